@@ -1,0 +1,50 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The entry point from Ansible: the only file that knows AnsibleModule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ._host.lock import Run
+from ._host.machine import Machine
+from ._host.session import Session
+from ._model.changes import as_diff, printable
+from ._model.errors import SplitError
+
+if TYPE_CHECKING:
+    from ansible.module_utils.basic import AnsibleModule
+
+Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
+
+
+def execute(module: AnsibleModule, operation: Operation) -> None:
+    """Run one operation and report it. Its list of changes yields `changed` and the diff."""
+    session = Session(Machine(), check_mode=module.check_mode, run=Run.from_environment())
+    failure = None
+    try:
+        result = dict(operation(session, module.params))
+    except SplitError as error:
+        failure, result = str(error), error.details
+    except OSError as error:
+        failure, result = f"The host refused: {error}. Check that the task runs as root (become: true).", {}
+    finally:
+        session.unlock()
+    for warning in session.warnings:
+        module.warn(printable(warning))
+    result = {"changed": bool(session.changes), **_reportable(result)}
+    if session.changes and module._diff:
+        result["diff"] = as_diff(session.changes)
+    if failure is None:
+        module.exit_json(**result)
+    module.fail_json(msg=printable(failure), **result)
+
+
+def _reportable(value: Any) -> Any:
+    """A process may give itself a name that is not UTF-8, and Ansible rejects a result that holds one."""
+    if isinstance(value, str):
+        return value if value.isascii() else printable(value)
+    if isinstance(value, dict):
+        return {_reportable(key): _reportable(item) for key, item in value.items()}
+    return [_reportable(item) for item in value] if isinstance(value, (list, tuple)) else value

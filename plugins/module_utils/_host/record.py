@@ -1,0 +1,108 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The state record: the declarations applied, and the original of every value that was changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from .._model.changes import FILE, MASK, QUOTA, SETTING, Change
+from .._model.cpuset import CpuSet
+from .._model.declaration import read_options
+from .._model.errors import Refusal
+from .._model.host import Applied
+from . import files
+from .machine import Machine
+
+FOLDER = "/var/lib/coresplit"
+PATH = f"{FOLDER}/state.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Original:
+    kind: str
+    target: str
+    original: str | None  # Before our first change.
+    ours: str | None  # After our last.
+    boot: str = ""  # For a live value, the boot that it belongs to.
+
+
+@dataclass(frozen=True)
+class Record:
+    applied: Applied | None = None
+    previous: Applied | None = None
+    originals: Mapping[tuple[str, str], Original] = field(default_factory=dict)  # By kind and target.
+
+    def of_kind(self, *kinds: str) -> list[Original]:
+        return [entry for entry in self.originals.values() if entry.kind in kinds]
+
+    def noting(self, changes: Iterable[Change], boot: str) -> Record:
+        # Threads and pod cgroups do not outlive their boot, so neither need their entries.
+        originals = {
+            key: entry for key, entry in self.originals.items() if entry.boot == boot or entry.kind not in (MASK, QUOTA)
+        }
+        for change in changes:
+            key = (change.kind, change.target)
+            scope = "" if change.kind in (FILE, SETTING) else boot
+            known = originals.get(key)
+            original = known.original if known and known.boot == scope else change.before
+            originals[key] = Original(change.kind, change.target, original, change.after, scope)
+            if original == change.after:
+                del originals[key]
+        return replace(self, originals=originals)
+
+
+def boot_id(machine: Machine) -> str:
+    return machine.value("/proc/sys/kernel/random/boot_id") or ""
+
+
+def load(machine: Machine) -> Record:
+    text = machine.read(PATH)
+    if text is None:
+        return Record()
+    try:
+        data = json.loads(text)
+        version = data["version"]
+        if version <= VERSION:
+            originals = [_original(entry) for entry in data["originals"]]
+            by_key = {(entry.kind, entry.target): entry for entry in originals}
+            return Record(_applied(data["applied"]), _applied(data["previous"]), by_key)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Refusal) as error:
+        raise Refusal(
+            f"The state record {PATH} is corrupt ({type(error).__name__}: {error}). Restore it from a backup, or "
+            "move it away: converge then works again, but reset can no longer undo earlier changes."
+        ) from None
+    raise Refusal(f"The state record {PATH} has version {version}, from a newer release. Upgrade coresplit.aio.")
+
+
+def save(machine: Machine, record: Record) -> None:
+    data = {
+        "version": VERSION,
+        "applied": _plain(record.applied),
+        "previous": _plain(record.previous),
+        "originals": [vars(entry) for entry in record.originals.values()],
+    }
+    # Private, since an original file may hold a proxy's password.
+    files.put(machine, PATH, json.dumps(data, indent=1) + "\n", mode=0o600)
+
+
+def _original(data: Mapping[str, Any]) -> Original:
+    if not all(isinstance(value, str) or value is None for value in data.values()):
+        raise TypeError("an original is not text")
+    return Original(**data)
+
+
+def _applied(data: Mapping[str, Any] | None) -> Applied | None:
+    if data is None:
+        return None
+    read_options(data["options"])
+    layout = {function: str(CpuSet.parse(cpus)) for function, cpus in data["layout"].items()}
+    return Applied(data["options"], layout, CpuSet.parse(data["online"]))
+
+
+def _plain(applied: Applied | None) -> dict[str, object] | None:
+    return {**asdict(applied), "online": str(applied.online)} if applied else None

@@ -1,0 +1,55 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""One change to a host. A list of them yields `changed`, the diff and the undo record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Kinds are stored in the undo record, so their spelling is fixed.
+FILE = "file"  # Target: a path. Values: its whole text, or None for no file.
+SETTING = "setting"  # Target: a KubeletConfiguration field. Values: its merged value, as JSON.
+CPUSET = "cpuset"  # Target: a cgroup. Values: a CPU list, or None for no cgroup.
+MEMS = "mems"  # Target: a cgroup. Values: a node list.
+MEMBERS = "members"  # Target: a cgroup v1 cpuset that adopts processes. Values: the cpuset that they are in.
+MASK = "mask"  # Target: a process or thread. Values: a CPU list.
+QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
+IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
+
+_LONGEST_DIFF = 50
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    target: str
+    before: str | None
+    after: str | None
+    label: str = ""  # What a person calls the target, where that is clearer: a pod's or a process's name.
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind} {self.label or self.target}"
+
+
+def printable(text: str | None) -> str:
+    """Text without the escapes that keep a file's undecodable bytes, which Ansible's JSON rejects."""
+    return (text or "").encode("utf-8", "replace").decode()
+
+
+def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
+    """Ansible's diff: one entry for each file, and one for all live values."""
+    entries = [_entry(change.target, change.before, change.after) for change in changes if change.kind == FILE]
+    live = [change for change in changes if change.kind != FILE]
+    if live:
+        shown = live[:_LONGEST_DIFF]
+        more = f"and {len(live) - len(shown)} more\n" if len(live) > len(shown) else ""
+        before = "".join(f"{change.subject}: {change.before or 'unset'}\n" for change in shown)
+        after = "".join(f"{change.subject}: {change.after or 'unset'}\n" for change in shown)
+        entries.append(_entry("running host", before, after + more))
+    return entries
+
+
+def _entry(header: str, before: str | None, after: str | None) -> dict[str, str]:
+    return {"before_header": header, "after_header": header, "before": printable(before), "after": printable(after)}

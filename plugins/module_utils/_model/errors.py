@@ -1,0 +1,34 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The errors that reach a user. Each message names the value, the cause and the fix."""
+
+from __future__ import annotations
+
+_LONGEST_QUOTE = 80
+
+
+class SplitError(Exception):
+    """Anything that an entry point reports as a message instead of a traceback."""
+
+    def __init__(self, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class Refusal(SplitError):
+    """The request or the host is not acceptable, and nothing was changed."""
+
+
+class Failure(SplitError):
+    """The host did not do what it was asked."""
+
+
+def quoted(value: object) -> str:
+    """Show a value on one short line, however long or odd it is."""
+    try:
+        text = repr(str(value))[1:-1] if isinstance(value, str) else repr(value)
+    except (ValueError, RecursionError):  # Python will not print a huge integer or a bottomless list.
+        text = "..."
+    if len(text) > _LONGEST_QUOTE:
+        text = text[:_LONGEST_QUOTE] + "..."
+    return f'"{text}"' if isinstance(value, str) else text

@@ -1,0 +1,51 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Everything that was observed on one host. None is a part that could not be read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .cgroups import Cgroups
+from .cpuset import CpuSet
+from .irqs import Interrupts
+from .kubelet.state import Kubelet
+from .pods import Node, Pod, PodSpec
+from .processes import Process
+from .topology import Memory, Topology
+
+
+@dataclass(frozen=True)
+class StarlingX:
+    duplex: bool
+    declared: Mapping[str, object]  # What its files say, as `cpu_split_info` options.
+    active: bool | None = None  # Whether this is the active controller, where that can be told.
+    floating: bool = False  # It has spread platform tasks on purpose, for a boot or a swact.
+    stale_marker: str | None = None  # The marker of such a spell that has outlived it.
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A declaration that was converged."""
+
+    options: Mapping[str, object]  # As `cpu_split_info` options.
+    layout: Mapping[str, str]  # The CPU list that each function was given.
+    online: CpuSet
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    topology: Topology
+    memory: Memory | None = None
+    cgroups: Cgroups | None = None
+    processes: tuple[Process, ...] | None = None
+    kubelet: Kubelet | None = None
+    pods: tuple[Pod, ...] | None = None
+    pod_specs: tuple[PodSpec, ...] = ()  # For each running pod, from the best source that there is.
+    node: Node | None = None
+    interrupts: Interrupts | None = None
+    starlingx: StarlingX | None = None
+    applied: Applied | None = None
+    gaps: Mapping[str, str] = field(default_factory=dict)  # Why a part is None, by its field name.

@@ -1,0 +1,79 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Pods as the kernel holds them, and as their specs ask."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .cpuset import NO_CPUS, CpuSet
+
+GUARANTEED = "Guaranteed"
+BURSTABLE = "Burstable"
+BEST_EFFORT = "BestEffort"
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """One cgroup's CFS quota and throttling counters."""
+
+    quota_us: int | None = None  # None is unlimited.
+    period_us: int = 100_000
+    periods: int = 0
+    throttled_periods: int = 0
+    throttled_us: int = 0
+
+
+@dataclass(frozen=True)
+class Container:
+    id: str
+    name: str  # Empty where the logs do not name it.
+    cgroup: str
+    cpus: CpuSet  # Its effective cpuset; empty where that could not be read.
+    bandwidth: Bandwidth = Bandwidth()
+    sandbox: bool = False  # The pause container, or CRI-O's monitor: not the user's.
+    exclusive: CpuSet = NO_CPUS  # What the CPU manager's checkpoint gives it alone.
+
+
+@dataclass(frozen=True)
+class Pod:
+    uid: str
+    namespace: str  # Empty where the logs do not name the pod.
+    name: str  # The UID where the logs do not name the pod.
+    qos: str
+    cgroup: str
+    cpus: CpuSet  # Its effective cpuset; empty where that could not be read.
+    bandwidth: Bandwidth = Bandwidth()
+    containers: tuple[Container, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+@dataclass(frozen=True)
+class PodSpec:
+    """What a pod asks of the node. None is a request that nothing on the host reveals."""
+
+    uid: str  # As in the pod's cgroup; for a static pod, not its mirror's.
+    namespace: str
+    name: str
+    static: bool
+    millicores: int | None
+    memory: int | None
+    cpu_limits: Mapping[str, int] = field(default_factory=dict)  # Millicores, by container.
+    pod_cpu_limit: int | None = None  # Millicores, where the kubelet would set a pod-level quota.
+    created: str = ""  # The kubelet re-admits the oldest first.
+
+
+@dataclass(frozen=True)
+class Node:
+    """The API server's view."""
+
+    name: str
+    labels: Mapping[str, str]
+    ready: bool
+    allocatable_millicores: int
+    allocatable_memory: int
+    pods: tuple[PodSpec, ...] | None  # None where they could not be listed.

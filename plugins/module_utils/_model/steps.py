@@ -1,0 +1,63 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A plan's steps, and the consent that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .changes import Change
+from .errors import Refusal
+
+KUBELET_RESTART = "kubelet_restart"
+POD_DISRUPTION = "pod_disruption"
+OVERRIDE_OWNER = "override_owner"
+DEGRADED_PEER = "degraded_peer"
+INSTALL_PACKAGES = "install_packages"
+
+CONSENTS = {
+    KUBELET_RESTART: "the kubelet's settings change, so it must restart",
+    POD_DISRUPTION: "running pods may be moved or failed",
+    OVERRIDE_OWNER: "another tool owns a file to be edited, and will regenerate it",
+    DEGRADED_PEER: "the other host of the pair is unreachable or unhealthy",
+    INSTALL_PACKAGES: "PyYAML is missing on the host",
+}
+DEFAULT_CONSENTS = (KUBELET_RESTART,)
+
+MOVED = "moved"
+WILL_NOT_FIT = "will not fit"
+NEEDS_RECREATING = "needs recreating"
+
+
+@dataclass(frozen=True)
+class AffectedPod:
+    namespace: str
+    name: str
+    reason: str  # MOVED, WILL_NOT_FIT or NEEDS_RECREATING.
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name} ({self.reason}{': ' if self.detail else ''}{self.detail})"
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str  # Which of the roles' tasks runs it.
+    module: str
+    summary: str
+    args: Mapping[str, object] = field(default_factory=dict)  # Selectors, never PIDs: they would be stale.
+    needs: tuple[str, ...] = ()
+    affected_pods: tuple[AffectedPod, ...] = ()
+    changes: tuple[Change, ...] = ()
+
+
+def require_consent(needs: Collection[str], allowed: Collection[str], name: str, pods: Sequence[object] = ()) -> None:
+    """Refuse unless every need is allowed. `name` is the option or variable that gives consent."""
+    missing = [consent for consent in CONSENTS if consent in needs and consent not in allowed]
+    if not missing:
+        return
+    causes = "; ".join(f"{consent}, because {CONSENTS[consent]}" for consent in missing)
+    listed = f" Affected pods: {', '.join(map(str, pods))}." if pods and POD_DISRUPTION in missing else ""
+    wanted = ", ".join(consent for consent in CONSENTS if consent in allowed or consent in missing)
+    raise Refusal(f"Nothing was changed: this needs {causes}.{listed} To go ahead, set {name}: [{wanted}].")
