@@ -1,0 +1,1 @@
+"""Real Kubernetes hosts in QEMU guests, for the collection's scenarios. See docs/lab.md."""

@@ -1,0 +1,205 @@
+"""Run Ansible against guests, and nothing else, as an operator would."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from lab.errors import LabError
+from lab.guest import Guest
+from lab.ssh import config_path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+_CHECKOUT_COLLECTIONS = CHECKOUT / ".ansible" / "collections"
+_PREFIX = "coresplit.aio."
+
+Variables = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Recap:
+    ok: int
+    changed: int
+    failures: int
+    unreachable: int
+    skipped: int
+    rescued: int
+    ignored: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """`action` is the module's name, without the collection's prefix if it is one of ours."""
+
+    host: str
+    action: str
+    result: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    rc: int
+    output: str
+    recaps: dict[str, Recap]
+    tasks: list[Task] = field(repr=False)
+
+    @property
+    def recap(self) -> Recap:
+        """The recap of a run on one host."""
+        (recap,) = self.recaps.values()
+        return recap
+
+    def modules(self, host: str = "controller-0") -> list[str]:
+        """The modules that ran on a host, in order: only a module that really ran echoes its invocation."""
+        return [task.action for task in self.tasks if task.host == host and "invocation" in task.result]
+
+    def results(self, module: str, host: str = "controller-0") -> list[dict[str, Any]]:
+        return [task.result for task in self.tasks if (task.host, task.action) == (host, module)]
+
+    def succeeded(self) -> Run:
+        if self.rc:
+            raise LabError(f"Ansible exited with {self.rc}:\n{self.output}")
+        return self
+
+
+class Job:
+    """Ansible running in the background."""
+
+    def __init__(self, command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
+        self._output, self._events = folder / "output", folder / "events"
+        self._events.touch()
+        with self._output.open("w") as output:
+            self._process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "TERM", *command],
+                cwd=folder,
+                env={**environment, "LAB_EVENTS": str(self._events)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def output(self) -> str:
+        return self._output.read_text(errors="replace")
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def wait(self, timeout: float = 900) -> Run:
+        try:
+            rc = self._process.wait(timeout)
+        finally:
+            self.kill()
+        events = [json.loads(line) for line in self._events.read_text().splitlines()]
+        recaps = {host: Recap(**counts) for event in events for host, counts in event.get("recap", {}).items()}
+        tasks = [
+            Task(event["host"], event["action"].removeprefix(_PREFIX), event["result"])
+            for event in events
+            if "action" in event
+        ]
+        return Run(rc, self.output(), recaps, tasks)
+
+    def kill(self) -> None:
+        """End the controller and its workers with no warning."""
+        if not self.is_running():
+            return
+        # Workers put themselves in sessions of their own, so a process group would miss them.
+        for process in [*psutil.Process(self._process.pid).children(recursive=True), psutil.Process(self._process.pid)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._process.wait()
+
+
+class Controller:
+    """Its inventory has the guests in the group `coresplit`."""
+
+    def __init__(self, *guests: Guest, collections: Path = _CHECKOUT_COLLECTIONS) -> None:
+        self._guests = guests
+        self._collections = collections
+
+    def using(self, collections: Path) -> Controller:
+        """The same guests, with the collection installed somewhere else."""
+        return Controller(*self._guests, collections=collections)
+
+    def start(
+        self,
+        playbook: str | Path,
+        variables: Variables | None = None,
+        *,
+        check: bool = False,
+        limit: str | None = None,
+        host_variables: Mapping[str, Variables] | None = None,
+        arguments: Sequence[str] = (),
+    ) -> Job:
+        """Start one of the collection's playbooks by name, or any other by path. `check` means --check --diff."""
+        target = str(playbook.resolve()) if isinstance(playbook, Path) else _PREFIX + playbook
+        options = [*(["--check", "--diff"] if check else []), *(["--limit", limit] if limit else []), *arguments]
+        return self._start("ansible-playbook", [target, *options], variables or {}, host_variables or {})
+
+    def run(
+        self,
+        playbook: str | Path,
+        variables: Variables | None = None,
+        *,
+        check: bool = False,
+        limit: str | None = None,
+        host_variables: Mapping[str, Variables] | None = None,
+        arguments: Sequence[str] = (),
+    ) -> Run:
+        """Like `start`, and wait. A failed playbook is a result, not an exception."""
+        return self.start(
+            playbook, variables, check=check, limit=limit, host_variables=host_variables, arguments=arguments
+        ).wait()
+
+    def module(
+        self, name: str, options: Variables | None = None, *, check: bool = False, host: str = "controller-0"
+    ) -> dict[str, Any]:
+        """Run one module in diff mode and return its result, failed or not. A name with no dot is one of ours."""
+        module = name if "." in name else _PREFIX + name
+        arguments = [host, "--module-name", module, "--diff", *(["--args", json.dumps(options)] if options else [])]
+        run = self._start("ansible", [*arguments, *(["--check"] if check else [])], {}, {}).wait()
+        if not run.tasks:
+            raise LabError(f"{module} gave no result:\n{run.output}")
+        return {**run.tasks[0].result, "failed": run.rc != 0}
+
+    def _start(
+        self, program: str, arguments: list[str], variables: Variables, host_variables: Mapping[str, Variables]
+    ) -> Job:
+        lab_folder = self._guests[0].folder
+        folder = Path(tempfile.mkdtemp(prefix="ansible-", dir=lab_folder))
+        hosts = {guest.name: dict(host_variables.get(guest.name, {})) for guest in self._guests}
+        inventory = {"coresplit": {"hosts": hosts, "vars": dict(variables)}}
+        (folder / "inventory.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
+        (folder / "ansible.cfg").write_text(
+            f"""[defaults]
+inventory = inventory.yml
+collections_path = {self._collections}
+collections_scan_sys_path = false
+callback_plugins = {Path(__file__).with_name("callback_plugins")}
+bin_ansible_callbacks = true
+inject_invocation = true
+interpreter_python = /usr/bin/python3
+nocolor = true
+remote_user = root
+timeout = 60
+[connection]
+pipelining = true
+[ssh_connection]
+ssh_args = -F {config_path(lab_folder)}
+"""
+        )
+        # Molecule's and pytest's own settings must not leak into the run under test.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "PYTHON"))}
+        environment |= {"ANSIBLE_CONFIG": str(folder / "ansible.cfg"), "LC_ALL": "C.UTF-8"}
+        return Job([str(Path(sys.executable).with_name(program)), *arguments], folder, environment)

@@ -1,0 +1,104 @@
+"""One QEMU virtual machine: start, restore, save."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import socket
+from pathlib import Path
+from typing import Any
+
+from lab.commands import run
+from lab.credentials import API_ADDRESS_IN_GUEST
+from lab.disks import image
+from lab.errors import LabError
+from lab.flavours import Node
+from lab.servers import Server
+from lab.waiting import wait_until
+
+_KERNEL_ARGUMENTS = (
+    "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 fsck.mode=skip noresume "
+    # Hardening is dear under emulation, and a new address for the same code means translating it again.
+    "mitigations=off norandmaps init_on_alloc=0 audit=0 apparmor=0 cryptomgr.notests "
+    # Emulated CPUs stall whenever the host is busy; that is no reason to distrust a clock or to raise an alarm.
+    "tsc=reliable no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
+)
+
+
+def accelerator() -> tuple[str, ...]:
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    if flags & {"vmx", "svm"} and os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return ("-accel", "kvm", "-cpu", "host,topoext=on" if "svm" in flags else "host")
+    return ("-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem")
+
+
+class Machine:
+    """Restores from `saved` if that holds this node, and boots otherwise."""
+
+    def __init__(self, node: Node, folder: Path, ssh_port: int, api_port: int, saved: Path | None) -> None:
+        self.node = node
+        self._disk = folder / f"{node.name}.qcow2"
+        self._monitor = folder / f"{node.name}.qmp"
+        files = image(node.flavour)
+        self.restored = saved is not None and (saved / self._disk.name).exists()
+        incoming = []
+        if saved and self.restored:
+            run("cp", saved / self._disk.name, self._disk)
+            incoming = ["-incoming", f"exec:cat {shlex.quote(str(saved / f'{node.name}.memory'))}"]
+        else:
+            run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", files / "disk.raw", self._disk)
+        # QEMU itself carries the API traffic, so neither a reboot nor a cut SSH session breaks the way there.
+        network = (
+            f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{ssh_port}-:22,"
+            f"guestfwd=tcp:{API_ADDRESS_IN_GUEST}:6443-cmd:nc.openbsd -N 127.0.0.1 {api_port}"
+        )
+        kernel_arguments = [_KERNEL_ARGUMENTS, f"systemd.hostname={node.name}", *node.flavour.kernel_arguments]
+        self._qemu = Server(
+            folder / f"{node.name}-qemu.log",
+            *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "q35,sata=off,smbus=off"),
+            *accelerator(),
+            *("-smp", "8,sockets=2,cores=2,threads=2", "-m", "4G"),
+            *("-object", "memory-backend-ram,id=ram0,size=2G", "-numa", "node,nodeid=0,cpus=0-3,memdev=ram0"),
+            *("-object", "memory-backend-ram,id=ram1,size=2G", "-numa", "node,nodeid=1,cpus=4-7,memdev=ram1"),
+            *("-kernel", files / "kernel", "-initrd", files / "initramfs", "-append", " ".join(kernel_arguments)),
+            *("-drive", f"file={self._disk},if=virtio,cache=unsafe"),
+            *("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
+            *("-serial", f"file:{folder / f'{node.name}-console.log'}"),
+            *("-qmp", f"unix:{self._monitor},server=on,wait=off"),
+            *incoming,
+        )
+
+    def wait_until_running(self) -> None:
+        def running() -> bool:
+            self._qemu.check_alive()
+            try:
+                return bool(self._ask("query-status")["running"])
+            except OSError:
+                return False
+
+        wait_until(running, f"{self.node.name}'s virtual machine", interval=0.1)
+
+    def save(self, saved: Path) -> None:
+        """Write memory and disk to a folder, which ends the machine."""
+        self._ask("migrate-set-parameters", {"max-bandwidth": 2**40})
+        self._ask("migrate", {"uri": f"exec:cat > {shlex.quote(str(saved / f'{self.node.name}.memory'))}"})
+        wait_until(lambda: self._ask("query-migrate")["status"] in ("completed", "failed"), "the saved memory")
+        if (outcome := self._ask("query-migrate"))["status"] == "failed":
+            raise LabError(f"QEMU could not save {self.node.name}: {outcome}")
+        self.stop()
+        run("cp", self._disk, saved)
+
+    def stop(self) -> None:
+        self._qemu.stop()
+
+    def _ask(self, command: str, arguments: dict[str, object] | None = None) -> Any:
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as lines:
+            connection.connect(str(self._monitor))
+            replies = (reply for reply in map(json.loads, lines) if "return" in reply or "error" in reply)
+            for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments or {}}):
+                connection.sendall(json.dumps(request).encode())
+                reply = next(replies, {"error": "no answer"})
+                if "error" in reply:
+                    raise LabError(f"QEMU refused {command}: {reply['error']}")
+            return reply["return"]
