@@ -1,0 +1,88 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A host's CPUs and findings, as lines for a terminal."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..module_utils._model.cpuset import CpuSet
+from . import _cpus
+
+WIDTH = 96  # A caller may indent by four, and still fit 100 columns.
+_MARGIN = " " * len("WARNING  ")
+_LIST_WIDTH = 26  # For all the CPU lists of a row: what the other columns leave at their widest.
+
+
+def plain(text: object) -> str:
+    """Text from a host, safe on one line: what a terminal would obey or hide is spelt out, as in `\\x1b`."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def cpu_map(info: Mapping[str, Any]) -> list[str]:
+    """A table with a row for each group of CPUs that share a NUMA node, a function and their occupants."""
+    nodes, occupants = _cpus.nodes(info), _cpus.present(info)
+    paired = max((len(core) for node in nodes for core in node.cores), default=1) == 2
+    rows = [["node", "cores", *(["thread 0", "thread 1"] if paired else ["CPUs"]), "function", "may run there now"]]
+    for node in nodes:
+        for group in node.alike():
+            columns = [[cpu for cpu in group if cpu.thread == thread] for thread in (0, 1)] if paired else [group]
+            marks = (name if name in group[0].occupants else "-".ljust(len(name)) for name in occupants)
+            rows.append(
+                [
+                    node.name,
+                    f"{sum(1 / cpu.siblings for cpu in group):g}",
+                    *(_brief([cpu.id for cpu in column], _LIST_WIDTH // len(columns)) for column in columns),
+                    group[0].function,
+                    " ".join(marks) or "?",
+                ]
+            )
+    unknown = _cpus.unknown(info)
+    return _table(rows) + ([f"not known: {', '.join(unknown)}"] if unknown else [])
+
+
+def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
+    lines = []
+    for finding in findings:
+        label = "ignored" if finding.get("ignored") else finding["severity"].upper()
+        lines.append(label.ljust(len(_MARGIN)) + finding["id"])
+        if finding.get("ignored"):
+            continue
+        lines += wrapped(finding["message"], _MARGIN)
+        for evidence in finding["evidence"]:
+            lines += wrapped(evidence, _MARGIN + "  - ")
+        # A fix is there to be pasted, so its lines are never broken.
+        fix = [plain(line) for line in finding["fix"].rstrip("\n").split("\n") if finding["fix"]]
+        lines += [_MARGIN + ("     " if index else "fix: ") + line for index, line in enumerate(fix)]
+    return lines
+
+
+def wrapped(text: str, lead: str = "") -> list[str]:
+    """Safe lines that hang from `lead`. Paths and flags stay whole."""
+    return textwrap.wrap(
+        plain(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _brief(ids: Sequence[int], width: int) -> str:
+    """A CPU list within `width`: whole, as a series (`0,2..62`), or its start and how many more (`1,4,9 +12`)."""
+    cpus = CpuSet(ids)
+    text, ordered = str(cpus), list(cpus)
+    if len(text) <= width:
+        return text or "-"
+    if ordered == list(range(ordered[0], ordered[-1] + 1, ordered[1] - ordered[0])):
+        return f"{ordered[0]},{ordered[1]}..{ordered[-1]}"
+    start = text[: width - len(f" +{len(ordered)}") + 1].rpartition(",")[0] or str(ordered[0])
+    return f"{start} +{len(cpus - CpuSet.parse(start))}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
