@@ -33,7 +33,7 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
         session.unlock()
     for warning in session.warnings:
         module.warn(printable(warning))
-    result = {"changed": bool(session.changes), **_reportable(result)}
+    result = {"changed": bool(session.changes), **reportable(result)}
     if session.changes and module._diff:
         result["diff"] = as_diff(session.changes)
     if failure is None:
@@ -41,10 +41,10 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
     module.fail_json(msg=printable(failure), **result)
 
 
-def _reportable(value: Any) -> Any:
+def reportable(value: Any) -> Any:
     """A process may give itself a name that is not UTF-8, and Ansible rejects a result that holds one."""
     if isinstance(value, str):
         return value if value.isascii() else printable(value)
     if isinstance(value, dict):
-        return {_reportable(key): _reportable(item) for key, item in value.items()}
-    return [_reportable(item) for item in value] if isinstance(value, (list, tuple)) else value
+        return {reportable(key): reportable(item) for key, item in value.items()}
+    return [reportable(item) for item in value] if isinstance(value, (list, tuple)) else value

@@ -1,0 +1,143 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The one list of `coresplit_*` variables, read and checked on the controller."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._model import inputs
+from ..module_utils._model.declaration import OPTIONS, read_options, write_options
+from ..module_utils._model.errors import Refusal, quoted
+from ..module_utils._model.steps import CONSENTS, DEFAULT_CONSENTS
+
+PREFIX = "coresplit_"
+GROUP = "coresplit"
+
+
+class Templar(Protocol):
+    def template(self, variable: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Variables:
+    """A host's variables, without their prefix. One that is unset has the default given here."""
+
+    options: Mapping[str, object]  # The declaration, as cpu_split_info takes it.
+    allow: tuple[str, ...] = DEFAULT_CONSENTS
+    site: str | None = None
+    hosts: str = GROUP
+    root: str | None = None
+    reset_to: str = "original"
+    max_failed_sites: int | None = None
+    before_disruption: str | None = None
+    after_disruption: str | None = None
+    report_dir: str | None = None
+    capture_dir: str | None = None
+    ignore_findings: tuple[str, ...] = ()
+    fail_when: str | None = None
+    sample_seconds: float | None = None
+
+
+def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
+    """Refuses with every fault at once."""
+    faults = [_unknown(name) for name in task_vars if str(name).startswith(PREFIX) and name not in NAMES]
+    values = {}
+    for name in _READERS:
+        try:
+            values[name] = read_variable(name, task_vars, templar)
+        except Refusal as fault:
+            faults.append(str(fault))
+    try:
+        options = read_declaration(task_vars, templar)
+    except Refusal as fault:
+        faults.append(str(fault))
+    if faults:
+        raise Refusal("\n".join(faults))
+    return Variables(options, **{name: value for name, value in values.items() if value is not None})
+
+
+def info_options(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
+    """The options of cpu_split_info, once all variables have been checked."""
+    return dict(read_variables(task_vars, templar).options)
+
+
+def read_declaration(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
+    return write_options(read_options({name: _given(name, task_vars, templar) for name in OPTIONS}, PREFIX))
+
+
+def read_variable(name: str, task_vars: Mapping[str, Any], templar: Templar) -> Any:
+    """One variable that is not part of the declaration, or None if it is unset."""
+    value = _given(name, task_vars, templar)
+    return None if value is None else _READERS[name](value, PREFIX + name)
+
+
+def _given(name: str, task_vars: Mapping[str, Any], templar: Templar) -> object:
+    if PREFIX + name not in task_vars:
+        return None
+    try:
+        # Inside a map, `omit` drops its key from ansible-core 2.19 on. Before that it is a placeholder text.
+        value = templar.template({name: task_vars[PREFIX + name]}).get(name)
+    except AnsibleError as error:
+        raise Refusal(f"{PREFIX}{name} cannot be worked out: {str(error).rstrip('.')}. Mend its template.") from None
+    return None if isinstance(value, str) and value.startswith("__omit_place_holder__") else value
+
+
+def _unknown(name: str) -> str:
+    known = [*OPTIONS, *_READERS]
+    nearest = difflib.get_close_matches(name[len(PREFIX) :].lower(), known, n=1, cutoff=0)[0]
+    return f"{name} is not a variable of coresplit.aio, so it would have no effect. Did you mean {PREFIX}{nearest}?"
+
+
+def _text(value: object, name: str, expected: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, int)) or not str(value).strip() or "\0" in str(value):
+        raise Refusal(f"{name} {quoted(value)} is not {expected}. Give one as text, or leave the variable unset.")
+    return str(value).strip()
+
+
+def _pattern(value: object, name: str) -> str:
+    parts = value if isinstance(value, (list, tuple)) and value else [value]
+    return ",".join(_text(part, name, "a host pattern") for part in parts)
+
+
+def _path(value: object, name: str) -> str:
+    return os.path.expanduser(_text(value, name, "a path"))
+
+
+def _root(value: object, name: str) -> str | None:
+    """As in cpu_split_info, / is the host itself. It must never come to mean the controller."""
+    path = os.path.abspath(_path(value, name))
+    return None if os.path.realpath(path) == "/" else path
+
+
+def _seconds(value: object, name: str) -> float:
+    text = str(value).strip() if isinstance(value, (str, int, float)) else ""
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,20})?", text):
+        raise Refusal(f"{name} {quoted(value)} is not a number of seconds. Give one like 2, or 0 for no sample.")
+    return float(text)
+
+
+_READERS: dict[str, Callable[[object, str], object]] = {
+    "allow": partial(inputs.choices, known=tuple(CONSENTS)),
+    "site": partial(_text, expected="a site's name"),
+    "hosts": _pattern,
+    "root": _root,
+    "reset_to": partial(inputs.choice, choices=("original", "previous")),
+    "max_failed_sites": inputs.count,
+    "before_disruption": _path,
+    "after_disruption": _path,
+    "report_dir": _path,
+    "capture_dir": _path,
+    "ignore_findings": inputs.words,
+    "fail_when": partial(_text, expected="a JMESPath expression"),
+    "sample_seconds": _seconds,
+}
+NAMES = tuple(PREFIX + name for name in (*OPTIONS, *_READERS))
