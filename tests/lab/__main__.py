@@ -10,6 +10,7 @@ import sys
 
 import psutil
 
+from lab.demo import demonstrate
 from lab.errors import LabError
 from lab.flavours import SETUPS
 from lab.progress import say
@@ -54,8 +55,6 @@ def _ssh(arguments: argparse.Namespace) -> None:
 
 
 def _demo(_: argparse.Namespace) -> None:
-    from lab.demo import demonstrate
-
     prepare(["modern"])
     with session() as lab:
         demonstrate(*lab.use("modern"))

@@ -44,7 +44,13 @@ class Task:
 
     host: str
     action: str
+    failed: bool
     result: dict[str, Any]
+
+    @property
+    def ran_on_host(self) -> bool:
+        """Only a module that really ran echoes its invocation."""
+        return "invocation" in self.result
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,8 @@ class Run:
         return recap
 
     def modules(self, host: str = "controller-0") -> list[str]:
-        """The modules that ran on a host, in order: only a module that really ran echoes its invocation."""
-        return [task.action for task in self.tasks if task.host == host and "invocation" in task.result]
+        """The modules that ran on a host, in order."""
+        return [task.action for task in self.tasks if task.host == host and task.ran_on_host]
 
     def results(self, module: str, host: str = "controller-0") -> list[dict[str, Any]]:
         return [task.result for task in self.tasks if (task.host, task.action) == (host, module)]
@@ -104,7 +110,7 @@ class Job:
         events = [json.loads(line) for line in self._events.read_text().splitlines()]
         recaps = {host: Recap(**counts) for event in events for host, counts in event.get("recap", {}).items()}
         tasks = [
-            Task(event["host"], event["action"].removeprefix(_PREFIX), event["result"])
+            Task(event["host"], event["action"].removeprefix(_PREFIX), event["failed"], event["result"])
             for event in events
             if "action" in event
         ]
@@ -171,7 +177,7 @@ class Controller:
         run = self._start("ansible", [*arguments, *(["--check"] if check else [])], {}, {}).wait()
         if not run.tasks:
             raise LabError(f"{module} gave no result:\n{run.output}")
-        return {**run.tasks[0].result, "failed": run.rc != 0}
+        return {**run.tasks[0].result, "failed": run.tasks[0].failed}
 
     def _start(
         self, program: str, arguments: list[str], variables: Variables, host_variables: Mapping[str, Variables]

@@ -15,19 +15,23 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     CALLBACK_NAME = "lab_recorder"
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        task = result._task
-        for outcome in result._result.get("results", []) if task.loop else [result._result]:
-            self._write(
-                host=task.delegate_to or result._host.get_name(),
-                action=task.resolved_action or task.action,
-                result=dict(outcome),
-            )
+        self._write_task(result, failed=False)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self.v2_runner_on_ok(result)
+        self._write_task(result, failed=True)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._write(recap={host: stats.summarize(host) for host in stats.processed})
+
+    def _write_task(self, result: Any, *, failed: bool) -> None:
+        task = result._task
+        for outcome in result._result.get("results", [result._result]):
+            self._write(
+                host=task.delegate_to or result._host.get_name(),
+                action=task.resolved_action or task.action,
+                failed=failed,
+                result=dict(outcome),
+            )
 
     def _write(self, **event: object) -> None:
         with open(os.environ["LAB_EVENTS"], "a") as events:

@@ -1,0 +1,10 @@
+---
+- name: Stop the lab
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: End the guests and free the lab
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", -m, lab, down]
+        chdir: "{{ playbook_dir }}/../../../tests"
+      changed_when: true
