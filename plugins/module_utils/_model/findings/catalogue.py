@@ -1,0 +1,48 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Every check, and running them."""
+
+from __future__ import annotations
+
+from ..errors import Refusal
+from . import cores, daemons, placement, pool, quota, reservation, settings
+from .evidence import printable
+from .registry import SEVERITIES, Check, Finding, Problem, Unchecked
+from .situation import Situation
+
+MAX_EVIDENCE = 12
+MAX_LINE = 400
+
+CHECKS = tuple(
+    item
+    for subject in (placement, daemons, reservation, quota, settings, pool, cores)
+    for item in vars(subject).values()
+    if isinstance(item, Check)
+)
+
+
+def examine(situation: Situation) -> tuple[list[Finding], list[str]]:
+    """The findings, worst first; then what could not be checked, as "ids: why"."""
+    findings = []
+    unchecked: dict[str, list[str]] = {}
+    for check in CHECKS:
+        try:
+            problem = check.look(situation, *map(situation.require, check.needs))
+        except (Unchecked, Refusal) as why:
+            unchecked.setdefault(_line(str(why)), []).append(check.id)
+            continue
+        if problem:
+            findings.append(_finding(check, problem))
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return findings, [f"{', '.join(ids)}: {why}" for why, ids in unchecked.items()]
+
+
+def _finding(check: Check, problem: Problem) -> Finding:
+    evidence = [_line(line) for line in problem.evidence[:MAX_EVIDENCE]]
+    if len(problem.evidence) > MAX_EVIDENCE:
+        evidence.append(f"and {len(problem.evidence) - MAX_EVIDENCE} more")
+    return Finding(check.id, problem.severity or check.severity, _line(problem.message), tuple(evidence), problem.fix)
+
+
+def _line(text: str) -> str:
+    return printable(text[:MAX_LINE]) + ("..." if len(text) > MAX_LINE else "")

@@ -1,0 +1,149 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Findings about the kubelet's files and flags."""
+
+from __future__ import annotations
+
+import re
+
+from ..kubelet.state import Kubelet, Origin, Settings
+from ..kubelet.validate import start_refusals
+from . import remedies
+from .evidence import counted, origin_text, setting_text
+from .registry import ERROR, INFO, WARNING, Problem, check
+from .situation import Situation
+
+# What `converge` writes where it wins, leaving any weaker value in place.
+_WRITTEN = (
+    "reservedSystemCPUs",
+    "systemReserved",
+    "kubeReserved",
+    "reservedMemory",
+    "systemReservedCgroup",
+    "kubeReservedCgroup",
+    "cpuManagerPolicy",
+    "cpuManagerPolicyOptions",
+    "cpuCFSQuota",
+)
+_FIELDS = (
+    *_WRITTEN,
+    "cpuCFSQuotaPeriod",
+    "cpuManagerReconcilePeriod",
+    "memoryManagerPolicy",
+    "topologyManagerPolicy",
+    "evictionHard",
+    "enforceNodeAllocatable",
+    "cgroupRoot",
+)
+_SPELLINGS = {**{field.lower(): field for field in _FIELDS}, "reservedcpus": "reservedSystemCPUs"}
+_NEAR = 0.88
+
+
+@check("kubelet-will-not-start", ERROR, "kubelet", "memory")
+def kubelet_will_not_start(situation: Situation, kubelet: Kubelet, _: object) -> Problem | None:
+    """The kubelet would refuse its files, flags or checkpoints at its next start, though it may be running now."""
+    host = situation.host
+    objections = start_refusals(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups)
+    if not objections:
+        return None
+    evidence = []
+    for objection in objections:
+        origins = kubelet.configured.origins.get(objection.field, ())
+        evidence += [f"{objection.message} {objection.fix}", *(origin_text(objection.field, o) for o in origins[-1:])]
+    return Problem(
+        f"The kubelet will refuse to start, for {counted(len(objections), 'reason')}.",
+        evidence,
+        "# Mend each as its evidence says. Reservations, policies and checkpoints are mended by:\n"
+        + remedies.kubelet_fix(situation),
+    )
+
+
+@check("kubelet-not-running", WARNING, "kubelet", "processes")
+def kubelet_not_running(_: Situation, kubelet: Kubelet, __: object) -> Problem | None:
+    """The kubelet is set up but not running, so the other findings judge its files, not a process."""
+    if kubelet.pid is not None or not kubelet.initialised:
+        return None
+    return Problem(
+        "The kubelet is set up, but is not running.",
+        [f"No process of {kubelet.unit} is a kubelet"],
+        f"# On the host, see why it stopped:\njournalctl --no-pager --lines=50 --unit={remedies.word(kubelet.unit)}",
+    )
+
+
+@check("setting-overridden", WARNING, "kubelet")
+def setting_overridden(situation: Situation, kubelet: Kubelet) -> Problem | None:
+    """A flag or a drop-in beats another value of a CPU or memory setting, so editing that one does nothing. It is info
+    where the winner is one that `converge` writes, on a host that it has converged."""
+    settings = kubelet.configured
+    losers = [(field, origin) for field in _FIELDS for origin in _losers(settings, field)]
+    if not losers:
+        return None
+    fields = dict.fromkeys(field for field, _ in losers)
+    return Problem(
+        f"The kubelet ignores a value of {', '.join(fields)}, because a stronger one is set.",
+        [
+            f"{origin_text(field, settings.origins[field][-1])}, which wins; {origin_text(field, origin)}"
+            for field, origin in losers
+        ],
+        _edit(situation, "Remove the value that you do not want", [origin.path for _, origin in losers]),
+        INFO if situation.host.applied and set(fields) <= set(_WRITTEN) else None,
+    )
+
+
+@check("setting-misspelt", WARNING, "kubelet")
+def setting_misspelt(situation: Situation, kubelet: Kubelet) -> Problem | None:
+    """A kubelet file has a key that is nearly a CPU or memory setting. Keys are case-sensitive, and the kubelet skips
+    those that it does not know."""
+    found = misspellings(kubelet)
+    if not found:
+        return None
+    return Problem(
+        f"The kubelet ignores a misspelling of {', '.join(dict.fromkeys(field for _, _, field in found))}.",
+        [f"{path} has the key {key}; the kubelet knows only {field}" for path, key, field in found],
+        _edit(situation, "Correct or remove the key", [path for path, _, _ in found]),
+    )
+
+
+@check("restart-pending", WARNING, "kubelet", "processes")
+def restart_pending(situation: Situation, kubelet: Kubelet, _: object) -> Problem | None:
+    """The kubelet's files differ from what it runs with, so its next restart changes the node."""
+    if not kubelet.restart_pending:
+        return None
+    restart = f"systemctl restart {remedies.word(kubelet.unit)}"
+    return Problem(
+        f"The kubelet (PID {kubelet.pid}) does not run with what its files now say.",
+        kubelet.restart_pending,
+        "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
+        + ("pmon-restart kubelet" if situation.is_starlingx else restart),
+    )
+
+
+def misspellings(kubelet: Kubelet) -> list[tuple[str, str, str]]:
+    """Each near miss: its file, the key, and the field that was meant."""
+    if not kubelet.unknown_keys:
+        return []
+    import difflib
+
+    return [
+        (path, key, _SPELLINGS[match])
+        for path, key in kubelet.unknown_keys
+        for match in difflib.get_close_matches(re.sub("[^a-z]", "", key[:64].lower()), _SPELLINGS, 1, _NEAR)
+    ]
+
+
+def _losers(settings: Settings, field: str) -> list[Origin]:
+    final = settings.values.get(field)
+    return [origin for origin in settings.origins.get(field, ())[:-1] if not _survives(origin.value, final)]
+
+
+def _survives(value: object, final: object) -> bool:
+    if isinstance(value, dict) and isinstance(final, dict):
+        return all(_survives(item, final.get(key)) for key, item in value.items())
+    return value in (None, "", [], {}) or setting_text(value) == setting_text(final)
+
+
+def _edit(situation: Situation, what: str, paths: list[str]) -> str:
+    if situation.is_openshift:
+        return remedies.kubelet_fix(situation)
+    files = [remedies.word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
+    return f"# {what}, on the host:\n${{EDITOR:-vi}} {' '.join(files[:5])}"

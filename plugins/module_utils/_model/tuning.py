@@ -1,0 +1,31 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What else on the host has a say in where tasks run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Assignment:
+    path: str
+    section: str
+    key: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.path} sets [{self.section}] {self.key}={self.value}"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    command_line: str | None = None  # The kernel's.
+    tuned: tuple[Assignment, ...] = ()  # The settings of TuneD's active profile that place tasks or interrupts.
+    affinities: tuple[Assignment, ...] = ()  # systemd's `CPUAffinity`, on PID 1 or a container runtime.
+
+    def boot_argument(self, name: str) -> str | None:
+        """The last one wins, and what follows `--` belongs to init."""
+        words = (self.command_line or "").partition(" -- ")[0].split()
+        arguments = {key.replace("-", "_"): value for key, _, value in (word.partition("=") for word in words)}
+        return arguments[name].strip('"') if name in arguments else None
