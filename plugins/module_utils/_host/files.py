@@ -32,6 +32,13 @@ def put(machine: Machine, path: str, text: str | None, mode: int = 0o644) -> Non
         raise Failure(f"{path} could not be written: {error.strerror}. {fix}, then run again.") from None
 
 
+def remove_with_folder(machine: Machine, path: str) -> None:
+    """Remove a file, and its folder if that leaves it empty."""
+    put(machine, path, None)
+    with contextlib.suppress(OSError):
+        os.rmdir(machine.locate(os.path.dirname(path)))
+
+
 def _remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)

@@ -14,6 +14,7 @@ import time
 from dataclasses import dataclass
 
 from .._model.errors import Refusal
+from . import files
 from .machine import Machine
 
 FOLDER = "/run/coresplit"
@@ -62,6 +63,12 @@ def acquire(machine: Machine, run: Run | None, holder: str) -> int:
         os.close(descriptor)
         raise
     return descriptor
+
+
+def remove(machine: Machine) -> None:
+    """For the end of a reset, which leaves nothing behind."""
+    for name in machine.entries(FOLDER):
+        files.remove_with_folder(machine, f"{FOLDER}/{name}")
 
 
 def _wait_for(machine: Machine, descriptor: int) -> None:

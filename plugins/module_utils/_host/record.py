@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from .._model.changes import FILE, MASK, QUOTA, SETTING, Change
+from .._model.cgroups import is_pod_or_below
+from .._model.changes import CPUSET, FILE, MASK, QUOTA, SETTING, Change
 from .._model.cpuset import CpuSet
 from .._model.declaration import read_options
 from .._model.errors import Refusal
@@ -46,6 +47,8 @@ class Record:
             key: entry for key, entry in self.originals.items() if entry.boot == boot or entry.kind not in (MASK, QUOTA)
         }
         for change in changes:
+            if change.kind == CPUSET and is_pod_or_below(change.target):
+                continue  # Undo has a pod follow its parent. What it had may have been the CPU manager's doing.
             key = (change.kind, change.target)
             scope = "" if change.kind in (FILE, SETTING) else boot
             known = originals.get(key)

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .machine import Machine, decode
 
 UNIT_FOLDERS = ("/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
@@ -16,6 +18,15 @@ def is_running(machine: Machine) -> bool:
 
 def is_installed(machine: Machine, unit: str) -> bool:
     return any(machine.exists(f"{folder}/{unit}") for folder in UNIT_FOLDERS)
+
+
+def installed_services(machine: Machine, units: Iterable[str]) -> list[str]:
+    return [unit for unit in units if unit.endswith(".service") and is_installed(machine, unit)]
+
+
+def reload(machine: Machine) -> None:
+    if is_running(machine):
+        systemctl(machine, "daemon-reload")
 
 
 def systemctl(machine: Machine, *arguments: str) -> str:

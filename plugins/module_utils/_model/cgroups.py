@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from .cpuset import CpuSet
 
 _IN_PODS = re.compile(r"[/-]kubepods(?:$|[/.-])")
+_IN_A_POD = re.compile(r"[/-]pod[0-9a-f][0-9a-f_-]{7}")
 _VM_HOMES = ("/machine.slice", "/machine")
 
 
@@ -49,6 +50,11 @@ def ancestors(path: str) -> Iterator[str]:
 
 def holds_pods(path: str) -> bool:
     return _IN_PODS.search(path) is not None
+
+
+def is_pod_or_below(path: str) -> bool:
+    """Whether a cgroup goes away with one pod, as the pod root and the QoS classes do not."""
+    return holds_pods(path) and _IN_A_POD.search(path) is not None
 
 
 def holds_vms(path: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from .cgroups import Cgroups
 from .cpuset import CpuSet
+from .errors import SplitError
 from .irqs import Interrupts
 from .kubelet.state import Kubelet
 from .pods import Node, Pod, PodSpec
@@ -49,3 +50,10 @@ class Host:
     starlingx: StarlingX | None = None
     applied: Applied | None = None
     gaps: Mapping[str, str] = field(default_factory=dict)  # Why a part is None, by its field name.
+    faults: Mapping[str, SplitError] = field(default_factory=dict)  # For the parts that are there but unreadable.
+
+    def require(self, *parts: str) -> None:
+        """An audit can do without a part that is broken. A change must not."""
+        for part in parts:
+            if part in self.faults:
+                raise self.faults[part]

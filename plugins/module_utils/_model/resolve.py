@@ -1,0 +1,147 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Settles where each value comes from: a variable, a label, StarlingX's files, the record, the kubelet, the default."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from . import inputs
+from .declaration import AREAS, OPENSTACK_LABEL, POLICIES, POLICY_LABEL, Declaration, read_options, write_options
+from .errors import Refusal
+from .host import Applied, Host
+from .kubelet.state import STARLINGX
+from .layout import FUNCTIONS, Layout
+from .quantity import MI
+
+DECLARED = "declared"
+LAST_APPLIED = "last applied"
+DEFAULT = "default"
+# The last is where older Debian packages run the switch.
+DEFAULT_EXEMPT_UNITS = ("ovs-vswitchd.service", "ovsdb-server.service", "openvswitch-switch.service")
+
+_DEFAULTS = {
+    "platform_cores": None,
+    "vswitch_cores": 0,
+    "isolated_cores": 0,
+    "allow_split_cores": False,
+    "cpu_manager_policy": "none",
+    "strict_reservation": False,
+    "cfs_quota": "enabled",
+    "exempt_units": DEFAULT_EXEMPT_UNITS,
+    "manage": AREAS,
+}
+
+_Layers = list[tuple[str, Mapping[str, Any]]]
+
+
+def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declaration:
+    """`given` is what `read_options` returned."""
+    layers: _Layers = [
+        (DECLARED, given),
+        (f"label {POLICY_LABEL}", _label_options(given, host)),
+        ("StarlingX's files", read_options(host.starlingx.declared, "StarlingX's ") if host.starlingx else {}),
+        (LAST_APPLIED, read_options(host.applied.options) if host.applied else {}),
+        ("running kubelet", _kubelet_options(host)),
+        (DEFAULT, {**_DEFAULTS, "platform_memory": _default_memory(host)}),
+    ]
+    found = {function: _first(layers, f"{function}_cpus", f"{function}_cores") for function in FUNCTIONS}
+    for name in ("allow_split_cores", "platform_memory", "cfs_quota", "exempt_units", "manage"):
+        found[name] = _first(layers, name)
+    found["openstack"] = _openstack(given, host)
+    found.update(_policy(layers, bool(found["openstack"][1]), prefix))
+    values = {name: value for name, (_source, value) in found.items()}
+    requests = {function: values.pop(function) for function in FUNCTIONS}
+    return Declaration(requests, **values, sources={name: source for name, (source, _value) in found.items()})
+
+
+def as_applied(declaration: Declaration, layout: Layout, host: Host) -> Applied:
+    """What to record, so that a later run with no variables means the same split."""
+    options: dict[str, object] = {f"{function}_cpus": getattr(layout, function) for function in FUNCTIONS}
+    names = ("allow_split_cores", "platform_memory", "cpu_manager_policy", "strict_reservation", "cfs_quota")
+    options.update({name: getattr(declaration, name) for name in (*names, "exempt_units", "manage")})
+    # The Node's own label is left out: taking it off the Node must take effect.
+    if declaration.sources["openstack"] in (DECLARED, LAST_APPLIED):
+        options["labels"] = _role_label(bool(declaration.openstack))
+    return Applied(write_options(options), layout.as_lists(), host.topology.online)
+
+
+def complete_options(applied: Applied) -> dict[str, object]:
+    """Options that give a recorded split again, whatever the Node's labels say now."""
+    return {**applied.options, "labels": _role_label(_was_compute(applied))}
+
+
+def _first(layers: _Layers, *names: str) -> tuple[str, Any]:
+    return next((source, options[name]) for source, options in layers for name in names if name in options)
+
+
+def _label_options(given: Mapping[str, Any], host: Host) -> dict[str, str]:
+    policy = {**(host.node.labels if host.node else {}), **given.get("labels", {})}.get(POLICY_LABEL)
+    if policy is None or "cpu_manager_policy" in given:
+        return {}
+    return {"cpu_manager_policy": inputs.choice(policy, f"The Node's label {POLICY_LABEL}", POLICIES)}
+
+
+def _kubelet_options(host: Host) -> dict[str, object]:
+    if host.kubelet is None:
+        return {}
+    settings = host.kubelet.settings
+    # StarlingX patches its kubelet to leave containers with exclusive CPUs without quota.
+    with_quota = "exclusive_exempt" if host.kubelet.owner == STARLINGX else "enabled"
+    return {
+        "cpu_manager_policy": settings.cpu_policy if settings.cpu_policy in POLICIES else "none",
+        "strict_reservation": settings.strict_reservation,
+        "cfs_quota": with_quota if settings.cfs_quota else "disabled",
+    }
+
+
+def _default_memory(host: Host) -> int | None:
+    if host.memory is None:
+        return None
+    further_nodes = len(host.topology.nodes_with_cpus) - 1
+    return min(10000 + 1000 * further_nodes, host.memory.total // 8 // MI) * MI
+
+
+def _openstack(given: Mapping[str, Any], host: Host) -> tuple[str, bool | None]:
+    layers: _Layers = [
+        (DECLARED, given.get("labels", {})),
+        ("the Node's label", host.node.labels if host.node else {}),
+        (LAST_APPLIED, read_options(host.applied.options).get("labels", {}) if host.applied else {}),
+    ]
+    for source, labels in layers:
+        if OPENSTACK_LABEL in labels:
+            return source, labels[OPENSTACK_LABEL].lower() == "enabled"
+    if host.node:
+        return "the Node has no such label", False
+    if host.applied and _was_compute(host.applied):
+        return "the Node's label, as last seen", True
+    return DEFAULT, None
+
+
+def _policy(layers: _Layers, openstack: bool, prefix: str) -> dict[str, tuple[str, Any]]:
+    source, policy = _first(layers, "cpu_manager_policy")
+    strict_source, strict = _first(layers, "strict_reservation")
+    if openstack and policy == "static":
+        if source == DECLARED:
+            raise Refusal(
+                f'{prefix}cpu_manager_policy "static" conflicts with {OPENSTACK_LABEL}=enabled: the kubelet would hand '
+                'pods the application cores, which belong to VMs. Use "none", or disable the label.'
+            )
+        source, policy = f"label {OPENSTACK_LABEL}", "none"
+    elif strict and policy != "static" and strict_source == DECLARED and not openstack:
+        raise Refusal(
+            f'{prefix}strict_reservation true needs the static policy, and the policy is "none" ({source}). '
+            f"Set {prefix}cpu_manager_policy: static, or {prefix}strict_reservation: false."
+        )
+    if strict and policy != "static":
+        strict_source, strict = "policy none", False
+    return {"cpu_manager_policy": (source, policy), "strict_reservation": (strict_source, strict)}
+
+
+def _was_compute(applied: Applied) -> bool:
+    return applied.layout.get("pods") == applied.layout.get("platform")
+
+
+def _role_label(openstack: bool) -> dict[str, str]:
+    return {OPENSTACK_LABEL: "enabled" if openstack else "disabled"}

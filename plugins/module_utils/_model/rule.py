@@ -1,0 +1,136 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The rule: from a declaration to the function of each CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+from .cpuset import NO_CPUS, CpuSet
+from .declaration import Declaration
+from .errors import Refusal
+from .host import Host
+from .layout import FUNCTIONS, Layout
+from .quantity import MI, format_bytes
+from .resolve import DECLARED
+from .topology import Core, Memory, Topology
+
+_DEFAULT_PLATFORM_CPUS = 2
+
+
+def apply_rule(declaration: Declaration, host: Host, prefix: str = "") -> Layout:
+    """`prefix` is how the user spells an option: `coresplit_` in a playbook's variables."""
+    topology = host.topology
+    names = {function: _describe(declaration, function, prefix) for function in FUNCTIONS}
+    given = {function: cpus for function, cpus in declaration.requests.items() if isinstance(cpus, CpuSet)}
+    _refuse(
+        *_list_faults(given, names, topology, declaration.allow_split_cores, prefix),
+        *_memory_faults(declaration, host.memory, topology, prefix),
+    )
+    held = {function: CpuSet.parse(cpus) for function, cpus in (host.applied.layout if host.applied else {}).items()}
+    placed = {**given, **_place_counts(declaration, names, topology, held, CpuSet.union(given.values()))}
+    platform, application = placed["platform"], topology.online - CpuSet.union(placed.values())
+    if not platform:
+        _refuse(f"{names['platform']} gives the platform no CPU, and host daemons need one. Give it at least one core.")
+    if not application:
+        takers = " and ".join(names[function] for function in FUNCTIONS if placed[function])
+        _refuse(f"{takers} would leave no application CPU of the {len(topology.online)} online. Reserve fewer.")
+    if declaration.cpu_manager_policy == "static":
+        pods = topology.online
+    else:
+        pods = platform if declaration.openstack else platform | application
+    return Layout(platform, placed["vswitch"], placed["isolated"], application, pods)
+
+
+def _refuse(*faults: str) -> None:
+    if faults:
+        raise Refusal("\n".join(faults))
+
+
+def _describe(declaration: Declaration, function: str, prefix: str) -> str:
+    request, source = declaration.requests[function], declaration.sources.get(function, DECLARED)
+    if request is None:
+        return f"The default {prefix}{function}_cores"
+    setting = f'{function}_cpus "{request}"' if isinstance(request, CpuSet) else f"{function}_cores {request}"
+    return prefix + setting + ("" if source == DECLARED else f" ({source})")
+
+
+def _list_faults(
+    given: Mapping[str, CpuSet], names: Mapping[str, str], topology: Topology, allow_split: bool, prefix: str
+) -> Iterator[str]:
+    for function, cpus in given.items():
+        if missing := cpus - topology.online:
+            kinds = {"offline": missing & topology.present, "absent": missing - topology.present}
+            cause = " and ".join(f"CPU {which} is {kind}" for kind, which in kinds.items() if which)
+            yield f'{names[function]} cannot be used: {cause}. Choose from the online CPUs, "{topology.online}".'
+        elif not allow_split and (split := topology.split_cores(cpus)):
+            siblings = " and ".join(f"CPU {core.cpus & cpus}'s sibling is {core.cpus - cpus}" for core in split[:4])
+            amount = {1: "a core", 2: "two cores"}.get(len(split), f"{len(split)} cores")
+            yield (
+                f"{names[function]} splits {amount}: {siblings}. "
+                f'Use "{topology.whole_cores(cpus)}", or set {prefix}allow_split_cores.'
+            )
+    for first, second in combinations(given, 2):
+        if shared := given[first] & given[second]:
+            yield (
+                f"{names[first]} and {names[second]} overlap on CPU {shared}, and a CPU has one function. "
+                "Take it out of one list."
+            )
+
+
+def _memory_faults(declaration: Declaration, memory: Memory | None, topology: Topology, prefix: str) -> Iterator[str]:
+    wanted, name = declaration.platform_memory, f"{prefix}platform_memory"
+    for node, amount in wanted.items() if isinstance(wanted, Mapping) else ():
+        if node not in topology.nodes:
+            yield f"{name} names NUMA node {node}, which this host lacks. Its nodes are {CpuSet(topology.nodes)}."
+        elif memory and amount > memory.node_totals.get(node, amount):
+            capacity = memory.node_totals[node] // MI
+            yield f"{name}[{node}] {format_bytes(amount)} is above that node's capacity, {capacity}Mi. Reserve less."
+    total = declaration.total_memory
+    if memory and total and total >= memory.total - memory.hugepages:
+        yield (
+            f"{name} {format_bytes(total)} is above the host's capacity: {(memory.total - memory.hugepages) // MI}Mi"
+            f"{' outside huge pages' if memory.hugepages else ''}. Reserve less."
+        )
+
+
+def _place_counts(
+    declaration: Declaration, names: Mapping[str, str], topology: Topology, held: Mapping[str, CpuSet], taken: CpuSet
+) -> dict[str, CpuSet]:
+    """Every function first keeps what it holds, so that growing one never moves another."""
+    shares: list[tuple[str, int | None, int | None]] = []
+    for function, request in declaration.requests.items():
+        if isinstance(request, Mapping):
+            shares += [(function, node, count) for node, count in request.items()]
+        elif not isinstance(request, CpuSet):
+            shares.append((function, None, request))
+    chosen: list[list[Core]] = [[] for _share in shares]
+    for keeping in (True, False):
+        for (function, node, count), cores in zip(shares, chosen):
+            pool = held.get(function, NO_CPUS) if keeping else topology.online
+            if function == "platform":
+                pool -= topology.boot_isolated
+            for core in topology.cores:
+                if node in (None, core.node) and core.cpus <= pool - taken and not _enough(cores, count):
+                    cores.append(core)
+                    taken |= core.cpus
+    placed = {function: NO_CPUS for function in FUNCTIONS if not isinstance(declaration.requests[function], CpuSet)}
+    for (function, node, count), cores in zip(shares, chosen):
+        if count and len(cores) < count:
+            _refuse(_shortfall(names[function], node, len(cores), topology))
+        placed[function] |= CpuSet.union(core.cpus for core in cores)
+    return placed
+
+
+def _enough(cores: list[Core], count: int | None) -> bool:
+    return sum(len(core.cpus) for core in cores) >= _DEFAULT_PLATFORM_CPUS if count is None else len(cores) >= count
+
+
+def _shortfall(name: str, node: int | None, free: int, topology: Topology) -> str:
+    if node is not None and not topology.nodes.get(node):
+        return (
+            f"{name} cannot be met: NUMA node {node} has no CPU. Choose from nodes {CpuSet(topology.nodes_with_cpus)}."
+        )
+    place = "the host" if node is None else f"NUMA node {node}"
+    return f"{name} cannot be met: {place} has only {free} free cores. Ask for fewer, and leave one for applications."

@@ -1,0 +1,121 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""cpu_split_info's job: observe the host, apply the rule, and return findings and steps."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from .._host import lock
+from .._host.machine import Machine
+from .._host.roots import open_root
+from .._host.sample import take_sample
+from .._host.session import Session
+from .._host.tuning import read_tuning
+from .._model import inputs
+from .._model.allocatable import Allocatable, allocatable
+from .._model.declaration import Declaration, read_options
+from .._model.errors import Refusal
+from .._model.findings.catalogue import examine
+from .._model.findings.situation import Situation
+from .._model.fit import pods_that_will_not_fit
+from .._model.host import Host
+from .._model.kubelet.state import Settings
+from .._model.layout import Layout
+from .._model.occupants import sort_occupants
+from .._model.resolve import resolve
+from .._model.rule import apply_rule
+from . import results
+from .observe import observe
+from .plan import make_plan
+
+_LONGEST_SAMPLE = 600
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    prefix = params.get("_prefix") or ("coresplit_" if session.run else "")
+    given, seconds = read_options(params, prefix), _sample_seconds(params, prefix)
+    if params.get("capture"):
+        return {"archive": _capture(str(params.get("root") or "/"))}
+    machine = open_root(str(params.get("root") or "/"))
+    stamp = lock.stamp(machine)  # Before the first look, so that a change made during it is noticed.
+    host = observe(machine)
+    declaration = resolve(given, host, prefix)
+    layout = apply_rule(declaration, host, prefix)
+    steps = [] if params.get("plan") is False else make_plan(machine, host, declaration, layout, prefix)
+    situation = _situation(machine, host, declaration, layout, seconds)
+    findings, unchecked = examine(situation)
+    return {
+        "topology": results.describe_topology(host.topology),
+        "layout": layout.as_lists(),
+        "declaration": results.describe_declaration(declaration, layout),
+        "allocatable": {
+            "current": results.describe_allocatable(situation.current),
+            "planned": results.describe_allocatable(situation.planned),
+        },
+        "usage": results.describe_usage(host, situation.occupants),
+        "throttled": results.describe_throttled(host),
+        "host": results.describe_host(machine, host),
+        "findings": [{**vars(finding), "evidence": list(finding.evidence)} for finding in findings],
+        "steps": [results.describe_step(step) for step in steps],
+        "unchecked": unchecked,
+        "stamp": stamp,
+    }
+
+
+def _situation(machine: Machine, host: Host, declaration: Declaration, layout: Layout, seconds: int) -> Situation:
+    current, planned = _current_allocatable(host), _planned_allocatable(host, declaration, layout)
+    drops = current and planned and (planned.millicores < current.millicores or planned.memory < current.memory)
+    return Situation(
+        host=host,
+        declaration=declaration,
+        layout=layout,
+        occupants=sort_occupants(host.processes, declaration.exempt_units) if host.processes else None,
+        current=current,
+        planned=planned,
+        will_not_fit=pods_that_will_not_fit(host.pod_specs, planned.millicores, planned.memory)
+        if planned and drops
+        else (),
+        tuning=read_tuning(machine),
+        sample=take_sample(machine, seconds, host),
+    )
+
+
+def _current_allocatable(host: Host) -> Allocatable | None:
+    return _allocatable(host.kubelet.settings, host) if host.kubelet else None
+
+
+def _planned_allocatable(host: Host, declaration: Declaration, layout: Layout) -> Allocatable | None:
+    values = dict(host.kubelet.configured.values if host.kubelet else {})
+    values["reservedSystemCPUs"] = str(layout.reserved)
+    system = values.get("systemReserved")
+    values["systemReserved"] = {**(system if isinstance(system, dict) else {}), "memory": str(declaration.total_memory)}
+    return _allocatable(Settings(values), host)
+
+
+def _allocatable(settings: Settings, host: Host) -> Allocatable | None:
+    try:
+        return allocatable(settings, host.topology, host.memory) if host.memory else None
+    except Refusal:
+        return None  # `kubelet-will-not-start` names the value that cannot be read.
+
+
+def _sample_seconds(params: Mapping[str, Any], prefix: str) -> int:
+    seconds = inputs.count(params.get("sample_seconds") or 0, f"{prefix}sample_seconds")
+    if seconds > _LONGEST_SAMPLE:
+        raise Refusal(
+            f"{prefix}sample_seconds {seconds} is longer than a task should wait. Use {_LONGEST_SAMPLE} or less."
+        )
+    return seconds
+
+
+def _capture(root: str) -> str:
+    """No rule is applied: a host that the rule refuses is just the one that needs capturing."""
+    from .._host.capture import RecordingMachine, archive
+
+    recording = RecordingMachine(root)
+    host = observe(recording)
+    read_tuning(recording)
+    return base64.b64encode(archive(recording, host)).decode()

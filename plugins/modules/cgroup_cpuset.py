@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cgroup_cpuset
+short_description: Set the CPUs and memory nodes of cgroups, on cgroup v1, hybrid and v2
+version_added: 1.0.0
+description:
+  - Writes cpusets in an order that the kernel accepts, and reads the effective CPUs back.
+  - On v2, a cgroup that systemd owns is set through systemd. A service or slice also gets a drop-in, so that the value
+    outlives a reload and a reboot.
+  - On v1 a child must fit its parent. A child that had all of its parent's CPUs follows it, and another keeps what
+    still fits.
+  - A list that the parent does not allow is refused, unless the same task widens the parent.
+author:
+  - The coresplit.aio maintainers (@coresplit)
+extends_documentation_fragment:
+  - coresplit.aio.attributes
+options:
+  cgroups:
+    description: The cgroups, in any order. Each has one of O(cgroups[].path), O(cgroups[].unit) and O(cgroups[].holds).
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      path:
+        description: A cgroup that exists, by its path in the cpuset hierarchy.
+        type: str
+      unit:
+        description: A running systemd unit.
+        type: str
+      holds:
+        description:
+          - Whichever cgroups hold this kind of work, now and later.
+          - V(daemons) is every process but pods, VMs, kernel threads, exempt units and services with a DPDK poll thread.
+          - V(pods) leaves alone the containers that a static CPU manager places.
+        type: str
+        choices: [daemons, pods]
+      cpus:
+        description: A CPU list, such as V(0-1,4). To lift a limit, give every online CPU.
+        type: raw
+      mems:
+        description: A list of NUMA nodes. On v2, a change moves the cgroup's memory. Not for O(cgroups[].holds).
+        type: raw
+      exempt_units:
+        description: With O(cgroups[].holds=daemons), the units that are never moved. The default is Open vSwitch's.
+        type: raw
+"""
+
+EXAMPLES = r"""
+- name: Keep logins and one service on the first core
+  coresplit.aio.cgroup_cpuset:
+    cgroups:
+      - {unit: user.slice, cpus: 0-1}
+      - {path: /system.slice/rsyslog.service, cpus: 0-1, mems: 0}
+
+- name: Confine every daemon, and keep pods off the vswitch's core
+  coresplit.aio.cgroup_cpuset:
+    cgroups:
+      - {holds: daemons, cpus: 0-1}
+      - {holds: pods, cpus: "0-1,4-7"}
+"""
+
+RETURN = r"""
+cgroups:
+  description: For each entry, the CPUs that the kernel gives it. In check mode, the CPUs that it would give.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{name: /user.slice, effective_cpus: 0-1}]
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import execute
+from ..module_utils._ops import cpuset
+
+
+def main() -> None:
+    entry = {
+        "path": {"type": "str"},
+        "unit": {"type": "str"},
+        "holds": {"type": "str", "choices": ["daemons", "pods"]},
+        "cpus": {"type": "raw"},
+        "mems": {"type": "raw"},
+        "exempt_units": {"type": "raw"},
+    }
+    argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), cpuset.run)
+
+
+if __name__ == "__main__":
+    main()

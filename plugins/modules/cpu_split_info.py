@@ -1,0 +1,226 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cpu_split_info
+short_description: Observe a host's CPU split, and say what is wrong and what would mend it
+version_added: 1.0.0
+description:
+  - Reads the CPU topology, cgroups, threads, IRQs and the running kubelet, and gives each online CPU one function.
+  - Returns where the host differs from that, as findings and as the steps that the C(converge) role would run.
+  - An option that is unset comes from a label, the host's StarlingX files, the declaration last applied, the running
+    kubelet or the default, in that order. RV(declaration) says which.
+  - Changes nothing.
+author:
+  - The coresplit.aio maintainers (@coresplit)
+requirements:
+  - PyYAML, to read the kubelet's files
+  - psutil, for the load sample only
+extends_documentation_fragment:
+  - coresplit.aio.attributes
+options:
+  platform_cores:
+    description:
+      - Whole physical cores for host daemons, as a count or as a map of NUMA node to count.
+      - The default is the fewest cores that give two logical CPUs.
+    type: raw
+  platform_cpus:
+    description: The platform's CPUs as a list, such as V(0-1), in place of O(platform_cores).
+    type: raw
+  vswitch_cores:
+    description: Whole cores for the virtual switch, as a count or as a map of NUMA node to count.
+    type: raw
+  vswitch_cpus:
+    description: The virtual switch's CPUs as a list, in place of O(vswitch_cores).
+    type: raw
+  isolated_cores:
+    description: Whole cores kept from both daemons and pods, as a count or as a map of NUMA node to count.
+    type: raw
+  isolated_cpus:
+    description: The isolated CPUs as a list, in place of O(isolated_cores).
+    type: raw
+  allow_split_cores:
+    description: Whether a CPU list may hold one thread of a core without its sibling.
+    type: raw
+  platform_memory:
+    description:
+      - Memory that the kubelet reserves, as one amount such as V(16500Mi) or as a map of NUMA node to amount.
+      - The default is 10000Mi and 1000Mi for each further NUMA node with CPUs, at most an eighth of all memory.
+    type: raw
+  cpu_manager_policy:
+    description: The kubelet's CPU manager policy, V(none) or V(static).
+    type: raw
+  strict_reservation:
+    description: Whether shared pods stay off reserved CPUs. Needs the static policy and kubelet 1.32 or later.
+    type: raw
+  labels:
+    description:
+      - A map with C(openstack-compute-node) or C(kube-cpu-mgr-policy), which outranks the Node's own labels.
+      - The Node is never labelled.
+    type: raw
+  cfs_quota:
+    description: V(enabled), V(disabled), or V(exclusive_exempt) to lift it only from containers with exclusive CPUs.
+    type: raw
+  exempt_units:
+    description: The systemd units that are never moved. The default is Open vSwitch's.
+    type: raw
+  manage:
+    description: What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
+    type: raw
+  root:
+    description:
+      - A folder that mirrors C(/), a capture or an unpacked sosreport.
+      - With any other root than V(/), the live machine is never consulted.
+    type: path
+    default: /
+  plan:
+    description:
+      - Whether to work out RV(steps).
+      - With V(false), a host that could not safely be changed yields findings instead of a refusal.
+    type: bool
+    default: true
+  sample_seconds:
+    description: How long to watch load and throttling. With V(0), the findings that need a sample are unchecked.
+    type: raw
+    default: 0
+  capture:
+    description: Return only RV(archive), for an audit somewhere else.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: See what two platform cores and one vswitch core would mean
+  coresplit.aio.cpu_split_info:
+    platform_cores: 2
+    vswitch_cores: 1
+    platform_memory: 16500Mi
+  register: split
+
+- name: Examine an unpacked sosreport
+  coresplit.aio.cpu_split_info:
+    root: /var/tmp/sosreport-edge-17
+    plan: false
+  delegate_to: localhost
+"""
+
+RETURN = r"""
+topology:
+  description: The online CPUs, those that the kernel booted as isolated, and each NUMA node's cores.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {online: 0-3, boot_isolated: "", nodes: [{id: 0, cpus: 0-3, cores: [0-1, 2-3]}]}
+layout:
+  description: Each function's CPUs, where pods may run, and what the kubelet reserves.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {platform: 0-1, vswitch: 2-3, isolated: "", application: 4-35, pods: "0-1,4-35", reserved: 0-3}
+declaration:
+  description: Each value that was used, and where it came from.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {cpu_manager_policy: {value: none, source: running kubelet}}
+allocatable:
+  description: Allocatable by the kubelet's present settings, and by the declaration. Null where it cannot be told.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {current: {cpu: 36, memory_ki: 34511484}, planned: {cpu: 32, memory_ki: 17615484}}
+usage:
+  description: The CPUs that each kind of work may run on now. Null for a kind that could not be looked at.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {daemons: 0-7, pods: 0-1, exclusive: "", vms: "", poll_threads: "2", irqs: 0-7}
+throttled:
+  description: The 50 most throttled pods that still have a quota, counted since they started.
+  returned: unless O(capture=true)
+  type: list
+  elements: dict
+  sample: [{namespace: default, name: busy, periods: 200, throttled_periods: 180}]
+host:
+  description: The host's name and cgroup version, whether a run is changing it, and its kubelet and StarlingX role.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {name: edge-17a, cgroups: v2, busy: false, kubelet: {running: true, healthy: true}, starlingx: null}
+findings:
+  description: What is wrong, worst first.
+  returned: unless O(capture=true)
+  type: list
+  elements: dict
+  contains:
+    id:
+      description: The finding's lasting name.
+      type: str
+      sample: pods-confined-to-platform
+    severity:
+      description: V(error), V(warning) or V(info).
+      type: str
+    message:
+      description: What is wrong.
+      type: str
+    evidence:
+      description: The files, processes and values that show it.
+      type: list
+      elements: str
+    fix:
+      description: What mends it.
+      type: str
+steps:
+  description: What would be changed, in order. Keys that are not listed here are private.
+  returned: unless O(capture=true)
+  type: list
+  elements: dict
+  contains:
+    module:
+      description: The module that makes the change.
+      type: str
+      sample: kubelet_reserved
+    needs:
+      description: The consents that it needs.
+      type: list
+      elements: str
+      sample: [kubelet_restart]
+    affected_pods:
+      description: The pods that are C(moved), C(will not fit) or C(needs recreating).
+      type: list
+      elements: dict
+      sample: [{namespace: default, name: busy, reason: moved, detail: to CPUs 0-7}]
+unchecked:
+  description: What could not be checked, and why.
+  returned: unless O(capture=true)
+  type: list
+  elements: str
+stamp:
+  description: Private to the roles, which use it to notice another run.
+  returned: unless O(capture=true)
+  type: str
+archive:
+  description: A gzipped tar file, in base64, that O(root) accepts. It holds no key, token or process environment.
+  returned: when O(capture=true)
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+# Ansible ships only what is imported, and the boot service's program is packed from that.
+from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
+from ..module_utils._ansible import execute
+from ..module_utils._model.declaration import OPTIONS
+from ..module_utils._ops import info
+
+
+def main() -> None:
+    argument_spec = {
+        **{name: {"type": "raw"} for name in OPTIONS},
+        "root": {"type": "path", "default": "/"},
+        "plan": {"type": "bool", "default": True},
+        "sample_seconds": {"type": "raw", "default": 0},
+        "capture": {"type": "bool", "default": False},
+    }
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), info.run)
+
+
+if __name__ == "__main__":
+    main()
