@@ -35,6 +35,15 @@ def cpu_list(value: object, name: str) -> CpuSet:
     return CpuSet.parse(re.sub(" ?, ?| ", ",", text), name)
 
 
+def online_cpus(value: object, name: str, online: CpuSet) -> CpuSet:
+    """A CPU list that something can run on."""
+    cpus = cpu_list(value, name)
+    if not cpus or cpus - online:
+        cause = f"has CPU {cpus - online}, which is offline or absent" if cpus else "is empty"
+        raise Refusal(f'{name} {quoted(value)} {cause}. Choose from "{online}".')
+    return cpus
+
+
 def count(value: object, name: str) -> int:
     expected = "a whole number, like 2"
     text = _scalar(int(value) if isinstance(value, float) and value.is_integer() else value, name, expected)

@@ -4,9 +4,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from .cpuset import CpuSet
+
+DEFAULT_MASK = "/proc/irq/default_smp_affinity"
+WORKQUEUE_MASK = "/sys/devices/virtual/workqueue/cpumask"
+WRITEBACK_MASK = "/sys/devices/virtual/workqueue/writeback/cpumask"
+
+# Why a mask stays as it is. Users see these words.
+IMMOVABLE = "immovable"
+NO_VECTORS = "no_vectors"
+BUSY = "busy"
+NOT_KEPT = "not_kept"
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,22 @@ class Irq:
     devices: tuple[str, ...]
     cpus: CpuSet
     movable: bool
+
+    @property
+    def path(self) -> str:
+        return f"/proc/irq/{self.number}/smp_affinity_list"
+
+    @property
+    def title(self) -> str:
+        return f"{self.number} ({', '.join(self.devices)})" if self.devices else str(self.number)
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A write that the kernel turned down during this boot."""
+
+    reason: str
+    cpus: CpuSet  # What was asked for. Other CPUs may fare better, unless the reason is IMMOVABLE.
 
 
 @dataclass(frozen=True)
@@ -30,3 +57,5 @@ class Interrupts:
     default: CpuSet | None
     workqueues: CpuSet | None
     irqbalance: Irqbalance | None  # None where it is not installed.
+    writeback: CpuSet | None = None
+    refused: Mapping[str, Refused] = field(default_factory=dict)  # By affinity file.

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from .cpuset import CpuSet
 
-_PF_KTHREAD = 0x00200000
-_PF_NO_SETAFFINITY = 0x04000000
+KTHREADD = 2
+PF_KTHREAD = 0x00200000
+PF_NO_SETAFFINITY = 0x04000000
 _POLL_THREADS = ("pmd", "lcore-", "dpdk-worker", "rte-worker", "vpp_wk_")
 # /proc cuts names to 15 characters.
 _RUNTIMES = ("containerd", "containerd-shim", "crio", "conmon", "conmonrs", "dockerd", "cri-dockerd")
@@ -35,13 +36,14 @@ class Thread:
 class Process:
     pid: int
     name: str
-    cgroup: str  # In systemd's hierarchy.
+    cgroup: str  # In systemd's hierarchy; empty where a copy of a host does not say.
     cpuset: str  # In the cpuset hierarchy; the same on cgroup v2.
     masks: Mapping[CpuSet, tuple[int, ...]]  # Thread ids, by the online CPUs that they may run on.
     pinned: tuple[Thread, ...] = ()  # Threads on one CPU, or on other CPUs than the main thread.
     parent: int = 0
     started: int = 0  # Ticks after boot: with the PID, it names one process.
     flags: int = 0
+    deadline: bool = False  # Its main thread runs under SCHED_DEADLINE, which forbids a narrower mask.
 
     @property
     def cpus(self) -> CpuSet:
@@ -49,15 +51,19 @@ class Process:
 
     @property
     def is_kernel_thread(self) -> bool:
-        return bool(self.flags & _PF_KTHREAD)
+        return bool(self.flags & PF_KTHREAD)
 
     @property
     def is_bound(self) -> bool:
-        return bool(self.flags & _PF_NO_SETAFFINITY)
+        return bool(self.flags & PF_NO_SETAFFINITY)
 
     @property
     def is_runtime(self) -> bool:
         return self.name in _RUNTIMES
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (PID {self.pid})"
 
     @property
     def units(self) -> list[str]:

@@ -1,0 +1,112 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Thread masks beside cpusets: what a mask can achieve, and which masks were inherited rather than chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .cgroups import Cgroups, ancestors
+from .cpuset import NO_CPUS, CpuSet
+from .pods import Container, Pod
+from .processes import Process
+
+# Why a thread stays where it is. Users see these words.
+BOUND = "bound"
+NODE_BOUND = "node_bound"
+IRQ_THREAD = "irq_thread"
+POLL_THREAD = "poll_thread"
+VM = "vm"
+EXCLUSIVE_CPUS = "exclusive_cpus"
+OUTSIDE_CPUSET = "outside_cpuset"
+DEADLINE = "deadline"
+NOT_PERMITTED = "not_permitted"
+NOT_KEPT = "not_kept"
+EXITED = "exited"
+
+
+@dataclass(frozen=True)
+class InheritedMask:
+    process: Process
+    tids: tuple[int, ...]
+    mask: CpuSet
+    pod: Pod | None  # None for PID 1, a runtime or a shim: those that hand the mask on.
+
+
+class Homes:
+    """Finds the pod and the container that a process runs in."""
+
+    def __init__(self, pods: Iterable[Pod] | None) -> None:
+        self._by_cgroup: dict[str, tuple[Pod, Container | None]] = {}
+        for pod in pods or ():
+            self._by_cgroup[pod.cgroup] = (pod, None)
+            self._by_cgroup.update({container.cgroup: (pod, container) for container in pod.containers})
+
+    def of(self, process: Process) -> tuple[Pod | None, Container | None]:
+        for path in (process.cpuset, process.cgroup):
+            if path in self._by_cgroup:
+                return self._by_cgroup[path]
+            for ancestor in ancestors(path):
+                if ancestor in self._by_cgroup:
+                    return self._by_cgroup[ancestor]
+        return None, None
+
+    def starts_containers(self, process: Process) -> bool:
+        """PID 1, the runtimes and their shims. A runtime inside a pod's container is that pod's own business."""
+        if not process.is_runtime:
+            return process.pid == 1
+        container = self.of(process)[1]
+        return container is None or container.sandbox
+
+
+def cpuset_of(process: Process, cgroups: Cgroups | None) -> CpuSet | None:
+    """The CPUs that the kernel cuts this process's masks down to; None where that was not read."""
+    found = cgroups.cpusets.get(process.cpuset) if cgroups else None
+    return found.effective if found else None
+
+
+def inherited_masks(
+    processes: Sequence[Process] | None,
+    pods: Sequence[Pod] | None,
+    cgroups: Cgroups | None,
+    boot_isolated: CpuSet = NO_CPUS,
+    origins: Sequence[Process] | None = None,
+) -> list[InheritedMask]:
+    """Masks narrower than their cpuset that come, or would come, from whatever starts containers.
+
+    `origins` are the processes as they were before any was freed, for a sweep that looks again.
+    """
+    homes = Homes(pods)
+    handed_on, of_sandbox = _origins(origins or processes or (), homes)
+    found = []
+    for process in processes or ():
+        cpuset = cpuset_of(process, cgroups)
+        # With isolcpus, the kernel itself starts PID 1 off the isolated CPUs.
+        narrow = [mask for mask in process.masks if cpuset and mask < cpuset and mask != cpuset - boot_isolated]
+        if not cpuset or not narrow or process.is_kernel_thread:
+            continue
+        if homes.starts_containers(process):
+            found += [InheritedMask(process, process.masks[mask], mask, None) for mask in narrow]
+        elif pod := homes.of(process)[0]:
+            inherited = {mask & cpuset for mask in of_sandbox.get(pod.uid, handed_on)}
+            polling = {thread.tid for thread in process.pinned if thread.polls}
+            for mask in narrow:
+                tids = tuple(tid for tid in process.masks[mask] if tid not in polling)
+                if tids and mask in inherited:
+                    found.append(InheritedMask(process, tids, mask, pod))
+    return found
+
+
+def _origins(processes: Iterable[Process], homes: Homes) -> tuple[set[CpuSet], dict[str, set[CpuSet]]]:
+    """The runtimes' masks, and each sandbox's by pod UID. Pause never pins itself, so it shows what was handed on."""
+    runtimes: set[CpuSet] = set()
+    sandboxes: dict[str, set[CpuSet]] = {}
+    for process in processes:
+        if process.is_runtime:
+            runtimes.update(process.masks if homes.starts_containers(process) else ())
+            continue
+        pod, container = homes.of(process)
+        if pod and (process.name == "pause" or (container and container.sandbox)):
+            sandboxes.setdefault(pod.uid, set()).update(process.masks)
+    return runtimes, sandboxes

@@ -1,0 +1,98 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""cpu_affinity: pin threads to CPUs, or let them float."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._host.affinity import find_pids
+from .._host.cgroups import read_cgroups
+from .._host.machine import Machine
+from .._host.processes import read_processes
+from .._host.record import Record, boot_id
+from .._host.session import Session
+from .._host.sweep import Sweep
+from .._host.sysfs import read_topology
+from .._model.cgroups import holds_pods
+from .._model.changes import MASK, Change
+from .._model.host import Host
+from .._model.moves import Decision, Request, decide, read_request
+from .._model.pods import Pod
+from .._model.processes import Process
+from .._model.restore import decide_undo
+
+
+def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
+    request = read_request(args, host.topology.online)
+    return [move.change for move in decide(request, host, *find_pids(machine, request.names, request.users)).moves]
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    machine = session.machine
+    if session.run is None:
+        session.recording = False  # On its own the module needs no root, and leaves nothing behind.
+    topology = read_topology(machine)
+    request = read_request(params, topology.online)
+
+    def look() -> Sequence[Process]:
+        only = None if request.is_broad else request.pids
+        return read_processes(machine, topology.online, only=only, thread_names=request.is_broad) or ()
+
+    first = look()
+
+    def decide_on(processes: Sequence[Process]) -> Decision:
+        host = Host("", topology, cgroups=read_cgroups(machine, topology.online), processes=tuple(processes))
+        host = replace(host, pods=_read_pods(machine, host, request))
+        return decide(request, host, *find_pids(machine, request.names, request.users), origins=first)
+
+    sweep = Sweep(session)
+    sweep.run(first, decide_on, look)
+    if missing := request.pids - {process.pid for process in first}:
+        session.warnings.append(f"No running process has PID {', '.join(map(str, sorted(missing)))}.")
+    elif not sweep.selected:
+        session.warnings.append("The selectors match no running process.")
+    reasons = Counter(sweep.unmovable.values())
+    return {"processes": len(sweep.selected), "moved": sweep.moved, "unmovable": dict(sorted(reasons.items()))}
+
+
+def plan_undo(machine: Machine, host: Host, record: Record) -> list[Change]:
+    return [move.change for move in decide_undo(_recorded(machine, record), host)[0].moves]
+
+
+def undo(session: Session, host: Host, record: Record) -> None:
+    """Call it after cpusets are undone: before Linux 6.2, a cpuset change overwrites masks."""
+    machine, online = session.machine, host.topology.online
+    recorded = _recorded(machine, record)
+    if not recorded:
+        return
+
+    def look() -> Sequence[Process]:
+        return read_processes(machine, online, thread_names=False) or ()
+
+    now = replace(host, cgroups=read_cgroups(machine, online), processes=tuple(look()))
+    for process in decide_undo(recorded, now)[1]:
+        session.warnings.append(f"Someone else has since pinned threads of {process.title}. They keep that mask.")
+    Sweep(session).run(
+        now.processes or (), lambda processes: decide_undo(recorded, replace(now, processes=tuple(processes)))[0], look
+    )
+
+
+def _recorded(machine: Machine, record: Record) -> list[Change]:
+    boot = boot_id(machine)
+    return [Change(MASK, each.target, each.original, each.ours) for each in record.of_kind(MASK) if each.boot == boot]
+
+
+def _read_pods(machine: Machine, host: Host, request: Request) -> tuple[Pod, ...]:
+    """Only where the request can reach into one."""
+    spares_exclusive = any((request.names, request.users, request.units, request.cgroups))
+    in_pods = (holds_pods(process.cpuset) or holds_pods(process.cgroup) for process in host.processes or ())
+    if host.cgroups is None or not (request.inherited or spares_exclusive) or not any(in_pods):
+        return ()
+    from .._host.pods import read_pods
+    from .._kubelet.locate import read_kubelet
+
+    return read_pods(machine, host.cgroups, read_kubelet(machine, host.processes) if spares_exclusive else None)
