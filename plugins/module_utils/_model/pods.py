@@ -12,14 +12,17 @@ from .cpuset import NO_CPUS, CpuSet
 GUARANTEED = "Guaranteed"
 BURSTABLE = "Burstable"
 BEST_EFFORT = "BestEffort"
+QOS_CLASSES = (GUARANTEED, BURSTABLE, BEST_EFFORT)
+
+DEFAULT_PERIOD_US = 100_000
 
 
 @dataclass(frozen=True)
 class Bandwidth:
-    """One cgroup's CFS quota and throttling counters."""
+    """One cgroup's CFS quota and throttling counters. Without a quota nothing throttles it, and they are not read."""
 
     quota_us: int | None = None  # None is unlimited.
-    period_us: int = 100_000
+    period_us: int = DEFAULT_PERIOD_US
     periods: int = 0
     throttled_periods: int = 0
     throttled_us: int = 0
@@ -51,6 +54,11 @@ class Pod:
     def title(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    @property
+    def static(self) -> bool:
+        """The kubelet gives a static pod a hash for a UID."""
+        return "-" not in self.uid
+
 
 @dataclass(frozen=True)
 class PodSpec:
@@ -65,6 +73,8 @@ class PodSpec:
     cpu_limits: Mapping[str, int] = field(default_factory=dict)  # Millicores, by container.
     pod_cpu_limit: int | None = None  # Millicores, where the kubelet would set a pod-level quota.
     created: str = ""  # The kubelet re-admits the oldest first.
+    critical: bool = False  # Its priority lets it evict others to be admitted.
+    estimated: bool = False  # Read from cgroups: the requests are upper bounds, and the limits are unknown.
 
 
 @dataclass(frozen=True)

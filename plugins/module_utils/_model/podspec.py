@@ -1,0 +1,89 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a Pod object asks of its node, added up as the kubelet does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .errors import Refusal, quoted
+from .pods import PodSpec
+from .quantity import parse_bytes, parse_millicores
+
+Object = Mapping[str, Any]
+
+_MIRROR = "kubernetes.io/config.mirror"  # Its value is the static pod's own UID.
+_CRITICAL_PRIORITY = 2_000_000_000
+
+
+def parse_pod(pod: Object) -> PodSpec:
+    """From a manifest, or from the API server."""
+    try:
+        return _parse(pod["metadata"], pod["spec"], pod.get("status") or {})
+    except (KeyError, TypeError, AttributeError) as error:
+        raise Refusal(f"A pod's definition is malformed near {quoted(str(error))}. Check it with kubectl.") from None
+
+
+def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
+    inits, mains = (_containers(spec, status, kind) for kind in ("initContainer", "container"))
+    overhead = {"resources": {"limits": spec.get("overhead")}}
+
+    def total(read: Callable[[Object, str], int], resource: str) -> int:
+        return _peak(inits, mains, lambda container: read(container, resource))
+
+    def request(resource: str) -> int:
+        # Resources set on the pod as a whole replace its containers' sum.
+        asked = _amount(spec, "requests", resource) or total(_request, resource) or _limit(spec, resource)
+        return asked + _limit(overhead, resource)
+
+    own = {str(container["name"]): _limit(container, "cpu") for container in inits + mains}
+    shared = _limit(spec, "cpu")
+    pod_limit = shared or (total(_limit, "cpu") if all(own.values()) else 0)
+    static_uid = (metadata.get("annotations") or {}).get(_MIRROR)
+    return PodSpec(
+        uid=str(static_uid or metadata.get("uid") or ""),
+        namespace=str(metadata.get("namespace") or "default"),
+        name=str(metadata["name"]),
+        static=bool(static_uid),
+        millicores=request("cpu"),
+        memory=request("memory"),
+        cpu_limits={name: limit or shared for name, limit in own.items() if limit or shared},
+        pod_cpu_limit=pod_limit + _limit(overhead, "cpu") if pod_limit else None,
+        created=str(metadata.get("creationTimestamp") or ""),
+        critical=(spec.get("priority") or 0) >= _CRITICAL_PRIORITY,
+    )
+
+
+def _containers(spec: Object, status: Object, kind: str) -> list[Object]:
+    """While a resize is pending, the status holds what is in force."""
+    in_force = {each["name"]: each.get("resources") for each in status.get(f"{kind}Statuses") or ()}
+    return [
+        {**container, "resources": in_force.get(container["name"]) or container.get("resources")}
+        for container in spec.get(f"{kind}s") or ()
+    ]
+
+
+def _peak(inits: list[Object], mains: list[Object], amount: Callable[[Object], int]) -> int:
+    """Init containers run one at a time, each beside the sidecars that started before it."""
+    peak = sidecars = 0
+    for container in inits:
+        peak = max(peak, sidecars + amount(container))
+        if container.get("restartPolicy") == "Always":
+            sidecars += amount(container)
+    return max(peak, sidecars + sum(map(amount, mains)))
+
+
+def _request(holder: Object, resource: str) -> int:
+    asked = _amount(holder, "requests", resource)
+    return _limit(holder, resource) if asked is None else asked
+
+
+def _limit(holder: Object, resource: str) -> int:
+    return _amount(holder, "limits", resource) or 0
+
+
+def _amount(holder: Object, kind: str, resource: str) -> int | None:
+    value = ((holder.get("resources") or {}).get(kind) or {}).get(resource)
+    parse = parse_millicores if resource == "cpu" else parse_bytes
+    return None if value is None else parse(value, f"A pod's {resource} in {kind}")
