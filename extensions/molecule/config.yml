@@ -17,4 +17,4 @@ verifier:
   name: testinfra
   options:
     verbose: true
-    durations: 10
+    durations: "10"
