@@ -1,0 +1,118 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A plan and its proof, as lines for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..module_utils._model.steps import CONSENTS
+from ._plan import Plan, affected_pods
+from ._terminal import cpu_map, finding_lines, plain, wrapped
+
+STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
+_FUNCTIONS = ("platform", "vswitch", "isolated", "application")
+
+
+def plan_lines(host: str, plan: Plan) -> list[str]:
+    count = len(plan.steps)
+    title = f"{count} step{'' if count == 1 else 's'} pending" if count else "nothing to do"
+    body = _state(plan.survey, "now") + (_steps(plan) + _missing_consent(plan) if count else _left_over(plan))
+    return [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
+
+
+def proof_lines(host: str, plan: Plan) -> list[str]:
+    if plan.steps:
+        return [f"Result for {plain(host)}: steps are still pending", *_indented(_steps(plan))]
+    if "layout" not in plan.survey:
+        return [f"Result for {plain(host)}: reset"]
+    now = f"Allocatable now: {_allocatable(plan.survey['allocatable']['current'])}"
+    body = [*_map(plan.survey, "after"), now, *_left_over(plan)]
+    return [f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}", *_indented(body)]
+
+
+def diffs(host: str, plan: Plan) -> list[dict[str, str]]:
+    """Ansible prints a diff apart from the plan, so each is headed by its host and step."""
+    return [
+        {
+            **{side: "\n".join(map(_diff_line, entry[side].split("\n"))) for side in ("before", "after")},
+            **{key: plain(f"{host}, step {number}: {entry[key]}") for key in ("before_header", "after_header")},
+        }
+        for number, step in enumerate(plan.steps, 1)
+        for entry in step["diff"]
+    ]
+
+
+def _diff_line(line: str) -> str:
+    return "\t".join(map(plain, line.rstrip("\r").split("\t")))
+
+
+def _state(survey: Mapping[str, Any], moment: str) -> list[str]:
+    if "layout" not in survey:  # An undo has steps only.
+        return []
+    layout = {name: cpus or "none" for name, cpus in survey["layout"].items()}
+    rows = [(name, _value(each["value"]), plain(each["source"])) for name, each in survey["declaration"].items()]
+    name_width, value_width = max(len(row[0]) for row in rows), min(max(len(row[1]) for row in rows), 24)
+    return [
+        *_map(survey, moment),
+        "Layout: " + "; ".join(f"{function} {layout[function]}" for function in _FUNCTIONS),
+        f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}.",
+        "Values, and where each came from:",
+        *(f"  {name:{name_width}}  {value:{value_width}}  ({source})" for name, value, source in rows),
+        f"Allocatable now:     {_allocatable(survey['allocatable']['current'])}",
+        f"Allocatable planned: {_allocatable(survey['allocatable']['planned'])}",
+    ]
+
+
+def _map(survey: Mapping[str, Any], moment: str) -> list[str]:
+    return [f"CPUs {moment}:", *_indented(cpu_map(survey))]
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"node {node}: {_value(item)}" for node, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_value, value)) or "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unknown" if value is None else plain(value) or "none"
+
+
+def _allocatable(figures: Mapping[str, Any] | None) -> str:
+    return f"cpu {figures['cpu']:g}, memory {figures['memory_ki']}Ki" if figures else "unknown"
+
+
+def _steps(plan: Plan) -> list[str]:
+    lines = ["Steps:"]
+    for number, step in enumerate(plan.steps, 1):
+        lines += wrapped(f"{step['module']}: {step['summary']}", f"{number:3}. ")
+        if step["needs"]:
+            needs = (f"{need} ({'given' if need in plan.allow else 'MISSING'})" for need in step["needs"])
+            lines.append(f"     needs {', '.join(needs)}")
+        lines += [f"     pod {plain(pod)}" for pod in affected_pods(step)]
+    return lines
+
+
+def _missing_consent(plan: Plan) -> list[str]:
+    if not plan.missing:
+        return []
+    wanted = ", ".join(consent for consent in CONSENTS if consent in plan.allow or consent in plan.missing)
+    return [
+        *(f"Missing consent: {consent}, because {CONSENTS[consent]}." for consent in plan.missing),
+        f"Nothing is written without it. To go ahead, set coresplit_allow: [{wanted}].",
+    ]
+
+
+def _left_over(plan: Plan) -> list[str]:
+    """What no step mends."""
+    findings = finding_lines(plan.survey.get("findings", ()))
+    return [*([STAGED] if plan.staged else []), *(["Findings:", *_indented(findings)] if findings else [])]
+
+
+def _unchecked(survey: Mapping[str, Any]) -> list[str]:
+    return [line for gap in survey.get("unchecked", ()) for line in wrapped(gap, "Unchecked: ")]
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

@@ -1,0 +1,119 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The order in which hosts are disrupted, and what holds one back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..module_utils._model.steps import DEGRADED_PEER
+
+# What has become of a host in this run.
+ABSENT = "absent"  # Not in the play, or in a later batch of it.
+RIGHT = "already right"
+PENDING = "pending"
+DONE = "done"
+STAGED = "staged"
+HELD = "held"
+UNPLANNED = "unplanned"  # Refused or unreachable before any step.
+FAILED = "failed"  # In a step, a hook or the proof.
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    site: str | None = None
+    state: str = PENDING
+    disruptive: bool = False
+    unhealthy: bool = False
+    active: bool | None = None
+    allow: Collection[str] = ()
+    layout: Mapping[str, str] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.state in (UNPLANNED, FAILED)
+
+
+def by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
+    sites = defaultdict(list)
+    for member in members:
+        sites[member.site].append(member)
+    return dict(sites)
+
+
+def waves(members: Sequence[Member]) -> dict[str, int]:
+    """Each disruptive host's wave, from 1. Hosts with no site could be pairs, so they queue as if they shared one."""
+    queues = by_site(member for member in members if member.disruptive and member.state == PENDING)
+    # An unhealthy host goes first: its peer could not go while it is down. The sort keeps inventory order otherwise.
+    order = {False: 0, None: 1, True: 2}
+    return {
+        member.name: wave
+        for queue in queues.values()
+        for wave, member in enumerate(sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])), 1)
+    }
+
+
+def peers(members: Sequence[Member]) -> dict[str, list[Member]]:
+    sites = by_site(members)
+    return {
+        member.name: [other for other in sites[member.site] if other is not member] if member.site else []
+        for member in members
+    }
+
+
+def failed_sites(members: Iterable[Member]) -> list[str]:
+    """A host with no site counts as one."""
+    return [name for _, name in dict.fromkeys((each.site, each.site or each.name) for each in members if each.failed)]
+
+
+def hold(member: Member, others: Iterable[Member]) -> str | None:
+    """Why what this run has seen of a host's peers keeps it from its turn."""
+    for peer in others:
+        if peer.state == FAILED:
+            return f"its peer {peer.name} failed in this run. Mend that host, then run again."
+        if peer.state == UNPLANNED and DEGRADED_PEER not in member.allow:
+            return degraded(f"its peer {peer.name} was unreachable or refused in this run")
+    return None
+
+
+def degraded(cause: str) -> str:
+    return f"{cause}. Mend that first, or add {DEGRADED_PEER} to coresplit_allow."
+
+
+def layout_warning(one: Member, other: Member) -> str | None:
+    if not one.layout or not other.layout or one.layout == other.layout:
+        return None
+    differences = "; ".join(
+        f"{name} is {cpus or 'none'} on {one.name} and {other.layout[name] or 'none'} on {other.name}"
+        for name, cpus in one.layout.items()
+        if cpus != other.layout[name]
+    )
+    return f"The layouts of site {one.site} differ, so a failover changes what pods get: {differences}."
+
+
+def layout_warnings(members: Iterable[Member]) -> list[str]:
+    sites = by_site(member for member in members if member.site and member.layout).values()
+    return [warning for first, *rest in sites for other in rest if (warning := layout_warning(first, other))]
+
+
+def wave_lines(order: Mapping[str, int]) -> list[str]:
+    hosts = defaultdict(list)
+    for name, wave in order.items():
+        hosts[wave].append(name)
+    return [f"Wave {wave}: {', '.join(hosts[wave])}" for wave in sorted(hosts)]
+
+
+def summary(members: Sequence[Member]) -> dict[str, list[str]]:
+    """Hosts by outcome. The first three are listed even when empty."""
+    outcomes: dict[str, list[str]] = {DONE: [], HELD: [], FAILED: []}
+    for member in members:
+        if member.state != ABSENT:
+            outcomes.setdefault(FAILED if member.failed else member.state, []).append(member.name)
+    return outcomes
+
+
+def summary_lines(outcomes: Mapping[str, Sequence[str]]) -> list[str]:
+    return ["Summary:", *(f"  {state}: {', '.join(names) or 'none'}" for state, names in outcomes.items())]

@@ -1,0 +1,30 @@
+---
+# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+argument_specs:
+  main:
+    short_description: Undo the changes of this collection
+    description:
+      - Undoes this collection's own changes, with the consents and the order of the converge role.
+    author: The coresplit.aio maintainers (@coresplit)
+    version_added: 1.0.0
+    options:
+      coresplit_reset_to:
+        type: raw
+        description: V(original) (the default), or V(previous) for the declaration before the last.
+      coresplit_allow:
+        type: raw
+        description: >-
+          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
+          V(degraded_peer) and V(install_packages).
+      coresplit_site:
+        type: raw
+        description: The name that the two hosts of a pair share. Set it in the inventory.
+      coresplit_max_failed_sites:
+        type: raw
+        description: No further wave starts once more sites than this have failed.
+      coresplit_before_disruption:
+        type: raw
+        description: A task file to run just before a host is disrupted.
+      coresplit_after_disruption:
+        type: raw
+        description: A task file to run once a disrupted host has been proved right.

@@ -1,0 +1,98 @@
+"""The real playbooks and roles, run against stand-in hosts in a copy of the collection that has no real module."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.surveys import MODULES
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+STAND_INS = Path(__file__).parent / "stand_ins"
+
+
+def copy_collection(folder):
+    copy = folder / "ansible_collections/coresplit/aio"
+    for part in ("meta", "playbooks", "plugins", "roles"):
+        shutil.copytree(CHECKOUT / part, copy / part, ignore=shutil.ignore_patterns("modules"))
+    for kind in ("modules", "connection"):
+        (copy / "plugins" / kind).mkdir()
+    shutil.copy(STAND_INS / "connection.py", copy / "plugins/connection/stand_in.py")
+    for module in {"cpu_split_info", *MODULES.values()}:
+        shutil.copy(STAND_INS / "module.py", copy / f"plugins/modules/{module.rpartition('.')[2]}.py")
+    return folder
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int
+    output: str
+    calls: list
+
+    def of(self, host):
+        return [call for call in self.calls if call["host"] == host]
+
+    def writes(self, host):
+        return [call for call in self.of(host) if call["writes"]]
+
+    def said(self, text):
+        """Ansible wraps warnings and escapes quotes."""
+        return text in " ".join(self.output.replace('\\"', '"').split())
+
+    @property
+    def summary(self):
+        lines = self.output.rpartition("Summary:\n")[2].split("\n\n")[0].splitlines()
+        outcomes = dict(line.strip().split(": ") for line in lines if line.startswith("  "))
+        return {state: names.split(", ") for state, names in outcomes.items() if names != "none"}
+
+
+class Fleet:
+    def __init__(self, collections, folder):
+        self.collections, self.folder, self.hosts = collections, folder, {}
+
+    def add(self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, **variables):
+        """With no survey, the host is unreachable. `variables` are named without their prefix."""
+        file = self.folder / f"{name}.json"
+        if survey:
+            host = {"survey": survey, "undo": undo, "previous": previous, "fails": fails, "stubborn": stubborn}
+            file.write_text(json.dumps(host))
+        self.hosts[name] = {"ansible_host": str(file), **{f"coresplit_{key}": item for key, item in variables.items()}}
+        return self
+
+    def write(self, name, content):
+        (self.folder / name).write_text(json.dumps(content))
+        return name
+
+    def run(self, playbook, *arguments, **environment):
+        shared = {
+            "ansible_connection": "coresplit.aio.stand_in",
+            "ansible_user": "root",  # The same as the become user, so that nothing calls sudo.
+            "ansible_python_interpreter": sys.executable,
+            "ansible_remote_tmp": str(self.folder / "remote"),
+            "ansible_package_use": "coresplit.aio.package",
+        }
+        inventory = self.write("inventory.json", {"coresplit": {"hosts": self.hosts, "vars": shared}})
+        log = self.folder / "calls.jsonl"
+        log.write_text("")
+        done = subprocess.run(
+            [sys.executable, "-m", "ansible", "playbook", "-i", inventory, playbook, *arguments],
+            cwd=self.folder,
+            env={
+                **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
+                "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
+                "ANSIBLE_HOME": str(self.folder / "home"),
+                "ANSIBLE_FORKS": "8",
+                "ANSIBLE_NOCOLOR": "1",
+                **environment,
+            },
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        print(done.stdout)
+        return Run(done.returncode, done.stdout, [json.loads(line) for line in log.read_text().splitlines()])
