@@ -148,6 +148,8 @@ def _within(cpus: CpuSet, traps: Iterable[CpuSet]) -> bool:
 
 def _places(situation: Situation, cgroups: Cgroups, containers: bool) -> list[_Place]:
     """Where new pods start, then where each pod runs: in its containers' cgroups, or in its own."""
+    if len(cgroups.cpusets) == 1:
+        raise Unchecked("no cpusets were found")
     roots = cgroups.pod_roots or [root for root in _STARLINGX_ROOTS if root in cgroups.cpusets]
     places = []
     for root in roots:

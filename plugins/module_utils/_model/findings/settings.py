@@ -6,53 +6,36 @@ from __future__ import annotations
 
 import re
 
+from ..kubelet.fields import FIELDS, MANAGED, same
 from ..kubelet.state import Kubelet, Origin, Settings
 from ..kubelet.validate import start_refusals
 from . import remedies
-from .evidence import counted, origin_text, setting_text
+from .evidence import counted, origin_text
 from .registry import ERROR, INFO, WARNING, Problem, check
 from .situation import Situation
 
 # What `converge` writes where it wins, leaving any weaker value in place.
-_WRITTEN = (
-    "reservedSystemCPUs",
-    "systemReserved",
-    "kubeReserved",
-    "reservedMemory",
-    "systemReservedCgroup",
-    "kubeReservedCgroup",
-    "cpuManagerPolicy",
-    "cpuManagerPolicyOptions",
-    "cpuCFSQuota",
-)
-_FIELDS = (
-    *_WRITTEN,
-    "cpuCFSQuotaPeriod",
-    "cpuManagerReconcilePeriod",
-    "memoryManagerPolicy",
-    "topologyManagerPolicy",
-    "evictionHard",
-    "enforceNodeAllocatable",
-    "cgroupRoot",
-)
-_SPELLINGS = {**{field.lower(): field for field in _FIELDS}, "reservedcpus": "reservedSystemCPUs"}
+_WRITTEN = {*MANAGED} - {"topologyManagerPolicy", "memoryManagerPolicy"}
+# kubeadm repeats these in its flags, and the runtime has the last word on both.
+_NOT_OURS = ("cgroupDriver", "containerRuntimeEndpoint")
+_NOT_LETTERS = re.compile("[^a-z]")
+_SPELLINGS = {
+    _NOT_LETTERS.sub("", spelling.lower()): name for name, field in FIELDS.items() for spelling in (name, field.flag)
+}
 _NEAR = 0.88
 
 
-@check("kubelet-will-not-start", ERROR, "kubelet", "memory")
-def kubelet_will_not_start(situation: Situation, kubelet: Kubelet, _: object) -> Problem | None:
+@check("kubelet-will-not-start", ERROR, "kubelet")
+def kubelet_will_not_start(situation: Situation, kubelet: Kubelet) -> Problem | None:
     """The kubelet would refuse its files, flags or checkpoints at its next start, though it may be running now."""
     host = situation.host
     objections = start_refusals(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups)
     if not objections:
+        situation.require("memory")
         return None
-    evidence = []
-    for objection in objections:
-        origins = kubelet.configured.origins.get(objection.field, ())
-        evidence += [f"{objection.message} {objection.fix}", *(origin_text(objection.field, o) for o in origins[-1:])]
     return Problem(
         f"The kubelet will refuse to start, for {counted(len(objections), 'reason')}.",
-        evidence,
+        [f"{objection.message} {objection.fix}" for objection in objections],
         "# Mend each as its evidence says. Reservations, policies and checkpoints are mended by:\n"
         + remedies.kubelet_fix(situation),
     )
@@ -75,7 +58,7 @@ def setting_overridden(situation: Situation, kubelet: Kubelet) -> Problem | None
     """A flag or a drop-in beats another value of a CPU or memory setting, so editing that one does nothing. It is info
     where the winner is one that `converge` writes, on a host that it has converged."""
     settings = kubelet.configured
-    losers = [(field, origin) for field in _FIELDS for origin in _losers(settings, field)]
+    losers = [(field, origin) for field in FIELDS if field not in _NOT_OURS for origin in _losers(settings, field)]
     if not losers:
         return None
     fields = dict.fromkeys(field for field, _ in losers)
@@ -86,7 +69,7 @@ def setting_overridden(situation: Situation, kubelet: Kubelet) -> Problem | None
             for field, origin in losers
         ],
         _edit(situation, "Remove the value that you do not want", [origin.path for _, origin in losers]),
-        INFO if situation.host.applied and set(fields) <= set(_WRITTEN) else None,
+        INFO if situation.host.applied and set(fields) <= _WRITTEN else None,
     )
 
 
@@ -127,19 +110,21 @@ def misspellings(kubelet: Kubelet) -> list[tuple[str, str, str]]:
     return [
         (path, key, _SPELLINGS[match])
         for path, key in kubelet.unknown_keys
-        for match in difflib.get_close_matches(re.sub("[^a-z]", "", key[:64].lower()), _SPELLINGS, 1, _NEAR)
+        for match in difflib.get_close_matches(_NOT_LETTERS.sub("", key[:64].lower()), _SPELLINGS, 1, _NEAR)
     ]
 
 
 def _losers(settings: Settings, field: str) -> list[Origin]:
     final = settings.values.get(field)
-    return [origin for origin in settings.origins.get(field, ())[:-1] if not _survives(origin.value, final)]
-
-
-def _survives(value: object, final: object) -> bool:
-    if isinstance(value, dict) and isinstance(final, dict):
-        return all(_survives(item, final.get(key)) for key, item in value.items())
-    return value in (None, "", [], {}) or setting_text(value) == setting_text(final)
+    # A map that a drop-in only adds to has lost nothing.
+    return [
+        origin
+        for origin in settings.origins.get(field, ())[:-1]
+        if origin.value not in (None, "")
+        and not same(
+            field, {**(final or {}), **origin.value} if isinstance(origin.value, dict) else origin.value, final
+        )
+    ]
 
 
 def _edit(situation: Situation, what: str, paths: list[str]) -> str:

@@ -74,9 +74,7 @@ class Situation:
     @cached_property
     def inherited_masks(self) -> list[InheritedMask]:
         host = self.host
-        if not host.processes or not host.cgroups:
-            return []
-        return inherited_masks(host.processes, host.pods or (), host.cgroups)
+        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
 
     @property
     def _owner(self) -> str | None:
