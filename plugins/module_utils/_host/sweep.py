@@ -16,6 +16,7 @@ from . import affinity
 from .session import Session
 
 _MAX_ROUNDS = 8
+_Key = tuple[int, CpuSet, CpuSet]
 
 
 class Sweep:
@@ -27,7 +28,7 @@ class Sweep:
         self.unmovable: dict[int, str] = {}  # The reason, by thread id.
         self._session = session
         self._tried: set[int] = set()
-        self._changed: set[tuple[int, CpuSet]] = set()  # Late threads join their process's change.
+        self._changed: set[_Key] = set()  # Late threads join their process's change.
 
     def run(
         self,
@@ -64,8 +65,8 @@ class Sweep:
         self.unmovable.update(decision.unmovable)
         return _without(decision.moves, self._tried)
 
-    def _new_changes(self, moves: Iterable[Move]) -> dict[tuple[int, CpuSet], Change]:
-        keyed = {(move.process.pid, move.before): move for move in moves}
+    def _new_changes(self, moves: Iterable[Move]) -> dict[_Key, Change]:
+        keyed = {_key(move): move for move in moves}
         return {key: move.change for key, move in keyed.items() if key not in self._changed}
 
     def _predict(self, moves: Sequence[Move]) -> None:
@@ -85,7 +86,11 @@ class Sweep:
             self.unmovable.update(failed)
             if len(failed) < len(move.tids):
                 self.moved += len(move.tids) - len(failed)
-                self._changed.add((move.process.pid, move.before))
+                self._changed.add(_key(move))
+
+
+def _key(move: Move) -> _Key:
+    return move.process.pid, move.before, move.after
 
 
 def _failures(move: Move, masks: Mapping[CpuSet, tuple[int, ...]]) -> dict[int, str]:

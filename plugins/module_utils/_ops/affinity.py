@@ -59,10 +59,6 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     return {"processes": len(sweep.selected), "moved": sweep.moved, "unmovable": dict(sorted(reasons.items()))}
 
 
-def plan_undo(machine: Machine, host: Host, record: Record) -> list[Change]:
-    return [move.change for move in decide_undo(_recorded(machine, record), host)[0].moves]
-
-
 def undo(session: Session, host: Host, record: Record) -> None:
     """Call it after cpusets are undone: before Linux 6.2, a cpuset change overwrites masks."""
     machine, online = session.machine, host.topology.online

@@ -65,10 +65,6 @@ def undoes(entry: Original) -> bool:
     return entry.kind == IRQ or (entry.kind == FILE and entry.target in kernel.IRQBALANCE_FILES)
 
 
-def plan_undo(machine: Machine, host: Host, record: Record) -> list[Change]:
-    return _decide_undo(machine, host.topology.online, host.interrupts, record).changes
-
-
 def undo(session: Session, host: Host, record: Record) -> None:
     machine, online = session.machine, host.topology.online
     interrupts = kernel.read_interrupts(machine)

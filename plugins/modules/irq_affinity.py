@@ -1,0 +1,114 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: irq_affinity
+short_description: Steer IRQs and unbound workqueues to CPUs, with irqbalance's agreement
+version_added: 1.0.0
+description:
+  - Configures irqbalance first, where it is installed, since it would undo the rest within seconds. It is restarted
+    only if it is running and its file has changed.
+  - Then sets the default mask for new IRQs, the masks of unbound workqueues and each IRQ's, and reads them back.
+  - An IRQ that is on some of its wanted CPUs and on no other is already right, because irqbalance narrows each to one.
+  - An IRQ that cannot move is reported. It is neither a failure nor a change.
+author:
+  - The coresplit.aio maintainers (@coresplit)
+extends_documentation_fragment:
+  - coresplit.aio.attributes
+options:
+  cpus:
+    description:
+      - The online CPUs, such as V(0-1), for every IRQ that O(devices) does not match.
+      - Without it, only O(devices) are steered.
+    type: raw
+  devices:
+    description: Devices whose IRQs go to CPUs of their own. The first match wins. irqbalance is told to leave them alone.
+    type: list
+    elements: dict
+    suboptions:
+      name:
+        description: A name from C(/proc/interrupts), a network interface or an IRQ number. Shell wildcards work.
+        type: str
+        required: true
+      cpus:
+        description: A list of online CPUs.
+        type: raw
+        required: true
+  workqueues:
+    description: Whether unbound workqueues, writeback among them, go to O(cpus) too.
+    type: bool
+    default: true
+notes:
+  - irqbalance's settings outlive a reboot, and the masks do not. After a converge, the boot service sets them again.
+  - Before Linux 6.12 only a write shows that an IRQ cannot move, so the first check mode after a boot may count it as
+    a change. The same goes for a lack of vectors on any kernel.
+  - Refusals are remembered until the next boot in C(/run/coresplit/irq-refusals). Remove that file to try again.
+"""
+
+EXAMPLES = r"""
+- name: Keep interrupts on the first core
+  coresplit.aio.irq_affinity:
+    cpus: 0-1
+
+- name: The same, but serve one NIC from its own NUMA node
+  coresplit.aio.irq_affinity:
+    cpus: 0-1
+    devices:
+      - {name: ens2f0, cpus: 4-5}
+"""
+
+RETURN = r"""
+moved:
+  description: The IRQs that have a new mask, or in check mode would have.
+  returned: success
+  type: list
+  elements: int
+  sample: [24, 25, 31]
+unmovable:
+  description: The IRQs that stay outside their wanted CPUs.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    irq:
+      description: Its number.
+      type: int
+      sample: 36
+    devices:
+      description: Its names in C(/proc/interrupts).
+      type: list
+      elements: str
+      sample: [nvme0q3]
+    cpus:
+      description: Where it stays.
+      type: str
+      sample: 4-5
+    reason:
+      description:
+        - V(immovable) is managed by the kernel, or fixed. V(no_vectors) found no free vector on the wanted CPUs.
+        - V(busy) was in the middle of a move. V(not_kept) read back with another mask, or has gone.
+      type: str
+      sample: immovable
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import execute
+from ..module_utils._ops import irq
+
+
+def main() -> None:
+    device = {"name": {"type": "str", "required": True}, "cpus": {"type": "raw", "required": True}}
+    argument_spec = {
+        "cpus": {"type": "raw"},
+        "devices": {"type": "list", "elements": "dict", "options": device},
+        "workqueues": {"type": "bool", "default": True},
+    }
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), irq.run)
+
+
+if __name__ == "__main__":
+    main()
