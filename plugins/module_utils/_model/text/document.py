@@ -25,7 +25,7 @@ def parse(text: str, path: str) -> dict[str, Any]:
     check_text(text, path)
     body = _unwrap(text)[1]
     data = _as_json(body, path)
-    return _as_yaml(body, path).value if data is None else data  # type: ignore[no-any-return]
+    return _as_yaml(body, path).value if data is None else data
 
 
 def edit(text: str, changes: Mapping[tuple[str, ...], object], path: str) -> str:

@@ -12,16 +12,17 @@ from ..errors import Refusal, quoted
 from . import flags
 from .source import BOM, Splice, check_text, line_start, newline, spliced, unparsable, without_lines
 
-_LINE = re.compile(r"[ \t\r\n]*(?:[#;][^\r\n]*|(?P<name>[^=\r\n]*)(?P<equals>=?))")
+_LINE = re.compile(r"[ \t\r\n]*(?:[#;][^\r\n]*|(?P<name>=?[^=\r\n]*)(?P<equals>=?))")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Quotes count only at the start of a value, or straight after other quotes.
 _PART = re.compile(
-    r"""[ \t]*(?:'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|(?P<open>["'])|(?P<bare>(?:[^\\\r\n]|\\.?)*))""",
+    r"""[ \t]*(?:'(?P<single>[^']*)'|"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"|(?P<open>["'])"""
+    r"|(?P<bare>(?:[^\\\r\n]+|\\.?)*))",
     re.DOTALL,
 )
 _QUOTES = {"single": "'", "double": '"', "bare": ""}
 _ESCAPE = {
-    "'": re.compile(r"(?!)(.)"),
+    "'": re.compile(r"(?!)(.)"),  # Single quotes have none.
     '"': re.compile(r'\\(?:\n|(["\\`$]))'),
     "": re.compile(r"\\(?:[\r\n]|\Z|(.))"),
 }
@@ -88,6 +89,9 @@ def _assignments(text: str, path: str) -> Iterator[_Assignment]:
         position = line.end()
         if line["equals"]:
             parts, position = _parts(text, position, path)
+            # Pasted from a web page, it looks like two flags, and systemd hands over one.
+            if (glued := text.find("\xa0--", line.end(), position)) >= 0:
+                raise unparsable(path, text, glued, "a no-break space precedes a flag", "Make it a plain space")
             if _NAME.fullmatch(name := line["name"].rstrip(" \t")):
                 yield _Assignment(name, line.start("name"), parts)
 
@@ -165,12 +169,13 @@ def _in_place(text: str, name: str, splice: Splice, path: str) -> str | None:
 
 def _characters(text: str, found: _Assignment) -> Iterator[_Part]:
     """Where each character of the value is spelt."""
-    for quote, position, end in found.parts:
+    for quote, start, end in found.parts:
+        position = start
         for escape in _ESCAPE[quote].finditer(text, position, end):
             yield from (_Part(quote, index, index + 1) for index in range(position, escape.start()))
             if escape[1]:
                 yield _Part(quote, *escape.span())
-            position = escape.end()  # noqa: PLW2901
+            position = escape.end()
         yield from (_Part(quote, index, index + 1) for index in range(position, end))
 
 

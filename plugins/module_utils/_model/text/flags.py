@@ -11,9 +11,9 @@ from typing import NamedTuple
 from .source import BOM, Splice, line_end, line_start, newline, spliced, without_lines
 
 # As in systemd, a backslash escapes within either quote, and an open quote ends with the text.
-_QUOTED = r""""(?P<double>(?:[^"\\]|\\.?)*)"?|'(?P<single>(?:[^'\\]|\\.?)*)'?"""
+_QUOTED = r""""(?P<double>(?:[^"\\]+|\\.?)*)"?|'(?P<single>(?:[^'\\]+|\\.?)*)'?"""
 _TOKEN = re.compile(
-    rf"""(?:^{BOM}?|(?<=[\r\n]))[ \t]*#[^\r\n]*|^{BOM}|(?P<word>(?:[^ \t\r\n"'\\]|\\.?|{_QUOTED})+)""", re.DOTALL
+    rf"""(?:^{BOM}?|(?<=[\r\n]))[ \t]*#[^\r\n]*|^{BOM}|(?P<word>(?:[^ \t\r\n"'\\]+|\\.?|{_QUOTED})+)""", re.DOTALL
 )
 _FLAG = re.compile(r"--([^=]+)(?:=(.*))?|-([A-Za-z])(?:=?(.+)|=)?", re.DOTALL)
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9_@%+=:,./-]+")
@@ -59,12 +59,11 @@ def next_splice(text: str, name: str, values: Sequence[str]) -> Splice | None:
     if len(found) == len(values):
         return None
     new = f"--{name}={_quote(values[len(found)])}"
-    usable = plain.index("--") if "--" in plain else len(words)
-    if usable < len(words) or (words and not _is_closed(words[-1][0])):
-        start = words[min(usable, len(words) - 1)].start()
-        if not found or words[found[-1].last].start() < start:
-            return Splice(start, start, new + " ")
-        return _replacement(words[found[-1].first], words[found[-1].last], name, found[-1].value)
+    if "--" in plain:  # It ends the flags.
+        start = words[plain.index("--")].start()
+        return Splice(start, start, new + " ")
+    if words and not _is_closed(words[-1][0]):
+        return Splice(*words[-1].span(), _quote(plain[-1]))
     return _addition(text, words[-1].end() if words else 0, new)
 
 

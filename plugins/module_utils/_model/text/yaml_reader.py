@@ -14,8 +14,9 @@ from typing import Any
 
 from ..errors import Refusal, quoted
 from .nodes import Node, plain_scalar
-from .source import MAX_DEPTH, MAX_VALUES, unparsable
+from .source import MAX_DEPTH, MAX_VALUES, line_end, line_start, unparsable
 
+_CHARACTERS_PER_VALUE = 100  # Long text counts as several values, or aliases could multiply it freely.
 _TYPED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null"))
 
 
@@ -39,7 +40,8 @@ def read(text: str, path: str) -> Node:
         if error.context_mark and any(word in str(error.context) for word in ("quoted scalar", "simple key")):
             mark = error.context_mark
         cause = " ".join(filter(None, [error.problem, error.context]))
-        raise unparsable(path, text, mark.index if mark else 0, cause) from None
+        position = mark.index if mark else 0
+        raise unparsable(path, text, position, cause, _likely_fix(text, position)) from None
     except yaml.reader.ReaderError as error:
         position = text.find(chr(error.character))
         raise unparsable(path, text, position, "it holds a control character", "Remove it") from None
@@ -48,6 +50,19 @@ def read(text: str, path: str) -> Node:
     if not isinstance(root.value, dict):
         raise unparsable(path, text, root.start, f"{quoted(root.value)} is not a map of settings")
     return root
+
+
+def _likely_fix(text: str, position: int) -> str:
+    """PyYAML does not name the character at fault, and these cannot be seen, or come with a paste."""
+    start = line_start(text, position)
+    line = text[start : line_end(text, position)]
+    if line.lstrip(" ").startswith("\t"):
+        return "Indent with spaces, not tabs"
+    if line.startswith("```"):
+        return "Remove the Markdown fence"
+    if "\xa0" in text[line_start(text, max(start - 2, 0)) : start] + line:
+        return "Replace the no-break space on this line, or the one above, with a plain one"
+    return "Correct it"
 
 
 class _Builder:
@@ -66,13 +81,15 @@ class _Builder:
             node = self._anchors[event.anchor]._replace(start=start, end=end, children=(), flow=False)
             self._count(node.size, level + node.depth, start)
             return node
-        self._count(1, level, start)
         if kind == "ScalarEvent":
+            size = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            self._count(size, level, start)
             typed = event.tag in _TYPED_TAGS if event.tag else not event.style
             # A block scalar takes in the line ends after it.
             end = start + len(self._text[start:end].rstrip())
-            node = Node(plain_scalar(event.value) if typed else event.value, start, end)
+            node = Node(plain_scalar(event.value) if typed else event.value, start, end, size=size)
         else:
+            self._count(1, level, start)
             node = self._collection(event, level, kind == "MappingStartEvent")
         if event.anchor:
             self._anchors[event.anchor] = node
