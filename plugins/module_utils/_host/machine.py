@@ -48,15 +48,15 @@ class Machine:
         except (OSError, ValueError):
             return None
         try:
-            data = os.read(descriptor, _CHUNK)
-            chunks = [data]
-            while data and len(chunks) * _CHUNK <= MAX_FILE_SIZE + _CHUNK:
-                chunks.append(data := os.read(descriptor, _CHUNK))
+            chunks, size = [], 0
+            while size <= MAX_FILE_SIZE and (data := os.read(descriptor, _CHUNK)):
+                chunks.append(data)
+                size += len(data)
         except OSError:
             return None
         finally:
             os.close(descriptor)
-        if data:
+        if size > MAX_FILE_SIZE:
             raise Refusal(f"{path} is over {MAX_FILE_SIZE // MI} MiB, far more than such a file holds. Check it.")
         return b"".join(chunks)
 
@@ -107,7 +107,10 @@ class Machine:
 
     def locate(self, path: str) -> str:
         """Where a path really is. Links and `..` are followed as the host would, so they stay under the root."""
-        return path if self.live else self.root + self._resolve(posixpath.join("/", path), [_MAX_LINKS])
+        try:
+            return path if self.live else self.root + self._resolve(posixpath.join("/", path), [_MAX_LINKS])
+        except RecursionError:  # Each link may add a long path of its own.
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path) from None
 
     def set_value(self, path: str, value: str) -> None:
         """Write a kernel file. OSError is left to the caller, for whom its errno is the answer."""

@@ -38,10 +38,10 @@ class CpuSet:
     @lru_cache(maxsize=4096)
     def parse(text: str, name: str = "The CPU list") -> CpuSet:
         """Read the kernel's list form: `0-3,8` or `0-7:2/4`. For what people type, see `inputs.cpu_list`."""
-        bits = 0
+        bits, subject = 0, f"{name} {quoted(text)}"
         for part in text.split(","):
             if part.strip():
-                bits |= _range_bits(part.strip(), f"{name} {quoted(text)}")
+                bits |= _range_bits(part.strip(), subject)
         return CpuSet._of_bits(bits)
 
     @classmethod
@@ -50,7 +50,10 @@ class CpuSet:
         mask = text.strip()
         if len(mask) > MAX_CPUS or not _MASK.fullmatch(mask):
             raise Refusal(f'{name} {quoted(text)} is not a hex mask. Write it like "ff,00000003".')
-        return cls._of_bits(int("".join(group.zfill(8) for group in mask.split(",")), 16))
+        bits = int("".join(group.zfill(8) for group in mask.split(",")), 16)
+        if bits >> MAX_CPUS:
+            raise Refusal(f"{name} {quoted(text)} names a CPU that no host has. Use ids below {MAX_CPUS}.")
+        return cls._of_bits(bits)
 
     @classmethod
     def union(cls, sets: Iterable[CpuSet]) -> CpuSet:

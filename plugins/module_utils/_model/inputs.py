@@ -100,7 +100,7 @@ def memory(value: object, name: str) -> int:
     if not match:
         raise Refusal(f"{name} {quoted(value)} is not an amount of memory. Give {expected}.")
     number, suffix = match.groups()
-    if re.fullmatch("[kmgt]ib?", suffix.lower()):
+    if re.fullmatch("[kmgtpe]ib?", suffix.lower()):
         return parse_bytes(f"{number}{suffix[0].upper()}i")
     if suffix in ("k", "M", "G", "T") or (not suffix and float(number) == 0):
         return parse_bytes(number + suffix)
