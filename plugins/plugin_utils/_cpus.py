@@ -1,15 +1,17 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A cpu_split_info result, turned round: for each CPU, its place, its function and what may run on it."""
+"""A cpu_split_info result, turned round for drawing: CPUs by NUMA node, function and what may run on them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils._model.cpuset import CpuSet
 from ..module_utils._model.layout import FUNCTIONS
+
+ALL_FUNCTIONS = (*FUNCTIONS, "application")
 
 # The keys of `usage`, and what each is called in a map.
 OCCUPANTS = {
@@ -21,44 +23,47 @@ OCCUPANTS = {
     "irqs": "IRQs",
 }
 
+Kind = tuple[str, tuple[str, ...]]  # A CPU's function and occupants.
+
 
 @dataclass(frozen=True)
-class Cpu:
-    id: int
-    thread: int  # Its place among its siblings.
-    siblings: int  # The threads of its core, itself included.
+class Core:
+    """A core, or those threads of a split one that are alike."""
+
+    threads: Mapping[int, int]  # Place among the siblings -> CPU.
+    size: int
+
+
+@dataclass(frozen=True)
+class Group:
+    """The CPUs of a NUMA node that share a function and occupants. Even the largest host has few groups."""
+
     function: str
     occupants: tuple[str, ...]
+    cores: tuple[Core, ...]
+
+    @property
+    def core_count(self) -> str:
+        return f"{round(sum(len(core.threads) / core.size for core in self.cores), 2):g}"
+
+    def cpus(self, thread: int | None = None) -> CpuSet:
+        return CpuSet(cpu for core in self.cores for place, cpu in core.threads.items() if thread in (None, place))
 
 
 @dataclass(frozen=True)
 class Node:
-    name: str  # "-" for the CPUs that are in no NUMA node.
-    cores: tuple[tuple[Cpu, ...], ...]
-
-    def alike(self) -> list[list[Cpu]]:
-        """The CPUs, grouped by function and occupants. Even the largest host has few groups."""
-        groups: dict[tuple[str, tuple[str, ...]], list[Cpu]] = {}
-        for core in self.cores:
-            for cpu in core:
-                groups.setdefault((cpu.function, cpu.occupants), []).append(cpu)
-        return list(groups.values())
+    id: int | None  # None for the CPUs that are in no NUMA node.
+    cpus: str
+    groups: tuple[Group, ...]
 
 
 def nodes(info: Mapping[str, Any]) -> list[Node]:
     layout, usage = info["layout"], info["usage"]
-    functions = {cpu: name for name in FUNCTIONS for cpu in CpuSet.parse(layout[name])}
-    places = {label: CpuSet.parse(usage[key]) for key, label in OCCUPANTS.items() if usage[key]}
-
-    def core(cpulist: str) -> tuple[Cpu, ...]:
-        ids = list(CpuSet.parse(cpulist))
-        return tuple(
-            Cpu(cpu, thread, len(ids), functions.get(cpu, "application"), _occupants(cpu, places))
-            for thread, cpu in enumerate(ids)
-        )
-
+    functions = {cpu: name for name in ALL_FUNCTIONS for cpu in CpuSet.parse(layout[name])}
+    places = {label: set(CpuSet.parse(usage[key])) for key, label in OCCUPANTS.items() if usage[key]}
+    kinds = {cpu: (name, tuple(label for label in places if cpu in places[label])) for cpu, name in functions.items()}
     return [
-        Node("-" if node["id"] is None else str(node["id"]), tuple(map(core, node["cores"])))
+        Node(node["id"], node["cpus"], _groups(node["cores"], kinds))
         for node in info["topology"]["nodes"]
         if node["cores"]
     ]
@@ -74,5 +79,11 @@ def unknown(info: Mapping[str, Any]) -> list[str]:
     return [label for key, label in OCCUPANTS.items() if info["usage"][key] is None]
 
 
-def _occupants(cpu: int, places: Mapping[str, CpuSet]) -> tuple[str, ...]:
-    return tuple(label for label, cpus in places.items() if cpu in cpus)
+def _groups(cores: Sequence[str], kinds: Mapping[int, Kind]) -> tuple[Group, ...]:
+    groups: dict[Kind, list[Core]] = {}
+    for core in cores:
+        siblings = list(CpuSet.parse(core))
+        for kind in dict.fromkeys(kinds[cpu] for cpu in siblings):
+            threads = {place: cpu for place, cpu in enumerate(siblings) if kinds[cpu] == kind}
+            groups.setdefault(kind, []).append(Core(threads, len(siblings)))
+    return tuple(Group(*kind, tuple(alike)) for kind, alike in groups.items())

@@ -24,21 +24,15 @@ def plain(text: object) -> str:
 def cpu_map(info: Mapping[str, Any]) -> list[str]:
     """A table with a row for each group of CPUs that share a NUMA node, a function and their occupants."""
     nodes, occupants = _cpus.nodes(info), _cpus.present(info)
-    paired = max((len(core) for node in nodes for core in node.cores), default=1) == 2
-    rows = [["node", "cores", *(["thread 0", "thread 1"] if paired else ["CPUs"]), "function", "may run there now"]]
+    paired = {core.size for node in nodes for group in node.groups for core in group.cores} - {1} == {2}
+    columns: dict[str, int | None] = {"thread 0": 0, "thread 1": 1} if paired else {"CPUs": None}
+    rows = [["node", "cores", *columns, "function", "may run there now"]]
     for node in nodes:
-        for group in node.alike():
-            columns = [[cpu for cpu in group if cpu.thread == thread] for thread in (0, 1)] if paired else [group]
-            marks = (name if name in group[0].occupants else "-".ljust(len(name)) for name in occupants)
-            rows.append(
-                [
-                    node.name,
-                    f"{sum(1 / cpu.siblings for cpu in group):g}",
-                    *(_brief([cpu.id for cpu in column], _LIST_WIDTH // len(columns)) for column in columns),
-                    group[0].function,
-                    " ".join(marks) or "?",
-                ]
-            )
+        for group in node.groups:
+            lists = (_brief(group.cpus(thread), _LIST_WIDTH // len(columns)) for thread in columns.values())
+            marks = " ".join(name if name in group.occupants else "-".ljust(len(name)) for name in occupants)
+            place = "-" if node.id is None else str(node.id)
+            rows.append([place, group.core_count, *lists, group.function, marks or "?"])
     unknown = _cpus.unknown(info)
     return _table(rows) + ([f"not known: {', '.join(unknown)}"] if unknown else [])
 
@@ -46,16 +40,11 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
 def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
     lines = []
     for finding in findings:
-        label = "ignored" if finding.get("ignored") else finding["severity"].upper()
-        lines.append(label.ljust(len(_MARGIN)) + finding["id"])
-        if finding.get("ignored"):
-            continue
+        lines.append(finding["severity"].upper().ljust(len(_MARGIN)) + finding["id"])
         lines += wrapped(finding["message"], _MARGIN)
         for evidence in finding["evidence"]:
             lines += wrapped(evidence, _MARGIN + "  - ")
-        # A fix is there to be pasted, so its lines are never broken.
-        fix = [plain(line) for line in finding["fix"].rstrip("\n").split("\n") if finding["fix"]]
-        lines += [_MARGIN + ("     " if index else "fix: ") + line for index, line in enumerate(fix)]
+        lines += _fix_lines(finding["fix"])
     return lines
 
 
@@ -71,9 +60,16 @@ def wrapped(text: str, lead: str = "") -> list[str]:
     )
 
 
-def _brief(ids: Sequence[int], width: int) -> str:
+def _fix_lines(fix: str) -> list[str]:
+    """A fix is there to be pasted: its lines are never broken, and a here-document ends only at the left margin."""
+    lines = [plain(line) for line in fix.rstrip().split("\n") if fix]
+    if "<<" in fix:
+        return [_MARGIN + "fix:", *lines]
+    return [_MARGIN + ("     " if index else "fix: ") + line for index, line in enumerate(lines)]
+
+
+def _brief(cpus: CpuSet, width: int) -> str:
     """A CPU list within `width`: whole, as a series (`0,2..62`), or its start and how many more (`1,4,9 +12`)."""
-    cpus = CpuSet(ids)
     text, ordered = str(cpus), list(cpus)
     if len(text) <= width:
         return text or "-"

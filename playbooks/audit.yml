@@ -1,0 +1,11 @@
+---
+- name: Audit the split between platform and application cores
+  hosts: "{{ lookup('coresplit.aio._hosts') }}" # coresplit_hosts or the group coresplit; no match is a failure.
+  gather_facts: false
+  strategy: linear # The reports wait for every host, whatever ansible.cfg says.
+  tasks:
+    - name: Audit
+      ansible.builtin.import_role:
+        name: coresplit.aio.audit
+        # The role checks its variables itself, and reports a host whose variables are wrong instead of dropping it.
+        rolespec_validate: false

@@ -1,0 +1,78 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The report on a host and on a fleet. `roles/audit/files/report.schema.json` is their public description."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+from .verdict import Rules
+
+Report = Mapping[str, Any]
+
+VERSION = 1
+
+FAILED = "failed"
+UNREACHABLE = "unreachable"
+REFUSED = "refused"
+UNCHECKED = "unchecked"
+WARNING = "warning"
+INCOMPLETE = "incomplete"
+HEALTHY = "healthy"
+STATUSES = (FAILED, UNREACHABLE, REFUSED, UNCHECKED, WARNING, INCOMPLETE, HEALTHY)  # Worst first.
+PASSING = (WARNING, INCOMPLETE, HEALTHY)
+
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
+_COPIED = ("host", "topology", "layout", "declaration", "allocatable", "usage", "throttled", "unchecked")
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).strftime(_TIME)
+
+
+def seconds(time: str) -> int:
+    return int(datetime.strptime(time, _TIME).replace(tzinfo=timezone.utc).timestamp())
+
+
+def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], rules: Rules) -> Report:
+    """The report on a host that answered. `info` is cpu_split_info's result."""
+    facts = {
+        "root": root,
+        **{key: info[key] for key in _COPIED},
+        "findings": [finding for finding in info["findings"] if finding["id"] not in rules.ignored],
+        "ignored": [finding for finding in info["findings"] if finding["id"] in rules.ignored],
+    }
+    report = {**bare(name, time, *_judge(facts)), **facts}
+    if report["status"] != FAILED and rules.fails(report):
+        return {**report, "status": FAILED, "reason": f"coresplit_fail_when is true: {rules.fail_when}"}
+    return report
+
+
+def bare(name: str, time: str, status: str, reason: str) -> Report:
+    """What every host has. One that was not examined has no `findings` at all: an empty list would look healthy."""
+    return {"name": name, "status": status, "reason": reason, "time": time}
+
+
+def was_examined(report: Report) -> bool:
+    return "findings" in report
+
+
+def count(report: Report, severity: str) -> int:
+    return sum(finding["severity"] == severity for finding in report["findings"])
+
+
+def as_json(reports: Sequence[Report], time: str) -> str:
+    return json.dumps({"version": VERSION, "time": time, "hosts": reports}, indent=1) + "\n"
+
+
+def _judge(facts: Report) -> tuple[str, str]:
+    for severity, status in (("error", FAILED), ("warning", WARNING)):
+        ids = [finding["id"] for finding in facts["findings"] if finding["severity"] == severity]
+        if ids:
+            return status, f"{len(ids)} {severity}{'s' if ids[1:] else ''}: {', '.join(ids)}"
+    if facts["unchecked"]:
+        return INCOMPLETE, "No error or warning, but not everything could be checked"
+    return HEALTHY, "No error or warning"

@@ -1,0 +1,68 @@
+---
+# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+argument_specs:
+  main:
+    short_description: Check a host's split of cores, and change nothing
+    description:
+      - Shows each host's CPU map and findings, writes the reports, then fails the hosts that have an error.
+      - Every variable is optional, and null means unset.
+    author: The coresplit.aio maintainers (@coresplit)
+    version_added: 1.0.0
+    options:
+      coresplit_platform_cores:
+        type: raw
+        description: Whole cores for the platform, as a count or a map of NUMA node to count.
+      coresplit_platform_cpus:
+        type: raw
+        description: The platform's CPUs as a list, in place of a count of cores.
+      coresplit_vswitch_cores:
+        type: raw
+        description: Whole cores for the vswitch, as a count or a map of NUMA node to count.
+      coresplit_vswitch_cpus:
+        type: raw
+        description: The vswitch's CPUs as a list, in place of a count of cores.
+      coresplit_isolated_cores:
+        type: raw
+        description: Whole cores to isolate, as a count or a map of NUMA node to count.
+      coresplit_isolated_cpus:
+        type: raw
+        description: The isolated CPUs as a list, in place of a count of cores.
+      coresplit_allow_split_cores:
+        type: raw
+        description: Whether a CPU list may take half a core.
+      coresplit_platform_memory:
+        type: raw
+        description: Memory for the platform, as a quantity or a map of NUMA node to quantity.
+      coresplit_cpu_manager_policy:
+        type: raw
+        description: The kubelet's CPU manager policy, V(none) or V(static).
+      coresplit_strict_reservation:
+        type: raw
+        description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
+      coresplit_labels:
+        type: raw
+        description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
+      coresplit_cfs_quota:
+        type: raw
+        description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
+      coresplit_exempt_units:
+        type: raw
+        description: The systemd units that are never moved.
+      coresplit_manage:
+        type: raw
+        description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
+      coresplit_root:
+        type: raw
+        description: A capture or an unpacked sosreport on the controller, to read in place of the host.
+      coresplit_sample_seconds:
+        type: raw
+        description: How long to watch load and throttling. One second if unset; V(0) takes no sample.
+      coresplit_report_dir:
+        type: raw
+        description: A folder on the controller for C(audit.html), C(audit.json) and C(audit.prom).
+      coresplit_ignore_findings:
+        type: raw
+        description: The ids of findings that do not count.
+      coresplit_fail_when:
+        type: raw
+        description: A JMESPath expression over a host's report, which also fails the host when it is true.

@@ -1,0 +1,13 @@
+---
+# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+argument_specs:
+  main:
+    short_description: Fetch what an offline audit needs, and no secret
+    description:
+      - Saves one archive for each host on the controller, for C(coresplit_root) to read. Nothing on the host changes.
+    author: The coresplit.aio maintainers (@coresplit)
+    version_added: 1.0.0
+    options:
+      coresplit_capture_dir:
+        type: raw
+        description: A folder on the controller for the archives. C(captures), in the current folder, if unset.

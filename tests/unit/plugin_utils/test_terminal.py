@@ -1,0 +1,88 @@
+import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import WIDTH, cpu_map, finding_lines, plain
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.reports import HOSTILE, finding, survey
+
+
+def cells(lines):
+    return [line.split() for line in lines[1:]]
+
+
+def test_the_map_shows_trapped_pods():
+    assert cpu_map(survey(usage={"daemons": "0-7", "pods": "0,4"})) == [
+        "node  cores  thread 0  thread 1  function     may run there now",
+        "0     1      0         4         platform     daemons pods IRQs",
+        "0     1      1         5         application  daemons -    -",
+        "1     2      2-3       6-7       application  daemons -    -",
+    ]
+
+
+def test_a_split_core_is_half_in_each_row():
+    rows = cells(cpu_map(survey(nodes=1, platform="0")))
+    assert [row[:5] for row in rows] == [["0", "0.5", "0", "-", "platform"], ["0", "3.5", "1-3", "4-7", "application"]]
+
+
+@pytest.mark.parametrize(("threads", "platform"), [(1, "0"), (4, "0,2,4,6")])
+def test_cores_that_are_not_pairs_have_one_column(threads, platform):
+    lines = cpu_map(survey(threads=threads, nodes=1))
+    assert lines[0].split()[2] == "CPUs"
+    assert cells(lines)[0][:4] == ["0", "1", platform, "platform"]
+
+
+def test_what_was_not_looked_at_is_said():
+    info = survey(nodes=1)
+    info["usage"] = dict.fromkeys(info["usage"])
+    info["topology"]["nodes"][0]["id"] = None
+    lines = cpu_map(info)
+    assert cells(lines)[0] == ["-", "1", "0", "4", "platform", "?"]
+    assert lines[-1] == "not known: daemons, pods, exclusive, VMs, polling, IRQs"
+
+
+def test_512_cpus_take_a_row_for_each_node_and_function():
+    assert len(cpu_map(survey(512, nodes=8, vswitch="1,257"))) == 1 + 8 + 2
+
+
+@pytest.mark.parametrize(("cpus", "shown"), [("2-62:1/2", "2,4..62"), ("1,3,7-9,20,22,31,40", "1,3,7-9,20 +3")])
+def test_a_long_list_is_shortened(cpus, shown):
+    assert f"  {shown}  " in "\n".join(cpu_map(survey(128, nodes=1, isolated=cpus)))
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 2**512 - 1), min_size=6, max_size=6), st.sampled_from([1, 2, 4]))
+def test_any_map_fits_and_counts_every_core(masks, threads):
+    info = survey(512, threads, 8)
+    info["usage"] = {kind: str(CpuSet.parse_mask(f"{mask:x}")) for kind, mask in zip(info["usage"], masks)}
+    lines = cpu_map(info)
+    assert max(map(len, lines)) <= WIDTH
+    assert sum(float(row[1]) for row in cells(lines)) == 512 / threads
+
+
+def test_a_finding_is_wrapped_but_its_fix_is_not():
+    command = "mend " + "--this " * 20 + "now"
+    assert finding_lines([finding("split-core", "warning", message="word " * 20, fix=f"# First:\n{command}")]) == [
+        "WARNING  split-core",
+        "         " + " ".join(["word"] * 17),
+        "         word word word",
+        "           - PID 7",
+        "         fix: # First:",
+        f"              {command}",
+    ]
+
+
+def test_a_here_document_can_be_pasted():
+    fix = ["oc apply -f - <<'EOF'", "spec:", "  a: 1", "EOF"]
+    assert finding_lines([finding(fix="\n".join(fix))])[-4:] == fix
+
+
+def test_control_characters_are_spelt_out():
+    assert plain("né\n\x1b[2J\x9b\u202e\udcff") == r"né\n\x1b[2J\x9b\u202e\udcff"
+    lines = finding_lines([finding(message=HOSTILE, evidence=[HOSTILE], fix=HOSTILE)])
+    assert all(line.isprintable() for line in lines)
+
+
+@given(st.text(st.characters()))
+def test_any_text_becomes_one_printable_line(text):
+    assert plain(text).isprintable()
+    assert plain(plain(text)) == plain(text)
