@@ -9,7 +9,7 @@ from typing import Any
 from ..plugin_utils._action import Result
 from ..plugin_utils._fleet import PLAN, SCHEDULE
 from ..plugin_utils._rollout import RolloutAction
-from ..plugin_utils._waves import failed_sites, hold
+from ..plugin_utils._waves import failed_sites, hold, over_limit
 
 
 class ActionModule(RolloutAction):
@@ -22,14 +22,5 @@ class ActionModule(RolloutAction):
         for name in (name for name in waiting if schedule["waves"][name] == wave):
             others = [members[peer] for peer in schedule["peers"][name] if peer in members]
             limit = fleet.scope(name)[0][PLAN]["max_failed_sites"]
-            reasons[name] = hold(members[name], others) or _over_limit(failed, limit)
+            reasons[name] = hold(members[name], others) or over_limit(failed, limit)
         return {"reasons": reasons}
-
-
-def _over_limit(failed: list[str], limit: int | None) -> str | None:
-    if limit is None or len(failed) <= limit:
-        return None
-    return (
-        f"more sites have failed than coresplit_max_failed_sites {limit} allows: {', '.join(failed)}. "
-        "Mend them, or raise the limit."
-    )

@@ -4,33 +4,35 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._model.errors import Refusal
 from ..plugin_utils._action import Result
-from ..plugin_utils._plan import is_unhealthy
+from ..plugin_utils._plan import Plan
 from ..plugin_utils._rollout import RolloutAction
 from ..plugin_utils._variables import read_declaration
+from ..plugin_utils._waves import PeerCheck
 
 
 class ActionModule(RolloutAction):
     def act(self, task_vars: dict[str, Any]) -> Result:
-        peer = self._task.delegate_to
+        return {"check": asdict(self._check(str(self._task.delegate_to), task_vars))}
+
+    def _check(self, peer: str, task_vars: dict[str, Any]) -> PeerCheck:
         try:
-            # With nothing to manage there are no steps to plan, and none to refuse.
-            options = {**read_declaration(*self.fleet(task_vars).scope(peer)), "manage": []}
+            # The least to plan that still needs the kubelet, so that an unreadable one cannot pass for an absent one.
+            options = {**read_declaration(*self.fleet(task_vars).scope(peer)), "manage": ["quota"]}
             survey = self.survey(task_vars, options)
         except AnsibleConnectionFailure as error:
-            return {"peer": peer, "problem": f"is unreachable ({str(error).strip()})"}
+            return PeerCheck(peer, f"is unreachable ({str(error).strip()})")
         except (AnsibleError, Refusal) as error:
-            survey = {"failed": True, "msg": str(error)}
+            return PeerCheck(peer, f"could not be checked ({error})")
         if survey.get("failed"):
-            return {"peer": peer, "problem": f"could not be checked ({survey.get('msg')})"}
-        return {
-            "peer": peer,
-            "problem": "has an unhealthy kubelet" if is_unhealthy(survey["host"]) else None,
-            "busy": survey["host"]["busy"],
-            "layout": survey["layout"],
-        }
+            return PeerCheck(peer, f"could not be checked ({survey.get('msg')})")
+        plan, busy = Plan(survey), survey["host"]["busy"]
+        if "packages" in plan.stages:
+            return PeerCheck(peer, "could not be checked (it needs PyYAML)", busy)
+        return PeerCheck(peer, "has an unhealthy kubelet" if plan.unhealthy else None, busy, survey["layout"])

@@ -46,7 +46,7 @@ class ActionModule(RolloutAction):
         if survey.get("failed"):
             return survey
 
-        host, plan = task_vars["inventory_hostname"], Plan(survey, variables.allow)
+        host, plan = task_vars["inventory_hostname"], Plan(survey, variables.allow, live=not variables.root)
         self.show(plan_lines(host, plan))
         plan.require_site(variables.site)
         if not check:
@@ -65,12 +65,12 @@ class ActionModule(RolloutAction):
             "environment": {"CORESPLIT_RUN": f"{run}:{survey['stamp']}"},
             "hooks": hooks,
             "staged": plan.staged,
-            "duplex": plan.duplex,
             "max_failed_sites": variables.max_failed_sites,
             "member": {
                 "site": variables.site,
                 "disruptive": plan.disruptive,
                 "unhealthy": plan.unhealthy,
+                "duplex": plan.duplex,
                 "active": plan.active,
                 "allow": list(variables.allow),
                 "layout": survey.get("layout"),

@@ -14,6 +14,8 @@ from ._waves import Member
 
 PLAN = "_coresplit_plan"
 SCHEDULE = "_coresplit_schedule"
+HOLDS = "_coresplit_holds"
+PEERS = "_coresplit_peers"
 _GATE = "_coresplit_gate"
 _PROOF = "_coresplit_proof"
 _FINISHED = "_coresplit_finished"

@@ -24,7 +24,8 @@ DISRUPTIONS = (KUBELET_RESTART, POD_DISRUPTION)
 @dataclass(frozen=True)
 class Plan:
     survey: Mapping[str, Any]  # The result of cpu_split_info, or of cpu_split_state about to undo.
-    allow: Collection[str]
+    allow: Collection[str] = ()
+    live: bool = True  # A capture with no kubelet may only be incomplete.
 
     @property
     def steps(self) -> list[Mapping[str, Any]]:
@@ -67,13 +68,16 @@ class Plan:
 
     @property
     def unhealthy(self) -> bool:
-        return is_unhealthy(self.survey["host"])
+        """A kubelet that is yet to be installed or initialised is not ill: a first install must not wait for it."""
+        kubelet = self._host("kubelet")
+        return bool(kubelet and kubelet["initialised"] and not kubelet["healthy"])
 
     @property
     def staged(self) -> bool:
         """Whether the kubelet's settings are ours to set, and wait for it to start."""
         managed = self.survey.get("declaration", {}).get("manage", {}).get("value") or ()
-        return "kubelet" in managed and not (is_initialised(self.survey["host"]) and self._host("kubelet")["running"])
+        kubelet = self._host("kubelet")
+        return self.live and "kubelet" in managed and not (kubelet and kubelet["initialised"] and kubelet["running"])
 
     def require_consent(self) -> None:
         pods = [pod for step in self.steps if POD_DISRUPTION in step["needs"] for pod in affected_pods(step)]
@@ -92,12 +96,3 @@ class Plan:
 
 def affected_pods(step: Mapping[str, Any]) -> list[AffectedPod]:
     return [AffectedPod(**pod) for pod in step["affected_pods"]]
-
-
-def is_initialised(host: Mapping[str, Any]) -> bool:
-    return bool(host["kubelet"] and host["kubelet"].get("initialised", True))
-
-
-def is_unhealthy(host: Mapping[str, Any]) -> bool:
-    """A kubelet that is yet to be installed or initialised is not ill: a first install must not wait for it."""
-    return is_initialised(host) and not host["kubelet"]["healthy"]

@@ -18,7 +18,7 @@ _FUNCTIONS = ("platform", "vswitch", "isolated", "application")
 def plan_lines(host: str, plan: Plan) -> list[str]:
     count = len(plan.steps)
     title = f"{count} step{'' if count == 1 else 's'} pending" if count else "nothing to do"
-    body = _state(plan.survey, "now") + (_steps(plan) + _missing_consent(plan) if count else _left_over(plan))
+    body = _state(plan.survey) + (_steps(plan) + _missing_consent(plan) if count else _left_over(plan))
     return [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
 
 
@@ -48,14 +48,14 @@ def _diff_line(line: str) -> str:
     return "\t".join(map(plain, line.rstrip("\r").split("\t")))
 
 
-def _state(survey: Mapping[str, Any], moment: str) -> list[str]:
+def _state(survey: Mapping[str, Any]) -> list[str]:
     if "layout" not in survey:  # An undo has steps only.
         return []
     layout = {name: cpus or "none" for name, cpus in survey["layout"].items()}
     rows = [(name, _value(each["value"]), plain(each["source"])) for name, each in survey["declaration"].items()]
     name_width, value_width = max(len(row[0]) for row in rows), min(max(len(row[1]) for row in rows), 24)
     return [
-        *_map(survey, moment),
+        *_map(survey, "now"),
         "Layout: " + "; ".join(f"{function} {layout[function]}" for function in _FUNCTIONS),
         f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}.",
         "Values, and where each came from:",

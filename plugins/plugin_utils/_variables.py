@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import difflib
 import os
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -44,7 +43,7 @@ class Variables:
     capture_dir: str | None = None
     ignore_findings: tuple[str, ...] = ()
     fail_when: str | None = None
-    sample_seconds: float | None = None
+    sample_seconds: int | None = None
 
 
 def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
@@ -103,6 +102,10 @@ def _text(value: object, name: str, expected: str) -> str:
     return str(value).strip()
 
 
+def _site(value: object, name: str) -> str | None:
+    return None if value == "" else _text(value, name, "a site's name")
+
+
 def _pattern(value: object, name: str) -> str:
     parts = value if isinstance(value, (list, tuple)) and value else [value]
     return ",".join(_text(part, name, "a host pattern") for part in parts)
@@ -118,16 +121,9 @@ def _root(value: object, name: str) -> str | None:
     return None if os.path.realpath(path) == "/" else path
 
 
-def _seconds(value: object, name: str) -> float:
-    text = str(value).strip() if isinstance(value, (str, int, float)) else ""
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,20})?", text):
-        raise Refusal(f"{name} {quoted(value)} is not a number of seconds. Give one like 2, or 0 for no sample.")
-    return float(text)
-
-
 _READERS: dict[str, Callable[[object, str], object]] = {
     "allow": partial(inputs.choices, known=tuple(CONSENTS)),
-    "site": partial(_text, expected="a site's name"),
+    "site": _site,
     "hosts": _pattern,
     "root": _root,
     "reset_to": partial(inputs.choice, choices=("original", "previous")),
@@ -138,6 +134,6 @@ _READERS: dict[str, Callable[[object, str], object]] = {
     "capture_dir": _path,
     "ignore_findings": inputs.words,
     "fail_when": partial(_text, expected="a JMESPath expression"),
-    "sample_seconds": _seconds,
+    "sample_seconds": inputs.count,
 }
 NAMES = tuple(PREFIX + name for name in (*OPTIONS, *_READERS))

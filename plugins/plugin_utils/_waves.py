@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..module_utils._model.errors import quoted
 from ..module_utils._model.steps import DEGRADED_PEER
 
 # What has become of a host in this run.
@@ -28,6 +29,7 @@ class Member:
     state: str = PENDING
     disruptive: bool = False
     unhealthy: bool = False
+    duplex: bool = False
     active: bool | None = None
     allow: Collection[str] = ()
     layout: Mapping[str, str] | None = None
@@ -37,7 +39,15 @@ class Member:
         return self.state in (UNPLANNED, FAILED)
 
 
-def by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
+@dataclass(frozen=True)
+class PeerCheck:
+    name: str
+    problem: str | None = None  # Follows "its peer NAME".
+    busy: bool = False
+    layout: Mapping[str, str] | None = None
+
+
+def _by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
     sites = defaultdict(list)
     for member in members:
         sites[member.site].append(member)
@@ -46,7 +56,7 @@ def by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
 
 def waves(members: Sequence[Member]) -> dict[str, int]:
     """Each disruptive host's wave, from 1. Hosts with no site could be pairs, so they queue as if they shared one."""
-    queues = by_site(member for member in members if member.disruptive and member.state == PENDING)
+    queues = _by_site(member for member in members if member.disruptive and member.state == PENDING)
     # An unhealthy host goes first: its peer could not go while it is down. The sort keeps inventory order otherwise.
     order = {False: 0, None: 1, True: 2}
     return {
@@ -57,7 +67,7 @@ def waves(members: Sequence[Member]) -> dict[str, int]:
 
 
 def peers(members: Sequence[Member]) -> dict[str, list[Member]]:
-    sites = by_site(members)
+    sites = _by_site(members)
     return {
         member.name: [other for other in sites[member.site] if other is not member] if member.site else []
         for member in members
@@ -75,11 +85,36 @@ def hold(member: Member, others: Iterable[Member]) -> str | None:
         if peer.state == FAILED:
             return f"its peer {peer.name} failed in this run. Mend that host, then run again."
         if peer.state == UNPLANNED and DEGRADED_PEER not in member.allow:
-            return degraded(f"its peer {peer.name} was unreachable or refused in this run")
+            return _degraded(f"its peer {peer.name} was unreachable or refused in this run")
     return None
 
 
-def degraded(cause: str) -> str:
+def over_limit(failed: Sequence[str], limit: int | None) -> str | None:
+    if limit is None or len(failed) <= limit:
+        return None
+    return (
+        f"more sites have failed than coresplit_max_failed_sites {limit} allows: {', '.join(failed)}. "
+        "Mend them, or raise the limit."
+    )
+
+
+def peer_problems(member: Member, checks: Sequence[PeerCheck]) -> list[str]:
+    """What `degraded_peer` consents to."""
+    if member.duplex and not checks:
+        return [f"it is one of a duplex pair, but no other host of the inventory has the site {quoted(member.site)}"]
+    return [f"its peer {check.name} {check.problem}" for check in checks if check.problem]
+
+
+def live_hold(member: Member, checks: Sequence[PeerCheck]) -> str | None:
+    """Why what its peers have just said keeps a host from its turn."""
+    for check in checks:
+        if check.busy:  # No consent covers this: that run may be about to restart the peer's kubelet.
+            return f"another run is changing its peer {check.name}. Run again when that has ended."
+    problems = peer_problems(member, checks)
+    return _degraded("; ".join(problems)) if problems and DEGRADED_PEER not in member.allow else None
+
+
+def _degraded(cause: str) -> str:
     return f"{cause}. Mend that first, or add {DEGRADED_PEER} to coresplit_allow."
 
 
@@ -91,11 +126,11 @@ def layout_warning(one: Member, other: Member) -> str | None:
         for name, cpus in one.layout.items()
         if cpus != other.layout[name]
     )
-    return f"The layouts of site {one.site} differ, so a failover changes what pods get: {differences}."
+    return f"The layouts of site {one.site} differ, so pods get other CPUs after a failover: {differences}."
 
 
 def layout_warnings(members: Iterable[Member]) -> list[str]:
-    sites = by_site(member for member in members if member.site and member.layout).values()
+    sites = _by_site(member for member in members if member.site and member.layout).values()
     return [warning for first, *rest in sites for other in rest if (warning := layout_warning(first, other))]
 
 

@@ -1,8 +1,11 @@
 """converge and reset, end to end. A playbook is slow to start, so each run covers several hosts and promises."""
 
+import os
+import re
+
 import pytest
-from support.fleets import Fleet, copy_collection
-from support.surveys import kubelet, restart, step, survey
+from support.fleets import CHECKOUT, Fleet, copy_collection
+from support.planned_hosts import kubelet, restart, step, survey
 
 CONVERGE, RESET = "coresplit.aio.converge", "coresplit.aio.reset"
 ACTIVE, STANDBY = {"duplex": True, "active": True}, {"duplex": True, "active": False}
@@ -67,7 +70,8 @@ def test_every_stage_runs_in_order_with_its_options(fleet):
         step("state", declaration={"platform_cores": 1}, layout={"platform": "0-1", "vswitch": ""}),
     ]
     packages = step("packages", ["install_packages"], names=["python3-yaml"])
-    run = fleet.add("a", survey(packages, *steps), allow="kubelet_restart, install_packages").run(CONVERGE)
+    fleet.add("a", survey(packages, *steps), allow="kubelet_restart, install_packages")
+    run = fleet.run(CONVERGE)
     wanted = [(each["module"], {k: v for k, v in each["args"].items() if v is not None}) for each in steps]
     wanted[1][1]["allow"], wanted[-1][1]["state"] = ["kubelet_restart"], "present"
     installed, *writes = run.writes("a")
@@ -117,7 +121,7 @@ def test_the_peer_is_checked_outside_the_limit(fleet):
     run = fleet.run(CONVERGE, "--limit", ",".join(peers))
     assert (run.code, run.summary) == (2, {"done": ["excused", "fresh"], "held": ["unreachable", "sick", "busy"]})
     assert [(call["args"], call["become"]) for call in run.of("sick-peer")] == [
-        ({"platform_cores": 2, "manage": []}, True)
+        ({"platform_cores": 2, "manage": ["quota"]}, True)
     ]
     assert {call["host"] for call in run.calls if call["writes"]} == {"excused", "fresh"}
     assert run.said(
@@ -161,6 +165,18 @@ def test_hooks_surround_disruption_and_a_held_host_is_handed_back(fleet):
     assert sorted(events, key=run.output.index) == list(events)
     assert run.summary == {"done": ["well", "ill"], "held": ["late"], "already right": ["lost"]}
     assert (run.said("returned late"), run.writes("late"), run.said("drained lost")) == (True, [], False)
+
+
+def test_the_documented_hooks_drain_and_uncordon(fleet):
+    for name, tasks in re.findall(r"```yaml\n# (hooks/\S+)\n(.*?)```", (CHECKOUT / "docs/day-2.md").read_text(), re.S):
+        (fleet.folder / "hooks").mkdir(exist_ok=True)
+        (fleet.folder / name).write_text(tasks)
+    kubectl = fleet.folder / "kubectl"
+    kubectl.write_text(f'#!/bin/sh\necho "$1 $2" >> {fleet.folder}/kubectl.log\n')
+    kubectl.chmod(0o755)
+    fleet.add("a", survey(restart()), before_disruption="hooks/drain.yml", after_disruption="hooks/uncordon.yml")
+    run = fleet.run(CONVERGE, PATH=f"{fleet.folder}:{os.defpath}", ANSIBLE_PIPELINING="1")
+    assert (run.code, (fleet.folder / "kubectl.log").read_text()) == (0, "drain a\nuncordon a\n")
 
 
 def test_a_failure_holds_its_site_across_batches_whatever_the_caller_ignores(fleet):

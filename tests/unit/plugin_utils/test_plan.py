@@ -1,0 +1,65 @@
+import pytest
+from ansible_collections.coresplit.aio.plugins.plugin_utils._plan import Plan
+from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diffs, plan_lines, proof_lines
+from support.planned_hosts import kubelet, restart, step, survey
+
+EVERYTHING = ("kubelet_restart", "pod_disruption", "override_owner", "degraded_peer", "install_packages")
+
+
+def test_only_a_host_in_a_wave_hands_its_module_the_consent_to_disrupt():
+    assert Plan(survey(restart()), EVERYTHING).module_consents == list(EVERYTHING[:3])
+    assert Plan(survey(step("kubelet", ["override_owner"])), EVERYTHING).module_consents == ["override_owner"]
+
+
+def test_a_duplex_host_needs_a_site_only_to_be_disrupted():
+    duplex = {"duplex": True, "active": None}
+    Plan(survey(step("irqs"), starlingx=duplex)).require_site(None)
+    Plan(survey(restart(), starlingx=duplex)).require_site("x")
+
+
+@pytest.mark.parametrize(
+    ("found", "staged", "unhealthy"),
+    [
+        (kubelet(), False, False),
+        (kubelet(healthy=False), False, True),
+        (kubelet(healthy=False, running=False), True, True),
+        (kubelet(healthy=False, initialised=False), True, False),
+        (None, True, False),
+    ],
+)
+def test_the_kubelets_state(found, staged, unhealthy):
+    plan = Plan(survey(kubelet=found))
+    assert (plan.staged, plan.unhealthy) == (staged, unhealthy)
+    assert (f"  {STAGED}" in plan_lines("a", plan)) is staged
+    assert proof_lines("a", plan)[0] == f"Result for a: {'staged' if staged else 'converged'}"
+
+
+def test_a_capture_with_no_kubelet_is_not_called_staged():
+    assert not Plan(survey(kubelet=None), live=False).staged
+
+
+def test_a_plan_reads_from_layout_to_consent():
+    lines = plan_lines("a", Plan(survey(restart("pod_disruption", pods=["web\n\x1b[2J"])), ["kubelet_restart"]))
+    assert lines[:2] == ["Plan for a: 1 step pending", "  CPUs now:"]
+    assert lines[-13:] == [
+        "  Layout: platform 0-1; vswitch none; isolated none; application 2-7",
+        "  Pods may run on 0-7; the kubelet reserves 0-1.",
+        "  Values, and where each came from:",
+        "    platform  0-1               (default)",
+        "    manage    daemons, kubelet  (declared)",
+        "  Allocatable now:     cpu 8, memory 4000000Ki",
+        "  Allocatable planned: cpu 6, memory 3500000Ki",
+        "  Steps:",
+        "    1. kubelet_reserved: Run the kubelet stage",
+        "       needs kubelet_restart (given), pod_disruption (MISSING)",
+        r"       pod shop/web\n\x1b[2J (will not fit)",
+        "  Missing consent: pod_disruption, because running pods may be moved or failed.",
+        "  Nothing is written without it. To go ahead, set coresplit_allow: [kubelet_restart, pod_disruption].",
+    ]
+
+
+def test_a_diff_names_its_host_and_cannot_drive_the_terminal():
+    entry = {"before_header": "/x", "after_header": "/x", "before": "\ta\r\n", "after": "\x1b[2J\n"}
+    assert diffs("a", Plan(survey(step("widen"), restart(diff=[entry])))) == [
+        {"before_header": "a, step 2: /x", "after_header": "a, step 2: /x", "before": "\ta\n", "after": "\\x1b[2J\n"}
+    ]

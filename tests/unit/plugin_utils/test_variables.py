@@ -1,0 +1,95 @@
+import re
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from ansible.errors import AnsibleError
+from ansible_collections.coresplit.aio.plugins.module_utils._model.declaration import OPTIONS
+from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, Variables, read_variables
+from support.fleets import CHECKOUT
+
+AS_IS = SimpleNamespace(template=lambda value: value)
+
+
+def read(**given):
+    return read_variables({"other": 1, **{f"coresplit_{name}": value for name, value in given.items()}}, AS_IS)
+
+
+def test_null_is_unset():
+    assert read_variables(dict.fromkeys(NAMES), AS_IS) == Variables({}, allow=("kubelet_restart",), hosts="coresplit")
+
+
+def test_the_declaration_becomes_plain_options():
+    assert read(platform_cpus=[0, 1], platform_memory={0: "1.5Gi"}, cfs_quota=False, manage=[]).options == {
+        "platform_cpus": "0-1",
+        "platform_memory": {"0": "1536Mi"},
+        "cfs_quota": "disabled",
+        "manage": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "value"),
+    [
+        ("allow", "Pod-Disruption, kubelet_restart", ("kubelet_restart", "pod_disruption")),
+        ("allow", [], ()),
+        ("site", 17, "17"),
+        ("site", "", None),
+        ("hosts", ["a", "b"], "a,b"),
+        ("root", "/", None),
+        ("root", "/srv/../capture/", "/capture"),
+        ("reset_to", "Previous", "previous"),
+        ("max_failed_sites", "0", 0),
+        ("sample_seconds", 0, 0),
+        ("ignore_findings", "split-core pods-throttled", ("split-core", "pods-throttled")),
+    ],
+)
+def test_values_as_people_write_them(name, given, value):
+    assert getattr(read(**{name: given}), name) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [("allow", True), ("site", ["a"]), ("hosts", ""), ("hosts", []), ("root", ""), ("max_failed_sites", -1)],
+)
+def test_bad_values_are_refused_by_name(name, given):
+    with pytest.raises(Refusal, match=f"^coresplit_{name} "):
+        read(**{name: given})
+
+
+def test_every_fault_is_reported_at_once():
+    with pytest.raises(Refusal) as refusal:
+        read(platform_core=2, policy="static", allow="all", platform_memory=16500)
+    typo, short, consent, memory = str(refusal.value).splitlines()
+    assert typo.endswith("Did you mean coresplit_platform_cores?")
+    assert short.endswith("Did you mean coresplit_cpu_manager_policy?")
+    assert consent.startswith('coresplit_allow "all"')
+    assert memory.endswith('Did you mean "16500Mi"?')
+
+
+def test_a_broken_template_names_its_variable():
+    def template(_value):
+        raise AnsibleError("'edge' is undefined")
+
+    with pytest.raises(Refusal, match="coresplit_site cannot be worked out: 'edge' is undefined"):
+        read_variables({"coresplit_site": "{{ edge }}"}, SimpleNamespace(template=template))
+
+
+def test_the_docs_list_every_variable():
+    assert set(re.findall(r"coresplit_\w+", (CHECKOUT / "docs/variables.md").read_text())) == set(NAMES)
+
+
+@pytest.mark.parametrize("page", ["variables.md", "day-2.md"])
+def test_the_documented_examples_are_valid(page):
+    blocks = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.S))
+    assert [read_variables(block, AS_IS) for block in blocks if isinstance(block, dict)]
+
+
+def test_the_roles_specify_real_variables():
+    def options(role):
+        specs = yaml.safe_load((CHECKOUT / f"roles/{role}/meta/argument_specs.yml").read_text())
+        return set(specs["argument_specs"]["main"]["options"])
+
+    assert {f"coresplit_{name}" for name in OPTIONS} <= options("converge")
+    assert options("converge") | options("reset") <= set(NAMES)
