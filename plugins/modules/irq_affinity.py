@@ -25,7 +25,7 @@ options:
       - Without it, only O(devices) are steered.
     type: raw
   devices:
-    description: Devices whose IRQs go to CPUs of their own. The first match wins. irqbalance is told to leave them alone.
+    description: Devices whose IRQs get CPUs of their own, which irqbalance must leave alone. The first match wins.
     type: list
     elements: dict
     suboptions:

@@ -103,15 +103,16 @@ def _stat_from_status(machine: Machine, pid: int) -> _Stat | None:
 
 def _read_status(machine: Machine, folder: str) -> dict[str, str]:
     text = machine.read(f"{folder}/status")
-    return {"Name": "", **dict(_STATUS_LINE.findall(text))} if text else {}
+    if not text:
+        return {}
+    status = dict(_STATUS_LINE.findall(text))
+    name = re.sub(r"\\([n\\])", lambda escape: "\n" if escape[1] == "n" else "\\", status.get("Name", ""))
+    return {**status, "Name": name}
 
 
 def _read_name(machine: Machine, folder: str) -> str:
     comm = machine.read(f"{folder}/comm")
-    if comm is not None:
-        return comm.removesuffix("\n")
-    escaped = _read_status(machine, folder).get("Name", "")
-    return re.sub(r"\\([n\\])", lambda match: "\n" if match[1] == "n" else "\\", escaped)
+    return _read_status(machine, folder).get("Name", "") if comm is None else comm.removesuffix("\n")
 
 
 def _ask_kernel(tids: Iterable[int]) -> _Masks:

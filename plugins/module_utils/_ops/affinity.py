@@ -12,6 +12,7 @@ from typing import Any
 from .._host.affinity import find_pids
 from .._host.cgroups import read_cgroups
 from .._host.machine import Machine
+from .._host.pods import read_pods
 from .._host.processes import read_processes
 from .._host.record import Record, boot_id
 from .._host.session import Session
@@ -88,7 +89,8 @@ def _read_pods(machine: Machine, host: Host, request: Request) -> tuple[Pod, ...
     in_pods = (holds_pods(process.cpuset) or holds_pods(process.cgroup) for process in host.processes or ())
     if host.cgroups is None or not (request.inherited or spares_exclusive) or not any(in_pods):
         return ()
-    from .._host.pods import read_pods
-    from .._kubelet.locate import read_kubelet
+    if not spares_exclusive:
+        return read_pods(machine, host.cgroups, None)
+    from .._kubelet.locate import read_kubelet  # Only its checkpoint says which CPUs are exclusive.
 
-    return read_pods(machine, host.cgroups, read_kubelet(machine, host.processes) if spares_exclusive else None)
+    return read_pods(machine, host.cgroups, read_kubelet(machine, host.processes))

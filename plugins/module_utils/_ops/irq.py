@@ -157,7 +157,9 @@ def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None
         known = entries.get(path) or (default if took_default else None)
         if known is None or str(now) == known.original:
             continue
-        if now & online <= CpuSet.parse(known.ours or ""):
+        # irqbalance may have moved an IRQ to any of the CPUs that a later run gave it.
+        ours = (known, default) if default and path not in _TITLES else (known,)
+        if any(now & online <= CpuSet.parse(entry.ours or "") for entry in ours):
             decided.changes.append(Change(IRQ, path, str(now), known.original, titles[path]))
         else:
             decided.warnings.append(f'Someone else has since set {path} to "{now}". It stays so.')
