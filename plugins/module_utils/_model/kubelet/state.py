@@ -15,6 +15,44 @@ STARLINGX = "starlingx"
 OPENSHIFT = "openshift"
 STRICT_RESERVATION = "strict-cpu-reservation"
 
+# Kinds of source. The first two hold fields, and the rest flags.
+CONFIG = "config"
+DROP_IN = "drop-in"
+ENVIRONMENT = "environment"  # A variable in an environment file.
+ARGUMENTS = "arguments"  # A file of flags.
+KUBELET_ARG = "kubelet-arg"  # A list in the configuration of k3s or RKE2.
+EXEC_START = "exec-start"  # Words in a unit's command.
+FIXED = "fixed"  # Flags that are not ours to edit.
+
+Flags = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a part of one, that the kubelet takes settings from. It need not exist yet."""
+
+    kind: str
+    path: str
+    key: str = ""  # The variable or list that holds the flags.
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    flags: Flags = ()
+    home: bool = False  # New settings may go here.
+    generated: bool = False  # An edit here would not last, so a stronger home is better.
+    inherited: str = ""  # The unit's value for the variable, which assigning it in this file would hide.
+
+    @property
+    def holds_flags(self) -> bool:
+        return self.kind not in (CONFIG, DROP_IN)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What the operator says about a layout that we do not know."""
+
+    service: str | None = None
+    config_file: str | None = None
+    environment_file: str | None = None
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -55,6 +93,23 @@ class Settings:
     def cfs_quota(self) -> bool:
         return self.values.get("cpuCFSQuota") is not False
 
+    @property
+    def memory_policy(self) -> str:
+        return str(self.values.get("memoryManagerPolicy") or "None")
+
+    @property
+    def enforced(self) -> list[str]:
+        listed = self.values.get("enforceNodeAllocatable")
+        return ["pods"] if listed is None else list(listed)
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        return dict(self.values.get(name) or {})
+
+    def where(self, name: str) -> str:
+        """A field as the operator would find it: its winning spelling and file."""
+        origins = self.origins.get(name)
+        return f"{origins[-1].flag or name} in {origins[-1].path}" if origins else name
+
 
 @dataclass(frozen=True)
 class CpuCheckpoint:
@@ -63,6 +118,17 @@ class CpuCheckpoint:
     shared: CpuSet = NO_CPUS
     assignments: Mapping[str, Mapping[str, CpuSet]] = field(default_factory=dict)  # By pod UID, then container.
     damage: str = ""  # Why the kubelet could not read it.
+    checksum_matches: bool = True  # By the algorithm of the releases that we know.
+
+
+@dataclass(frozen=True)
+class MemoryCheckpoint:
+    path: str
+    policy: str = ""
+    totals: Mapping[int, int] = field(default_factory=dict)  # Bytes, by NUMA node.
+    reserved: Mapping[tuple[int, str], int] = field(default_factory=dict)  # Bytes, by NUMA node and resource.
+    pods: tuple[str, ...] = ()  # UIDs of the pods that have memory assigned.
+    damage: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +147,14 @@ class Kubelet:
     kubeconfig: str | None = None
     runtime_endpoint: str | None = None
     node_name: str | None = None
+    memory_checkpoint: MemoryCheckpoint | None = None
+    root_dir: str = "/var/lib/kubelet"
+    program: str | None = None  # What answers `--version`.
+    sources: tuple[Source, ...] = ()  # Of `configured`, weakest first.
+    unexplained: Source | None = None  # The process's flags that no file accounts for.
+    paths: Paths = Paths()
+    prepared: bool = False  # Its unit runs something first, which may create the cgroups that it names.
+    faults: tuple[tuple[str, str], ...] = ()  # (path, what is wrong with it) that would stop its next start.
 
     @property
     def settings(self) -> Settings:

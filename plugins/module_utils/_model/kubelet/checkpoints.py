@@ -1,0 +1,151 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The CPU and memory managers' checkpoints, and when a starting kubelet rejects them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..allocatable import reserved_millicores
+from ..cpuset import CpuSet
+from ..errors import Refusal, quoted
+from ..topology import Memory, Topology
+from .fields import node_limits
+from .state import STARLINGX, CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
+
+CPU_FILE = "cpu_manager_state"
+MEMORY_FILE = "memory_manager_state"
+
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, Refusal)
+_CORRUPT = "it is corrupt"
+_CHECKSUM_RELEASES = range(21, 36)  # Other releases hash another structure.
+
+
+@dataclass(frozen=True)
+class Invalid:
+    path: str
+    reason: str
+    pods: tuple[str, ...] | None  # UIDs whose assignments go with it; None where that cannot be read.
+
+
+def parse_cpu(text: str, path: str) -> CpuCheckpoint:
+    try:
+        data, wrapped = _load(text)
+        assignments = {
+            uid: {name: CpuSet.parse(cpus) for name, cpus in containers.items()}
+            for uid, containers in (data.get("entries") or {}).items()
+        }
+        matches = wrapped or not data.get("checksum") or data["checksum"] == cpu_checksum(data)
+        shared = CpuSet.parse(data.get("defaultCpuSet", ""))
+        return CpuCheckpoint(path, str(data["policyName"]), shared, assignments, checksum_matches=matches)
+    except _DAMAGE:
+        return CpuCheckpoint(path, damage=_CORRUPT)
+
+
+def parse_memory(text: str, path: str) -> MemoryCheckpoint:
+    try:
+        data, _ = _load(text)
+        tables = {int(node): state["memoryMap"] for node, state in (data.get("machineState") or {}).items()}
+        totals = {node: int(table["memory"]["total"]) for node, table in tables.items()}
+        reserved = {
+            (node, resource): int(figures["systemReserved"])
+            for node, table in tables.items()
+            for resource, figures in table.items()
+            if figures["systemReserved"]
+        }
+        return MemoryCheckpoint(
+            path, str(data["policyName"]), totals, reserved, tuple((data.get("entries") or {}).keys())
+        )
+    except (*_DAMAGE, OverflowError):
+        return MemoryCheckpoint(path, damage=_CORRUPT)
+
+
+def cpu_checksum(data: Mapping[str, Any]) -> int:
+    """FNV-1a over Go's dump of the structure."""
+    dump = (
+        f"(*state.CPUManagerCheckpoint){{PolicyName:(string){data['policyName']} "
+        f"DefaultCPUSet:(string){data.get('defaultCpuSet', '')} "
+        f"Entries:(map[string]map[string]string){_go_map(data.get('entries') or {})} Checksum:(checksum.Checksum)0}}"
+    )
+    digest = 0x811C9DC5
+    for byte in dump.encode():
+        digest = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF
+    return digest
+
+
+def invalid_checkpoints(
+    settings: Settings, kubelet: Kubelet, topology: Topology, memory: Memory | None
+) -> list[Invalid]:
+    """Those that would stop a kubelet from starting with `settings`."""
+    found = []
+    cpus, pages = kubelet.cpu_checkpoint, kubelet.memory_checkpoint
+    if cpus and (reason := _cpu_fault(cpus, settings, kubelet, topology.online)):
+        unknown = cpus.damage and kubelet.settings.cpu_policy == "static"
+        found.append(Invalid(cpus.path, reason, None if unknown else tuple(cpus.assignments)))
+    if pages and (reason := _memory_fault(pages, settings, memory)):
+        unknown = pages.damage and kubelet.settings.memory_policy == "Static"
+        found.append(Invalid(pages.path, reason, None if unknown else pages.pods))
+    return found
+
+
+def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, online: CpuSet) -> str:
+    if checkpoint.damage:
+        return checkpoint.damage
+    if not checkpoint.checksum_matches and kubelet.version and kubelet.version[1] in _CHECKSUM_RELEASES:
+        return "its checksum is wrong"
+    if checkpoint.policy != settings.cpu_policy:
+        return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.cpu_policy)}"
+    if checkpoint.policy != "static" or not (checkpoint.shared or checkpoint.assignments):
+        return ""
+    # StarlingX's patched kubelet always keeps reserved CPUs out of the shared pool.
+    patched = kubelet.owner == STARLINGX and not kubelet.settings.strict_reservation
+    patched = patched and not kubelet.settings.reserved_cpus <= checkpoint.shared
+    return _pool_fault(checkpoint, settings, online, settings.strict_reservation or patched)
+
+
+def _pool_fault(checkpoint: CpuCheckpoint, settings: Settings, online: CpuSet, strict: bool) -> str:
+    reserved = settings.reserved_cpus
+    assigned = CpuSet.union(cpus for containers in checkpoint.assignments.values() for cpus in containers.values())
+    known = checkpoint.shared | assigned
+    if reserved & assigned:
+        return f"it gives reserved CPUs {reserved & assigned} to a pod"
+    if checkpoint.shared & assigned:
+        return f"it has CPUs {checkpoint.shared & assigned} both shared and assigned"
+    if strict and reserved & known:
+        return f"it shares CPUs {reserved & known}, which are strictly reserved"
+    if strict and not reserved:  # The kubelet picks them, so only their number is known.
+        fits = known <= online and len(online - known) == -(-reserved_millicores(settings) // 1000)
+    else:
+        fits = known == (online - reserved if strict else online)
+    return "" if fits else f"it covers CPUs {known}, but pods are to have {online - reserved if strict else online}"
+
+
+def _memory_fault(checkpoint: MemoryCheckpoint, settings: Settings, memory: Memory | None) -> str:
+    if checkpoint.damage:
+        return checkpoint.damage
+    if checkpoint.policy != settings.memory_policy:
+        return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.memory_policy)}"
+    if checkpoint.policy != "Static" or not checkpoint.totals:
+        return ""
+    limits = node_limits(settings.values.get("reservedMemory"))
+    if checkpoint.reserved != {(node, resource): amount for node, resource, amount in limits}:
+        return "it is for another reservedMemory"
+    if memory and memory.node_totals and checkpoint.totals != memory.node_totals:
+        return "the NUMA nodes' memory has changed"
+    return ""
+
+
+def _load(text: str) -> tuple[dict[str, Any], bool]:
+    """The content, and whether it came as text under `data`, as the newest kubelets store it."""
+    data = json.loads(text)
+    wrapped = isinstance(data.get("data"), str)
+    return json.loads(data["data"]) if wrapped else data, wrapped
+
+
+def _go_map(value: object) -> str:
+    if not isinstance(value, dict):
+        return str(value)
+    return "map[" + " ".join(f"{key}:{_go_map(value[key])}" for key in sorted(value)) + "]"
