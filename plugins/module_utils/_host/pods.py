@@ -111,7 +111,8 @@ class _Reader:
         qos = {"burstable": BURSTABLE, "besteffort": BEST_EFFORT}.get(tier, GUARANTEED)
         containers = tuple(self._container(leaf, uid, namespace, name) for leaf in leaves)
         bandwidth = read_bandwidth(self._machine, self._base + path, self._cgroups.unified)
-        return Pod(uid, namespace, name, qos, path, self._cpus(path), bandwidth, containers)
+        exclusive = CpuSet.union(self._assignments.get(uid, {}).values())
+        return Pod(uid, namespace, name, qos, path, self._cpus(path), bandwidth, containers, exclusive)
 
     def _container(self, leaf: _Leaf, uid: str, namespace: str, pod_name: str) -> Container:
         nested = leaf.cgroup + NESTED in self.paths

@@ -30,7 +30,7 @@ class Outcome:
 def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Update]) -> Outcome:
     """Try every update, then let the kernel say which took."""
     base, unified = cgroups.mount(machine, "cpu"), cgroups.version(machine) == "v2"
-    socket = cri.find_socket(machine, kubelet) if machine.live else None
+    socket = cri.find_socket(machine, kubelet)
     outcome = Outcome()
     rising, containers, falling = in_safe_order(updates)
     if containers and not socket:
@@ -38,7 +38,7 @@ def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Up
             "The container runtime's socket was not found, so containers' quotas were set without it. "
             "It may put its own back when it next updates them."
         )
-    for batch in (rising, containers, falling):
+    for batch in filter(None, (rising, containers, falling)):
         try:
             if socket and batch is containers:
                 _ask_runtime(machine, socket, batch)

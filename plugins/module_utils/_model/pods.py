@@ -49,6 +49,7 @@ class Pod:
     cpus: CpuSet  # Its effective cpuset; empty where that could not be read.
     bandwidth: Bandwidth = Bandwidth()
     containers: tuple[Container, ...] = ()
+    exclusive: CpuSet = NO_CPUS  # What the checkpoint gives its containers, those not running now included.
 
     @property
     def title(self) -> str:

@@ -14,6 +14,7 @@ from .quantity import parse_bytes, parse_millicores
 Object = Mapping[str, Any]
 
 _MIRROR = "kubernetes.io/config.mirror"  # Its value is the static pod's own UID.
+_CRIO_QUOTA = "cpu-quota.crio.io"  # CRI-O's high-performance runtime class lifts the quota of a pod that asks.
 _CRITICAL_PRIORITY = 2_000_000_000
 
 
@@ -40,7 +41,10 @@ def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
     own = {str(container["name"]): _limit(container, "cpu") for container in inits + mains}
     shared = _limit(spec, "cpu")
     pod_limit = shared or (total(_limit, "cpu") if all(own.values()) else 0)
-    static_uid = (metadata.get("annotations") or {}).get(_MIRROR)
+    annotations = metadata.get("annotations") or {}
+    if spec.get("runtimeClassName") and annotations.get(_CRIO_QUOTA) in ("disable", "true"):
+        own, pod_limit = {}, 0
+    static_uid = annotations.get(_MIRROR)
     return PodSpec(
         uid=str(static_uid or metadata.get("uid") or ""),
         namespace=str(metadata.get("namespace") or "default"),

@@ -83,7 +83,9 @@ class Level:
 
     @property
     def exclusive(self) -> bool:
-        return any(each.exclusive for each in ([self.container] if self.container else self.pod.containers))
+        if self.container:
+            return bool(self.container.exclusive)
+        return bool(self.pod.exclusive) or any(each.exclusive for each in self.pod.containers)
 
     @property
     def title(self) -> str:
