@@ -4,10 +4,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._model.errors import Refusal
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.files import save
@@ -18,17 +18,14 @@ from ..plugin_utils._audit.report import Report, as_json, now
 from ..plugin_utils._terminal import plain
 from ..plugin_utils._variables import read_variable
 
-_VARIABLE = "coresplit_report_dir"
-
 
 class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> Result:
         time, play = now(), self._task.get_play()._uuid
         by_folder: dict[str | None, list[Report]] = {}
         for name in task_vars["ansible_play_hosts_all"]:
-            variables = task_vars["hostvars"][name]
-            registered = variables.get(record.VARIABLE) or {}
-            folder = registered["report_dir"] if "report_dir" in registered else self._folder(variables, task_vars)
+            registered = task_vars["hostvars"].raw_get(name).get(record.VARIABLE) or {}
+            folder = registered["report_dir"] if "report_dir" in registered else self._folder(name)
             by_folder.setdefault(folder, []).append(record.unpack(registered, name, play, time))
         self.show([tally_line([report for reports in by_folder.values() for report in reports])])
         for folder, reports in by_folder.items():
@@ -36,15 +33,19 @@ class ActionModule(Action):
                 self._write(Path(str(folder)).absolute(), reports, time)
         return {}
 
-    def _folder(self, host_vars: Mapping[str, Any], task_vars: Mapping[str, Any]) -> str | None:
-        """For a host that did not run the audit. Its hostvars lack the play's variables, which this task has."""
-        folder: str | None = read_variable(
-            "report_dir", host_vars if _VARIABLE in host_vars else task_vars, self._templar
-        )
+    def _folder(self, name: str) -> str | None:
+        """For a host that did not run the audit. Its `hostvars` would lack the variables of the play and the role."""
+        manager = self._task.get_variable_manager()
+        variables = manager.get_vars(self._task.get_play(), manager._inventory.get_host(name), self._task)
+        templar = self._templar.copy_with_new_env(available_variables=variables)
+        try:
+            folder: str | None = read_variable("report_dir", variables, templar)
+        except Refusal:
+            return None  # The other hosts still get their reports.
         return folder
 
     def _write(self, folder: Path, reports: list[Report], time: str) -> None:
         texts = {"json": as_json(reports, time), "prom": as_metrics(reports), "html": as_page(reports, time)}
         for suffix, text in texts.items():
-            save(folder / f"audit.{suffix}", text.encode(), 0o666, _VARIABLE)
+            save(folder / f"audit.{suffix}", text.encode(), 0o666, "coresplit_report_dir")
         self.show([f"Reports: {plain(folder)}/audit.html, audit.json and audit.prom"])

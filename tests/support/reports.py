@@ -81,5 +81,5 @@ def hostile_report():
         throttled=[{"namespace": HOSTILE, "name": HOSTILE, "periods": 10, "throttled_periods": 5}] * 2,
         unchecked=[HOSTILE],
         declaration={"exempt_units": {"value": [HOSTILE], "source": HOSTILE}},
-        host={"cgroups": "v2", "kubelet": {"version": HOSTILE}},
+        host={"name": HOSTILE, "cgroups": "v2", "kubelet": {"version": HOSTILE}},
     )

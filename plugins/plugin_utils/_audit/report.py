@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
+from ...module_utils._model.findings.remedies import word
 from .verdict import Rules
 
 Report = Mapping[str, Any]
@@ -39,11 +40,12 @@ def seconds(time: str) -> int:
 
 def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], rules: Rules) -> Report:
     """The report on a host that answered. `info` is cpu_split_info's result."""
+    findings = [_addressed(finding, info["host"]["name"], name) for finding in info["findings"]]
     facts = {
         "root": root,
         **{key: info[key] for key in _COPIED},
-        "findings": [finding for finding in info["findings"] if finding["id"] not in rules.ignored],
-        "ignored": [finding for finding in info["findings"] if finding["id"] in rules.ignored],
+        "findings": [finding for finding in findings if finding["id"] not in rules.ignored],
+        "ignored": [finding for finding in findings if finding["id"] in rules.ignored],
     }
     report = {**bare(name, time, *_judge(facts)), **facts}
     if report["status"] != FAILED and rules.fails(report):
@@ -66,6 +68,11 @@ def count(report: Report, severity: str) -> int:
 
 def as_json(reports: Sequence[Report], time: str) -> str:
     return json.dumps({"version": VERSION, "time": time, "hosts": reports}, indent=1) + "\n"
+
+
+def _addressed(finding: Mapping[str, Any], hostname: str, name: str) -> Mapping[str, Any]:
+    """A host does not know what the inventory calls it, and that is the name that --limit needs."""
+    return {**finding, "fix": finding["fix"].replace(f"--limit={word(hostname)}", f"--limit={word(name)}")}
 
 
 def _judge(facts: Report) -> tuple[str, str]:

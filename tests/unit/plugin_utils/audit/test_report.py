@@ -36,6 +36,11 @@ def test_an_ignored_finding_is_still_reported():
     assert host_lines(host)[-3:] == ["ignored: pods-confined-to-platform", "unchecked: a: b", ""]
 
 
+def test_a_fix_names_the_host_as_the_inventory_does():
+    host = report("site 1", findings=[finding(fix="converge --limit=node\nsystem host-lock node")])
+    assert host["findings"][0]["fix"] == "converge --limit='site 1'\nsystem host-lock node"
+
+
 def test_every_status_fits_the_schema():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     jsonschema.validate(json.loads(as_json(every_status(), TIME)), SCHEMA)
