@@ -1,1 +1,4 @@
+import pytest
+
 pytest_plugins = ["lab.fixtures"]
+pytest.register_assert_rewrite("support.guests")

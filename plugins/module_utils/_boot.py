@@ -59,7 +59,7 @@ def _apply(machine: Machine, stamp: str, only: tuple[str, ...]) -> None:
             f'The online CPUs changed from "{applied.online}" to "{online}" since the split was recorded. '
             "Run coresplit.aio.converge."
         )
-    session = Session(machine, holder=lock.BOOT_SERVICE)
+    session = Session(machine, run=lock.Run(lock.BOOT_SERVICE, stamp), holder=lock.BOOT_SERVICE)
     session.lock()
     try:
         if lock.stamp(machine) != stamp:

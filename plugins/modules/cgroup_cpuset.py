@@ -35,7 +35,7 @@ options:
       holds:
         description:
           - Whichever cgroups hold this kind of work, now and later.
-          - V(daemons) is every process but pods, VMs, kernel threads, exempt units and services with a DPDK poll thread.
+          - V(daemons) is every process but pods, VMs, kernel threads, exempt units and DPDK services.
           - V(pods) leaves alone the containers that a static CPU manager places.
         type: str
         choices: [daemons, pods]

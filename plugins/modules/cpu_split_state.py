@@ -12,7 +12,8 @@ description:
   - Keeps C(/var/lib/coresplit/state.json), which holds the declaration last applied, the one before it, and the
     original of every value that this collection's modules have changed.
   - Installs C(coresplit.service), which applies the declaration again after a boot or a kubelet start, with no Ansible
-    on the host. It never restarts the kubelet or holds up a boot, and it confines nothing if the online CPUs have changed.
+    on the host. It never restarts the kubelet or holds up a boot, and it confines nothing if the online CPUs
+    have changed.
 author:
   - The coresplit.aio maintainers (@coresplit)
 extends_documentation_fragment:
@@ -29,7 +30,7 @@ options:
     description: The options of M(coresplit.aio.cpu_split_info) from C(platform_cores) to C(manage).
     type: dict
   layout:
-    description: The C(layout) that M(coresplit.aio.cpu_split_info) returned. With it, the API server is not asked again.
+    description: The C(layout) that M(coresplit.aio.cpu_split_info) returned. It saves asking the API server.
     type: dict
   allow:
     description:

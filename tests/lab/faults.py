@@ -60,6 +60,21 @@ def reserve_as_starlingx_did(guest: Guest) -> None:
     wait_until(lambda: guest.allocatable().cpu == guest.capacity().cpu - 2, "Allocatable to drop")
 
 
+def reject_reserved_cpus(guest: Guest, cpus: str) -> None:
+    """Have the kubelet refuse to start with these CPUs reserved, for a reason that no file on the host shows."""
+    guest.write(
+        "/usr/local/bin/kubelet",
+        f"""#!/bin/sh
+case "$*" in *--reserved-cpus={cpus}*) set -- "$@" --max-pods=-1 ;; esac
+exec /usr/bin/kubelet "$@"
+""",
+        mode=0o755,
+    )
+    unit = guest.read("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf")
+    guest.write("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", unit.replace("/usr/bin/", "/usr/local/bin/"))
+    guest.run("systemctl daemon-reload")
+
+
 def plant_founding_faults(guest: Guest) -> None:
     """Modern guest: trapped pods, nothing reserved, and quota that stays on."""
     reserve_nothing(guest)

@@ -86,8 +86,11 @@ class Guest:
         wait_until(lambda: running <= set(self.witness().pods), f"{self.name}'s pods", timeout=600, interval=4)
 
     def restart_kubelet(self) -> None:
-        """Restart the kubelet, and wait until it has written its cgroups and taken up its pods."""
         self.run("systemctl restart kubelet")
+        self.wait_for_kubelet()
+
+    def wait_for_kubelet(self) -> None:
+        """Wait until the kubelet has written its cgroups and taken up its pods."""
         journal = "journalctl --quiet _SYSTEMD_INVOCATION_ID=$(systemctl show --value -p InvocationID kubelet)"
         # 1.24 logs the first line and 1.34 the second, each once its container manager has started.
         started = f"{journal} | grep -q -e 'Topology Admit Handler' -e 'Finished populating initial desired state'"

@@ -30,7 +30,7 @@ def pending_changes(machine: Machine, kubelet_unit: str, exempt_units: Sequence[
     changes = files.file_changes(machine, wanted)
     installed = machine.read_bytes(PROGRAM)
     if installed != zipapp.build():
-        changes.append(Change(FILE, PROGRAM, installed and "another release's program\n" or None, "the program\n"))
+        changes.append(Change(FILE, PROGRAM, "another program\n" if installed else None, "the program\n"))
     if not machine.link(f"{DROP_IN_FOLDER}/multi-user.target.wants/{systemd.BOOT_SERVICE}"):
         changes.append(Change("unit", systemd.BOOT_SERVICE, "disabled", "enabled"))
     return changes

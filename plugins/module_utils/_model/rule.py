@@ -99,12 +99,7 @@ def _place_counts(
     declaration: Declaration, names: Mapping[str, str], topology: Topology, held: Mapping[str, CpuSet], taken: CpuSet
 ) -> dict[str, CpuSet]:
     """Every function first keeps what it holds, so that growing one never moves another."""
-    shares: list[tuple[str, int | None, int | None]] = []
-    for function, request in declaration.requests.items():
-        if isinstance(request, Mapping):
-            shares += [(function, node, count) for node, count in request.items()]
-        elif not isinstance(request, CpuSet):
-            shares.append((function, None, request))
+    shares = list(_shares(declaration))
     chosen: list[list[Core]] = [[] for _share in shares]
     for keeping in (True, False):
         for (function, node, count), cores in zip(shares, chosen):
@@ -121,6 +116,15 @@ def _place_counts(
             _refuse(_shortfall(names[function], node, len(cores), topology))
         placed[function] |= CpuSet.union(core.cpus for core in cores)
     return placed
+
+
+def _shares(declaration: Declaration) -> Iterator[tuple[str, int | None, int | None]]:
+    """Each count as (function, node or any, cores or the default)."""
+    for function, request in declaration.requests.items():
+        if isinstance(request, Mapping):
+            yield from ((function, node, count) for node, count in request.items())
+        elif not isinstance(request, CpuSet):
+            yield function, None, request
 
 
 def _enough(cores: list[Core], count: int | None) -> bool:

@@ -11,9 +11,9 @@ from typing import Any
 from .._host import affinity, cpusets, cri, files, processes, record, systemd
 from .._host.machine import Machine
 from .._host.session import Session
-from .._model.changes import CPUSET, FILE, MEMBERS, MEMS
+from .._model.changes import CPUSET, MEMBERS, MEMS
 from .._model.confine import named
-from .._model.confine.confinement import DROP_IN_FOLDER, Confinement, allowed_by, pending_cpus
+from .._model.confine.confinement import Confinement, allowed_by, pending_cpus
 from .._model.confine.daemons import PLATFORM_CPUSET
 from .._model.confine.release import released_cpus
 from .._model.cpuset import CpuSet
@@ -46,10 +46,6 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
             _apply(machine, host, pending)
         host = _look(machine)
     return {"cgroups": [_read_back(host, target, session.check_mode) for target in targets]}
-
-
-def undoes(entry: record.Original) -> bool:
-    return entry.kind == FILE and entry.target.startswith(DROP_IN_FOLDER) and "/zz-coresplit-" in entry.target
 
 
 def undo(session: Session, host: Host, state: record.Record) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -129,10 +130,8 @@ def test_refusal_explains_itself_and_writes_nothing(
 
 
 def test_check_mode_shows_the_plan_and_changes_nothing(faulty: Before, plan: Run, guest: Guest) -> None:
-    layout = plan.results("cpu_split_info")[0]["layout"]
-
-    assert (layout["platform"], layout["application"], layout["pods"]) == (PLATFORM, "2-7", EVERY_CPU)
-    assert "kubelet_restart" in plan.output
+    assert "Layout: platform 0-1; vswitch none; isolated none; application 2-7" in plan.output
+    assert "needs kubelet_restart (given)" in plan.output
     assert plan.recap.changed > 0
     assert guest.fingerprint().changes_since(faulty.fingerprint) == {}
 
@@ -143,16 +142,14 @@ def test_converge_from_the_tarball_mends_the_host_in_place(faulty: Before, conve
 
 
 def test_check_mode_predicted_the_real_run(plan: Run, converged: Run) -> None:
-    planned = {step["module"] for step in plan.results("cpu_split_info")[0]["steps"]}
+    planned = {step["module"] for step in plan.results("_plan")[0]["steps"]}
     changed = {task.action for task in converged.tasks if task.result.get("changed") and task.ran_on_host}
 
-    # The record of what was done is no step of its own.
-    assert changed - {"cpu_split_state"} == planned - {"cpu_split_state"}
-    assert converged.results("cpu_split_info")[-1]["steps"] == []
+    assert changed == planned
 
 
 def test_node_shows_exactly_the_planned_allocatable(plan: Run, converged: Run, guest: Guest) -> None:
-    planned = Resources(**plan.results("cpu_split_info")[0]["allocatable"]["planned"])
+    planned = Resources(*map(int, re.search(r"Allocatable planned: cpu (\d+), memory (\d+)Ki", plan.output).groups()))
     wait_until(lambda: guest.allocatable().cpu < 8, "the Node to show a reservation")
 
     node = json.loads(guest.cluster.kubectl("get", "node", guest.name, "--output=json"))
@@ -167,10 +164,10 @@ def test_busy_pod_is_no_longer_throttled(converged: Run, guest: Guest) -> None:
 def test_second_run_changes_nothing_and_costs_one_task(converged: Run, guest: Guest, controller: Controller) -> None:
     before = guest.fingerprint()
 
-    second = controller.run("converge", DECLARATION).succeeded()
+    second = controller.run("converge", DECLARATION, arguments=["-vvv"]).succeeded()
 
     assert second.recap.changed == 0, second.output
-    assert second.modules() == ["cpu_split_info"]
+    assert re.findall(r"Using module file .*/(\w+)\.py", second.output) == ["cpu_split_info"]
     assert guest.fingerprint().changes_since(before) == {}
 
 

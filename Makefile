@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV := .venv
+READY := $(VENV)/.ready
+LINK := .ansible/collections/ansible_collections/coresplit/aio
+SCENARIOS ?= $(filter-out local,$(patsubst extensions/molecule/%/molecule.yml,%,$(wildcard extensions/molecule/*/molecule.yml)))
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/tests:$(CURDIR)/.ansible/collections
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.ansible/collections
+export LC_ALL := C.UTF-8
+
+.PHONY: help setup preview demo test lint unit lab bench matrix lock clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+setup: $(READY) | $(LINK) ## Make the virtual environment; the other targets do this by themselves
+
+$(READY): tests/requirements.txt
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { $(SUDO) apt-get update && $(SUDO) apt-get install -y python3-venv; }
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(LINK):
+	mkdir -p $(@D)
+	ln -s ../../../.. $@
+
+preview: setup ## Show a plan from a bundled capture: no VM, no root
+	@ansible-playbook coresplit.aio.converge --check --diff --inventory tests/preview/inventory.yml
+
+demo: setup ## Boot a guest with the three faults, and mend them
+	@python -m lab demo
+
+test: lint unit ## Everything that needs no VM, root or network
+	molecule test --scenario-name local
+
+lint: setup ## ruff, mypy and ansible-lint
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint --offline
+
+unit: setup ## Unit, property, playbook and packaging tests
+	pytest --quiet --numprocesses auto --dist loadgroup
+
+lab: setup ## The molecule scenarios on guests; SCENARIOS picks some
+	set -e; for scenario in $(SCENARIOS); do molecule test --scenario-name $$scenario; done
+
+bench: setup ## Speed, as ratios measured in one run
+	python -m benchmarks
+
+lock: setup ## Pin tests/requirements.in again
+	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \
+		tests/requirements.in --output-file tests/requirements.txt
+
+clean: ## Remove all that the targets made, but for the lab's images
+	rm -rf $(VENV) .ansible .cache .hypothesis .mypy_cache .pytest_cache .ruff_cache

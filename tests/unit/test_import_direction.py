@@ -1,0 +1,45 @@
+"""Each layer of module_utils imports only from the layers below it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+UTILS = Path(__file__).resolve().parents[2] / "plugins" / "module_utils"
+LEVELS = {"_model": 0, "_host": 1, "_kubelet": 2, "_ops": 3, "_ansible": 4, "_boot": 4}
+INPUT_AND_OUTPUT = {"os", "pathlib", "psutil", "shutil", "socket", "ssl", "subprocess", "sys", "tempfile", "time"}
+FILES = sorted(path.relative_to(UTILS).with_suffix("").as_posix() for path in UTILS.rglob("*.py"))
+
+
+def imports(name):
+    """The layers of ours, and the outside packages, that a file imports."""
+    ours, outside = set(), set()
+    for node in ast.walk(ast.parse((UTILS / f"{name}.py").read_text())):
+        if isinstance(node, ast.Import):
+            outside |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.level:
+            base = [*name.split("/")[: -node.level], *filter(None, (node.module or "").split("."))]
+            ours |= {[*base, alias.name][0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            outside.add(node.module.partition(".")[0])
+    return ours, outside
+
+
+@pytest.mark.parametrize("layer", LEVELS)
+def test_a_layer_imports_only_from_below(layer):
+    files = [name for name in FILES if name.split("/")[0] == layer]
+    upward = {(name, other) for name in files for other in imports(name)[0] - {layer} if LEVELS[other] >= LEVELS[layer]}
+    assert files
+    assert not upward
+
+
+def test_every_file_is_in_a_layer():
+    assert {name.split("/")[0] for name in FILES} == set(LEVELS)
+
+
+def test_the_model_does_no_input_or_output():
+    assert not [name for name in FILES if name.startswith("_model/") and imports(name)[1] & INPUT_AND_OUTPUT]
+
+
+def test_only_the_ansible_entry_point_knows_ansible():
+    assert [name for name in FILES if imports(name)[1] & {"ansible", "ansible_collections"}] == ["_ansible"]
