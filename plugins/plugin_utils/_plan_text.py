@@ -111,7 +111,10 @@ def _left_over(plan: Plan) -> list[str]:
 
 
 def _unchecked(survey: Mapping[str, Any]) -> list[str]:
-    return [line for gap in survey.get("unchecked", ()) for line in wrapped(gap, "Unchecked: ")]
+    """Only the causes; the audit names the checks. A plan never samples load, so that one is no news."""
+    gaps = (gap.partition(": ") for gap in survey.get("unchecked", ()))
+    causes = [why or what for what, _, why in gaps if what != "platform-saturated"]
+    return [line for cause in causes for line in wrapped(cause, "Not all was checked: ")]
 
 
 def _indented(lines: Iterable[str]) -> list[str]:

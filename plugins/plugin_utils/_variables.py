@@ -64,12 +64,8 @@ def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
     return Variables(options, **{name: value for name, value in values.items() if value is not None})
 
 
-def info_options(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
-    """The options of cpu_split_info, once all variables have been checked."""
-    return dict(read_variables(task_vars, templar).options)
-
-
 def read_declaration(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
+    """The options of cpu_split_info."""
     return write_options(read_options({name: _given(name, task_vars, templar) for name in OPTIONS}, PREFIX))
 
 

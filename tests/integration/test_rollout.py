@@ -55,6 +55,14 @@ def test_check_mode_prints_the_plan_and_writes_nothing(fleet):
     assert run.output.count("changed=1") == 2
 
 
+def test_a_capture_is_planned_with_no_connection(fleet, tree):
+    tree.cpus().memory()
+    run = fleet.add("a", None, root=str(tree.root), platform_cores={1: 1}).run(CONVERGE, "--check")
+    assert (run.code, run.calls) == (0, [])
+    assert run.said("Layout: platform 4-5; vswitch none; isolated none; application 0-3,6-7")
+    assert run.said("platform 4-5 (declared)")
+
+
 def test_every_stage_runs_in_order_with_its_options(fleet):
     cgroups = [{"unit": "{{ 6 * 7 }}.slice", "cpus": "0"}]
     steps = [
@@ -182,7 +190,8 @@ def test_the_documented_hooks_drain_and_uncordon(fleet):
 def test_a_failure_holds_its_site_across_batches_whatever_the_caller_ignores(fleet):
     fleet.add("a", survey(restart()), site="x", stubborn=True).add("b", survey(restart()), site="x")
     task = {"block": [{"import_role": {"name": CONVERGE}}], "rescue": [{"debug": {}}], "ignore_errors": True}
-    run = fleet.run(fleet.write("site.yml", [{"hosts": "all", "gather_facts": False, "serial": 1, "tasks": [task]}]))
+    play = {"hosts": "all", "gather_facts": False, "serial": 1, "environment": {"LANG": "C"}, "tasks": [task]}
+    run = fleet.run(fleet.write("site.yml", [play]))
     assert (run.summary, run.writes("b")) == ({"held": ["b"], "failed": ["a"]}, [])
     assert run.said("The steps ran, but some are still pending (kubelet_reserved: Run the kubelet stage).")
 

@@ -63,3 +63,9 @@ def test_a_diff_names_its_host_and_cannot_drive_the_terminal():
     assert diffs("a", Plan(survey(step("widen"), restart(diff=[entry])))) == [
         {"before_header": "a, step 2: /x", "after_header": "a, step 2: /x", "before": "\ta\n", "after": "\\x1b[2J\n"}
     ]
+
+
+def test_a_plan_says_why_it_could_not_check_everything():
+    unchecked = ["platform-saturated: no sample was taken", "split-core, restart-pending: no kubelet was found"]
+    lines = plan_lines("a", Plan({**survey(), "unchecked": unchecked}))
+    assert [line for line in lines if "checked" in line] == ["  Not all was checked: no kubelet was found"]
