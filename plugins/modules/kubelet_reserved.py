@@ -53,7 +53,8 @@ options:
     type: bool
   allow:
     description:
-      - What the change may do. Without a consent that it needs, nothing is written. Check mode reports RV(needs) instead.
+      - What the change may do. Without a consent that it needs, nothing is written. Check mode only reports
+        RV(needs).
       - V(kubelet_restart) restarts the kubelet. V(pod_disruption) moves or fails running pods. V(override_owner) edits
         files that StarlingX or OpenShift regenerates.
     type: list

@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 from .._host.files import file_changes
 from .._host.machine import Machine, decode
@@ -19,7 +18,7 @@ from .._model.kubelet.checkpoints import Invalid, invalid_checkpoints
 from .._model.kubelet.fields import FIELDS, MANAGED, same
 from .._model.kubelet.merge import differences
 from .._model.kubelet.placement import place
-from .._model.kubelet.plan import CHECKPOINT, SERVICE, KubeletPlan
+from .._model.kubelet.plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
 from .._model.kubelet.request import Request, wanted_fields
 from .._model.kubelet.state import Kubelet, Settings
 from .._model.kubelet.validate import setting_refusals
@@ -75,7 +74,7 @@ def plan_files(
     changes = [*written, *_setting_changes(kubelet.configured, settings)]
     changes += [Change(CHECKPOINT, each.path, f"invalid: {each.reason}", "cleared") for each in invalid]
     if base.interrupted:
-        changes.append(Change(SERVICE, JOURNAL, "left by an interrupted run", "recovered", label="journal"))
+        changes.append(Change(RECOVERY, JOURNAL, "left by an interrupted run", "recovered"))
     if restarts:
         changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or "as it is", "restarted"))
     return KubeletPlan(

@@ -150,7 +150,7 @@ def wait_for_node(machine: Machine, host: Host, kubelet: Kubelet, timeout: float
             return ""
         if time.monotonic() >= deadline:
             return (
-                f"The kubelet runs with the new settings, but its Node still shows {cores(node.allocatable_millicores)} "
+                f"The kubelet has its new settings, but the Node still shows {cores(node.allocatable_millicores)} "
                 f"CPUs and {node.allocatable_memory // KI}Ki as Allocatable, not {cores(expected.millicores)} and "
                 f"{expected.memory // KI}Ki."
             )

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from .._host.machine import Machine
 from .._model.errors import Refusal, quoted
@@ -191,7 +192,7 @@ def _kubelet_args(machine: Machine, distribution: Distribution, command: Command
 
 
 def argument_list(value: object, path: str) -> list[str]:
-    items = value if isinstance(value, list) else [value] if value else []
+    items: list[Any] = value if isinstance(value, list) else [value] if value else []
     if not all(isinstance(item, str) for item in items):
         raise Refusal(f'{KUBELET_ARG} in {path} is {quoted(value)}. Make it a list of texts, like ["max-pods=200"].')
     return items

@@ -15,10 +15,10 @@ from .._model.changes import FILE, SETTING, Change
 from .._model.errors import Failure, Refusal, SplitError
 from .._model.host import Host
 from .._model.kubelet.checkpoints import invalid_checkpoints
-from .._model.kubelet.plan import CHECKPOINT, SERVICE, KubeletPlan
+from .._model.kubelet.plan import CHECKPOINT, KubeletPlan
 from . import journal
 from .journal import Journal
-from .locate import SAVED_PATHS, checkpoint_paths, with_checkpoints
+from .locate import checkpoint_paths, with_checkpoints
 from .planning import Baseline
 from .restart import Service, wait_for_node
 from .undo import without_ours
@@ -40,11 +40,9 @@ def apply(session: Session, host: Host, plan: KubeletPlan, timeout: float) -> No
     if outcome["undone"]:
         session.changes = [change for change in session.changes if change not in plan.changes]
     session.warnings += outcome["warnings"]
-    if (
-        outcome["restarted"]
-        and (session.run is None or outcome["failure"])
-        and (session.recording or outcome["failure"])
-    ):
+    # A playbook's later steps mend what the restart has reset, and an undo wants no split back.
+    alone = session.run is None and session.recording
+    if outcome["restarted"] and (alone or outcome["failure"]):
         session.unlock()
         systemd.reapply_split(machine)
     if outcome["failure"]:
@@ -53,9 +51,8 @@ def apply(session: Session, host: Host, plan: KubeletPlan, timeout: float) -> No
 
 def _check_unchanged(base: Baseline, plan: KubeletPlan) -> None:
     """The plan was made before the lock was taken."""
-    recovers = any(change.target == journal.JOURNAL for change in plan.of_kind(SERVICE))
     stale = [change.target for change in plan.of_kind(FILE) if base.machine.read(change.target) != change.before]
-    if stale or recovers != bool(base.interrupted):
+    if stale or plan.recovers != bool(base.interrupted):
         raise Refusal(f"Another run has changed {', '.join(stale) or 'the kubelet'} since this one read it. Run again.")
 
 
@@ -85,7 +82,7 @@ def _open(session: Session, host: Host, plan: KubeletPlan, base: Baseline) -> Jo
         if not old:
             journal.close(machine)
         raise
-    session.changes += plan.of_kind(CHECKPOINT, SERVICE)
+    session.changes += [change for change in plan.changes if change not in noted]
     return opened
 
 
@@ -114,7 +111,7 @@ def _keep_others_edits(machine: Machine, plan: KubeletPlan, written: Sequence[Ch
 def _write(machine: Machine, texts: Mapping[str, str | None], mode: int = 0o644) -> None:
     for path, text in texts.items():
         if machine.read(path) != text:
-            files.put(machine, path, text, 0o600 if path == SAVED_PATHS else mode)
+            files.put(machine, path, text, mode)
             if machine.read(path) != text:
                 raise Failure(f"{path} does not hold what was just written to it. Check what else edits it.")
 
@@ -173,7 +170,7 @@ class _Job:
         try:
             _restore_record(self.machine, self.opened)
             # A kubelet that an interrupted run left stopped still needs its start.
-            if restarted or not any(change.target == journal.JOURNAL for change in self.plan.changes):
+            if restarted or not self.plan.recovers:
                 journal.close(self.machine)
         except SplitError as error:
             ending += f" The next run mends the undo record: {error}"
@@ -193,5 +190,5 @@ class _Job:
             service.restart(put_back)
             service.wait_until_stable(self.host, None)
         except SplitError as error:
-            return f"Its files were rolled back, but it is not stable on the old settings either: {str(error).rstrip('.')}."
+            return f"Its files were rolled back, but it is not stable on those either: {str(error).rstrip('.')}."
         return "The change was rolled back, and the kubelet is stable on its old settings." + "".join(trouble)

@@ -7,11 +7,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..changes import Change
-from ..steps import AffectedPod
+from ..steps import KUBELET_RESTART, AffectedPod
 from .state import Kubelet, Settings
 
 # Kinds of change that are reported, but leave nothing to undo.
 CHECKPOINT = "checkpoint"
+RECOVERY = "journal"
 SERVICE = "service"
 
 
@@ -31,7 +32,12 @@ class KubeletPlan:
 
     @property
     def restarts(self) -> bool:
-        return self.pending and not self.staged
+        """Not for an edit that leaves the merged settings as the kubelet has them."""
+        return KUBELET_RESTART in self.needs
+
+    @property
+    def recovers(self) -> bool:
+        return bool(self.of_kind(RECOVERY))
 
     def of_kind(self, *kinds: str) -> list[Change]:
         return [change for change in self.changes if change.kind in kinds]
