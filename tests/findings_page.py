@@ -1,4 +1,4 @@
-"""Writes docs/findings.md from the registry of findings: `PYTHONPATH=.ansible/collections python tests/findings_page.py`."""
+"""Writes docs/findings.md. Run `PYTHONPATH=.ansible/collections python tests/findings_page.py`."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ INTRODUCTION = f"""\
 # Findings
 
 `audit` and `cpu_split_info` compare the declared split with the kubelet's files, the running kubelet, the cgroups and
-each thread's mask. A finding has an `id`, a `severity`, a `message`, up to {MAX_EVIDENCE} lines of `evidence`, and a `fix`.
+each thread's mask. A finding has an `id`, a `severity`, a `message`, up to {MAX_EVIDENCE} lines of `evidence`,
+and a `fix`.
 
 | Severity | Meaning |
 |---|---|
@@ -22,7 +23,8 @@ each thread's mask. A finding has an `id`, a `severity`, a `message`, up to {MAX
 
 - A `fix` is shell: commands, and comments for the rest. Its `--limit` is the host's own name; change it if your
   inventory uses another. For the kubelet's settings, StarlingX gets its `system` commands and OpenShift a manifest.
-- A finding that needs a part of the host that could not be read is listed in `unchecked`, with the reason. It never passes.
+- A finding that needs a part of the host that could not be read is listed in `unchecked`, with the reason.
+  It never passes.
 - Findings about an area that `coresplit_manage` leaves out are still raised.
 
 The severity below is each finding's worst.

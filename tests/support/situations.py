@@ -103,7 +103,7 @@ def _cgroups(limits, parts):
         limits.update({inner.cgroup: str(inner.cpus) for inner in each.containers if inner.cpus != each.cpus})
         paths.update(inner.cgroup for inner in each.containers)
     cpusets = {"/": Cpuset(NO_CPUS, ONLINE)}
-    for path in sorted({each for path in paths for each in (path, *ancestors(path))} - {"/"}):
+    for path in sorted({each for leaf in paths for each in (leaf, *ancestors(leaf))} - {"/"}):
         configured, inherited = cpus(limits.get(path, "")), cpusets[next(ancestors(path), "/")].effective
         cpusets[path] = Cpuset(configured, configured & inherited or inherited)
     return Cgroups("v2", "systemd", (ROOT,), cpusets)

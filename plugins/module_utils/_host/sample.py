@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._model.host import Host
-from .._model.pods import Bandwidth, Pod
+from .._model.pods import Bandwidth
 from .._model.sample import Consumer, Load, Sample
 from .machine import Machine
 from .pods import read_pods
@@ -31,8 +31,9 @@ def take_sample(machine: Machine, seconds: float, host: Host) -> Sample | None:
 
 
 def _counters(machine: Machine, host: Host) -> dict[str, Bandwidth]:
-    pods: tuple[Pod, ...] = read_pods(machine, host.cgroups, host.kubelet) if host.cgroups and host.pods else ()
-    return {level.cgroup: level.bandwidth for pod in pods for level in (pod, *pod.containers)}
+    pods = read_pods(machine, host.cgroups, host.kubelet) if host.cgroups and host.pods else ()
+    containers = {each.cgroup: each.bandwidth for pod in pods for each in pod.containers}
+    return {**containers, **{pod.cgroup: pod.bandwidth for pod in pods}}
 
 
 def _rise(before: Bandwidth, after: Bandwidth) -> Bandwidth:

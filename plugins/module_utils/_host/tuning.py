@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from .._model.errors import Refusal
-from .._model.tuning import Assignment, Tuning
+from .._model.tuning import PLACING_KEYS, Assignment, Tuning
 from .machine import Machine
 from .units import read_manager, read_unit
 
@@ -17,8 +17,6 @@ _RUNTIME_UNITS = ("containerd.service", "crio.service", "docker.service")
 _PROFILE_FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
 _PROFILE_NAME = re.compile(r"\w[\w.-]*")
 _MAX_PROFILES = 32
-# The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
-PLACING_KEYS = ("isolated_cores", "cpu_affinity", "banned_cpus")
 
 
 def read_tuning(machine: Machine) -> Tuning:

@@ -16,6 +16,11 @@ from .pods import Node, Pod, PodSpec
 from .processes import Process
 from .topology import Memory, Topology
 
+# Gaps within a part, which a copy of a host can have.
+THREADS = "threads"
+KUBELET_CONFIG = "kubelet_config"
+KUBELET_STATE = "kubelet_state"  # Its checkpoints, and the flags that kubeadm keeps beside them.
+
 
 @dataclass(frozen=True)
 class StarlingX:

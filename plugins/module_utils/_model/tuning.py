@@ -6,6 +6,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
+PLACING_KEYS = ("isolated_cores", "cpu_affinity", "banned_cpus")
+
 
 @dataclass(frozen=True)
 class Assignment:

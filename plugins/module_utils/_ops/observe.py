@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._host import apiserver, cgroups, irqs, pods, processes, record, starlingx, sysfs
+from .._host import apiserver, cgroups, irqs, pods, processes, record, roots, starlingx, sysfs
 from .._host.machine import Machine
 from .._kubelet import locate
 from .._model.errors import SplitError
@@ -41,7 +41,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True) -> H
         "the API server was not asked",
     )
     specs = part("pod_specs", lambda: pods.read_pod_specs(machine, running or (), node, kubelet))
-    return Host(
+    host = Host(
         name=machine.value("/proc/sys/kernel/hostname") or machine.value("/etc/hostname") or "",
         topology=topology,
         memory=part("memory", lambda: sysfs.read_memory(machine), "/proc/meminfo is missing"),
@@ -57,3 +57,4 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True) -> H
         gaps=gaps,
         faults=faults,
     )
+    return roots.complete(machine, host)

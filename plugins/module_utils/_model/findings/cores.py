@@ -33,6 +33,7 @@ def split_core(situation: Situation, kubelet: Kubelet) -> Problem | None:
         if cpus and (siblings := topology.whole_cores(cpus) - cpus)
     ]
     if not evidence:
+        situation.require_settings("reservedSystemCPUs")
         return None
     message = "Threads of one physical core serve different purposes, and slow each other."
     if unmeant:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from ..cgroups import Cgroups, holds_pods
 from ..cpuset import CpuSet
+from ..host import KUBELET_STATE, THREADS
 from ..irqs import Interrupts
 from ..pods import Pod
 from ..processes import Process
@@ -36,9 +37,9 @@ def daemons_off_platform(situation: Situation) -> Problem | None:
         who, evidence = counted(len(strays), "host process"), _process_lines(strays)
     else:
         who, evidence = "Host daemons", _slice_lines(situation, host.cgroups) if host.cgroups else []
-        if not evidence:
-            raise Unchecked(host.gaps.get("processes") or "no processes were found")
     if not evidence:
+        situation.require("processes")
+        situation.require_whole(THREADS)
         return None
     message = f"{who} may run outside platform CPUs {platform}."
     if situation.in_transition:
@@ -56,6 +57,8 @@ def daemon_on_exclusive_cpu(situation: Situation, pods: Iterable[Pod], _: object
     daemons = situation.occupants.daemons if situation.occupants else ()
     strays = [process for process in daemons if process.cpus & exclusive]
     if not strays:
+        if situation.may_be_static:
+            situation.require_whole(KUBELET_STATE)
         return None
     shared = CpuSet.union(process.cpus for process in strays) & exclusive
     message = f"{counted(len(strays), 'host process')} may run on exclusive CPUs {shared}."
@@ -89,13 +92,14 @@ def irqs_off_platform(situation: Situation, interrupts: Interrupts) -> Problem |
     )
 
 
-@check("competing-writer", WARNING, "tuning", "processes")
-def competing_writer(situation: Situation, tuning: Tuning, processes: Iterable[Process]) -> Problem | None:
+@check("competing-writer", WARNING, "tuning")
+def competing_writer(situation: Situation, tuning: Tuning) -> Problem | None:
     """Another tool places tasks or interrupts, and will undo the split or trap pods: a running TuneD whose profile
     isolates cores, an irqbalance that may use other CPUs than the platform's, or systemd's `CPUAffinity` on PID 1 or a
     container runtime."""
-    writers, evidence, fixes = [], [], []
-    if tuning.tuned and any(process.name == "tuned" for process in processes):
+    writers, fixes, processes = [], [], situation.host.processes
+    evidence: list[str] = []
+    if tuning.tuned and (not processes or any(process.name == "tuned" for process in processes)):
         writers.append("TuneD")
         evidence += map(str, tuning.tuned)
         fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]
@@ -110,6 +114,7 @@ def competing_writer(situation: Situation, tuning: Tuning, processes: Iterable[P
         writers.append("irqbalance")
         evidence.append(f"{irqbalance.path} bans {irqbalance.banned or 'no CPUs'}, and not all of {others}")
     if not writers:
+        situation.require("processes")
         return None
     fixes += ["# On the controller:", remedies.converge(situation, "irqs" if "irqbalance" in writers else "pods")]
     return Problem(f"Other tools place tasks or interrupts here: {', '.join(writers)}.", evidence, "\n".join(fixes))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..cgroups import Cgroups, ancestors
 from ..cpuset import CpuSet
+from ..host import THREADS
 from ..kubelet.state import Kubelet
 from ..masks import InheritedMask
 from ..quantity import cores
@@ -42,10 +43,11 @@ def pods_confined_to_platform(situation: Situation, cgroups: Cgroups) -> Problem
     if not layout.pods & layout.application:
         return None
     traps = _traps(situation)
-    places = [place for place in _places(situation, cgroups, not situation.is_static) if _within(place.cpus, traps)]
+    places = [place for place in _places(situation, cgroups, not situation.may_be_static) if _within(place.cpus, traps)]
     masks = [each for each in _pod_masks(situation) if each.pod and _within(each.mask, traps)]
     if not places and not masks:
         situation.require("processes")
+        situation.require_whole(THREADS)
         return None
     if situation.declaration.openstack is None and situation.occupants and situation.occupants.vms:
         raise Unchecked("VMs run here, and no label says whether the host is an OpenStack compute node")
@@ -63,6 +65,7 @@ def pod_mask_inherited(situation: Situation, *_: object) -> Problem | None:
     them. It is a warning while only the runtime is pinned."""
     masks = _pod_masks(situation)
     if not masks:
+        situation.require_whole(THREADS)
         return None
     pods = {each.pod.uid for each in masks if each.pod}
     who = f"Threads of {counted(len(pods), 'pod')} carry" if pods else "New containers will inherit"
@@ -80,7 +83,7 @@ def pods_on_vswitch(situation: Situation, cgroups: Cgroups) -> Problem | None:
     where that is not declared this is a warning, or info on a kubelet before 1.32."""
     layout, declaration, kubelet = situation.layout, situation.declaration, situation.host.kubelet
     # StarlingX's kubelet hands isolated CPUs to the pods that ask for them.
-    kept = layout.vswitch if situation.is_starlingx and situation.is_static else layout.vswitch | layout.isolated
+    kept = layout.vswitch if situation.is_starlingx and situation.may_be_static else layout.vswitch | layout.isolated
     if not kept:
         return None
     places = [place for place in _occupied(situation, cgroups) if place.cpus & kept]
@@ -106,7 +109,7 @@ def pod_cpus_differ(situation: Situation, cgroups: Cgroups) -> Problem | None:
     are for VMs."""
     layout, traps = situation.layout, _traps(situation)
     if layout.pods & layout.application:
-        places = _places(situation, cgroups, not situation.is_static)
+        places = _places(situation, cgroups, not situation.may_be_static)
         wanted = layout.application - situation.host.topology.boot_isolated
         places = [place for place in places if wanted - place.cpus and not _within(place.cpus, traps)]
         message = f"Pods cannot use application CPUs {CpuSet.union(wanted - place.cpus for place in places)}."
@@ -120,6 +123,7 @@ def pod_cpus_differ(situation: Situation, cgroups: Cgroups) -> Problem | None:
 def allocatable_exceeds_pod_cpus(situation: Situation, cgroups: Cgroups, kubelet: Kubelet, _: object) -> Problem | None:
     """The scheduler is offered more CPUs than pods can run on. It is info on an OpenStack compute host, where a label
     never changes Allocatable."""
+    situation.require_settings("reservedSystemCPUs")
     if situation.current is None:
         raise Unchecked("the current Allocatable is not known")
     places = _places(situation, cgroups, containers=False)
@@ -170,7 +174,7 @@ def _places(situation: Situation, cgroups: Cgroups, containers: bool) -> list[_P
 def _occupied(situation: Situation, cgroups: Cgroups) -> list[_Place]:
     """The places that say how far pods reach. Under `static`, all that is above a container is wide on purpose."""
     places = _places(situation, cgroups, containers=True)
-    if situation.is_static:
+    if situation.may_be_static:
         containers = {container.cgroup for pod in situation.host.pods or () for container in pod.containers}
         return [place for place in places if place.cgroup in containers]
     return places

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..cpuset import NO_CPUS, CpuSet
+from ..host import KUBELET_STATE
 from ..kubelet.state import Kubelet
 from ..pods import Pod
 from . import remedies
@@ -45,6 +46,7 @@ def control_plane_in_shared_pool(situation: Situation, _: object, pods: Iterable
     cannot keep kube-system pods on the platform CPUs and the others off them."""
     if not situation.is_static:
         return None
+    situation.require_whole(KUBELET_STATE)
     sharing = [
         (pod, container)
         for pod in pods

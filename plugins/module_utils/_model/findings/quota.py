@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..cgroups import Cgroups
+from ..host import KUBELET_STATE
 from ..kubelet.state import Kubelet
 from ..pods import Bandwidth, Container, Pod
 from ..sample import Sample
@@ -26,6 +27,7 @@ def cfs_quota_setting_missing(situation: Situation, kubelet: Kubelet) -> Problem
     limit gets one."""
     if situation.declaration.cfs_quota != "disabled" or not kubelet.settings.cfs_quota:
         return None
+    situation.require_settings(_FIELD)
     evidence = setting_lines(kubelet.settings, _FIELD)
     evidence += [f"{path} has {key}, which is ignored" for path, key, field in misspellings(kubelet) if field == _FIELD]
     # StarlingX has no command for this setting.
@@ -42,6 +44,8 @@ def cfs_quota_still_enforced(situation: Situation, cgroups: Cgroups, pods: Itera
     mode = situation.declaration.cfs_quota
     held = [(pod, level) for pod in pods for level in _exempt_levels(pod, mode) if level.bandwidth.quota_us is not None]
     if not held:
+        if mode == "exclusive_exempt" and situation.may_be_static:
+            situation.require_whole(KUBELET_STATE)
         return None
     held.sort(key=lambda each: -each[1].bandwidth.throttled_periods)
     return Problem(

@@ -20,6 +20,7 @@ _RESERVATIONS = ("systemReserved", "kubeReserved")
 @check("cpu-not-reserved", ERROR, "kubelet")
 def cpu_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | None:
     """The kubelet does not reserve all the platform, vswitch and isolated CPUs, so it offers them to pods."""
+    situation.require_settings("reservedSystemCPUs")
     settings, wanted = kubelet.settings, situation.layout.reserved
     if settings.reserved_cpus or situation.is_static:
         reserved = reserved_cpus(settings, situation.host.topology)
@@ -45,6 +46,7 @@ def memory_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | Non
         situation.require("memory")
     if wanted is None or reserved >= wanted:
         return None
+    situation.require_settings(*_RESERVATIONS)
     evidence = setting_lines(kubelet.settings, *_RESERVATIONS)
     if situation.current and situation.planned:
         now, right = situation.current.memory // KI, situation.planned.memory // KI
@@ -61,6 +63,7 @@ def memory_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | Non
 def pods_will_not_fit(situation: Situation, *_: object) -> Problem | None:
     """The right reservation lowers Allocatable, and some running pods cannot be shown to fit in what is left. The
     kubelet fails such pods when it restarts."""
+    situation.require_settings("reservedSystemCPUs", *_RESERVATIONS)
     current, planned, pods = situation.current, situation.planned, situation.will_not_fit
     if current is None or planned is None:
         raise Unchecked("Allocatable is not known")

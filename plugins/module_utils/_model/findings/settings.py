@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 
+from ..host import KUBELET_CONFIG, KUBELET_STATE
 from ..kubelet.fields import FIELDS, MANAGED, same
 from ..kubelet.state import Kubelet, Origin, Settings
 from ..kubelet.validate import start_refusals
@@ -28,10 +29,12 @@ _NEAR = 0.88
 @check("kubelet-will-not-start", ERROR, "kubelet")
 def kubelet_will_not_start(situation: Situation, kubelet: Kubelet) -> Problem | None:
     """The kubelet would refuse its files, flags or checkpoints at its next start, though it may be running now."""
+    situation.require_whole(KUBELET_CONFIG)
     host = situation.host
     objections = start_refusals(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups)
     if not objections:
         situation.require("memory")
+        situation.require_whole(KUBELET_STATE)
         return None
     return Problem(
         f"The kubelet will refuse to start, for {counted(len(objections), 'reason')}.",
@@ -41,11 +44,12 @@ def kubelet_will_not_start(situation: Situation, kubelet: Kubelet) -> Problem | 
     )
 
 
-@check("kubelet-not-running", WARNING, "kubelet", "processes")
-def kubelet_not_running(_: Situation, kubelet: Kubelet, __: object) -> Problem | None:
+@check("kubelet-not-running", WARNING, "kubelet")
+def kubelet_not_running(situation: Situation, kubelet: Kubelet) -> Problem | None:
     """The kubelet is set up but not running, so the other findings judge its files, not a process."""
     if kubelet.pid is not None or not kubelet.initialised:
         return None
+    situation.require("processes")
     return Problem(
         "The kubelet is set up, but is not running.",
         [f"No process of {kubelet.unit} is a kubelet"],
@@ -60,6 +64,7 @@ def setting_overridden(situation: Situation, kubelet: Kubelet) -> Problem | None
     settings = kubelet.configured
     losers = [(field, origin) for field in FIELDS if field not in _NOT_OURS for origin in _losers(settings, field)]
     if not losers:
+        situation.require_whole(KUBELET_CONFIG)
         return None
     fields = dict.fromkeys(field for field, _ in losers)
     return Problem(
@@ -79,6 +84,7 @@ def setting_misspelt(situation: Situation, kubelet: Kubelet) -> Problem | None:
     those that it does not know."""
     found = misspellings(kubelet)
     if not found:
+        situation.require_whole(KUBELET_CONFIG)
         return None
     return Problem(
         f"The kubelet ignores a misspelling of {', '.join(dict.fromkeys(field for _, _, field in found))}.",
@@ -87,10 +93,13 @@ def setting_misspelt(situation: Situation, kubelet: Kubelet) -> Problem | None:
     )
 
 
-@check("restart-pending", WARNING, "kubelet", "processes")
-def restart_pending(situation: Situation, kubelet: Kubelet, _: object) -> Problem | None:
+@check("restart-pending", WARNING, "kubelet")
+def restart_pending(situation: Situation, kubelet: Kubelet) -> Problem | None:
     """The kubelet's files differ from what it runs with, so its next restart changes the node."""
     if not kubelet.restart_pending:
+        situation.require_whole(KUBELET_STATE)
+        if kubelet.pid is None:
+            situation.require("processes")
         return None
     restart = f"systemctl restart {remedies.word(kubelet.unit)}"
     return Problem(

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ..allocatable import Allocatable
 from ..declaration import Declaration
-from ..host import Host
+from ..host import KUBELET_CONFIG, Host
 from ..kubelet.state import OPENSHIFT, STARLINGX
 from ..layout import Layout
 from ..masks import InheritedMask, inherited_masks
@@ -47,15 +47,30 @@ class Situation:
 
     def require(self, part: str) -> object:
         value = getattr(self.host if hasattr(self.host, part) else self, part)
-        if value is None:
+        if value is None or (part == "processes" and not value):
             raise Unchecked(self.host.gaps.get(part) or PARTS[part])
         return value
 
+    def require_whole(self, gap: str) -> None:
+        if gap in self.host.gaps:
+            raise Unchecked(self.host.gaps[gap])
+
+    def require_settings(self, *fields: str) -> None:
+        """Where the kubelet's file is lost, only a field that a flag sets is known."""
+        if not all(map(self._knows, fields)):
+            self.require_whole(KUBELET_CONFIG)
+
     @property
     def is_static(self) -> bool:
+        self.require_settings("cpuManagerPolicy")
+        return self.may_be_static
+
+    @property
+    def may_be_static(self) -> bool:
         """By the policy in force, which need not be the declared one yet."""
         kubelet = self.host.kubelet
-        return (kubelet.settings.cpu_policy if kubelet else self.declaration.cpu_manager_policy) == "static"
+        policy = kubelet.settings.cpu_policy if kubelet else self.declaration.cpu_manager_policy
+        return policy == "static" or not self._knows("cpuManagerPolicy")
 
     @property
     def is_starlingx(self) -> bool:
@@ -79,3 +94,7 @@ class Situation:
     @property
     def _owner(self) -> str | None:
         return self.host.kubelet.owner if self.host.kubelet else None
+
+    def _knows(self, field: str) -> bool:
+        kubelet = self.host.kubelet
+        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and field in kubelet.settings.values)
