@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from .._model.kubelet.state import CONFIG, FIXED, Kubelet, Origin, Paths, Settin
 from .._model.processes import Process
 from . import distributions, effect, sources
 from .distributions import BY_NAME, KUBEADM, PLAIN, RKE2, SHIFT, UNKNOWN, Distribution
-from .process import KubeletProcess, find_process, start_time
+from .process import KubeletProcess, age, find_process
 from .unit import Command, read_command
 from .version import recorded_version, with_version
 
@@ -175,8 +176,8 @@ def _with_files(machine: Machine, kubelet: Kubelet, flagged: list[Source]) -> Ku
 
 
 def _is_initialised(machine: Machine, kubelet: Kubelet) -> bool:
-    """Until kubeadm writes its file, a kubelet may run for a moment at a time, but never gets to a checkpoint."""
-    if kubelet.pid and (kubelet.cpu_checkpoint or not machine.live):
+    """A kubelet cannot start without its file, even if it runs just now. A copied tree may merely lack it."""
+    if kubelet.pid and not machine.live:
         return True
     return all(machine.exists(source.path) for source in kubelet.sources if source.kind == CONFIG)
 
@@ -205,9 +206,9 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
 
 
 def _may_have_changed(machine: Machine, files: Sequence[Source], pid: int) -> bool:
-    started = start_time(machine, pid)
-    paths = [source.path for source in files if source.kind != FIXED]
-    return any(machine.exists(path) and (started is None or (machine.modified(path) or 0) > started) for path in paths)
+    seconds = age(machine, pid)
+    paths = [source.path for source in files if source.kind != FIXED and machine.exists(source.path)]
+    return any(seconds is None or (machine.modified(path) or 0) > time.time() - seconds for path in paths)
 
 
 def _corrected(machine: Machine, kubelet: Kubelet, running: Settings, started_with: Source | None) -> Settings:

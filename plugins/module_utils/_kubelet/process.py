@@ -48,13 +48,10 @@ def is_alive(machine: Machine, pid: int) -> bool:
     return bool(machine.read(f"/proc/{pid}/cmdline"))
 
 
-def start_time(machine: Machine, pid: int) -> float | None:
-    """By the wall clock, to compare with files' times. None in a copied tree."""
-    if not machine.live:
-        return None
-    fields = (machine.read(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
-    age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / _TICKS_PER_SECOND if fields else None
-    return None if age is None else time.time() - age
+def age(machine: Machine, pid: int) -> float | None:
+    """Seconds since it started. None in a copied tree."""
+    fields = (machine.read(f"/proc/{pid}/stat") or "").rpartition(")")[2].split() if machine.live else None
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / _TICKS_PER_SECOND if fields else None
 
 
 def _scan(machine: Machine) -> Iterator[tuple[int, str]]:

@@ -8,13 +8,12 @@ import time
 
 from .._host.machine import Machine
 from .._model.kubelet.state import Kubelet
-from .process import find_process, start_time
+from .process import age, find_process
 
 POLL_SECONDS = 0.25
-# The kubelet makes this anew once it has written its cgroups and accepted its checkpoints. /healthz answers earlier.
-_DEVICE_SOCKET = "/var/lib/kubelet/device-plugins/kubelet.sock"
-# Where there is no such socket, or the clock was set since, age must do.
-_SURELY_STARTED_SECONDS = {False: 15, True: 90}
+# The kubelet listens here once it has written its cgroups and accepted its checkpoints. /healthz answers earlier.
+_DEVICE_SOCKET = "/device-plugins/kubelet.sock"
+_SURELY_STARTED_SECONDS = 60  # For one whose socket does not show.
 
 
 def is_healthy(machine: Machine, kubelet: Kubelet) -> bool:
@@ -24,10 +23,9 @@ def is_healthy(machine: Machine, kubelet: Kubelet) -> bool:
 
 
 def has_started(machine: Machine, pid: int) -> bool:
-    started, made = start_time(machine, pid), machine.modified(_DEVICE_SOCKET)
-    if started is None:
-        return not machine.live
-    return (made or 0) >= started or time.time() - started > _SURELY_STARTED_SECONDS[made is not None]
+    if not machine.live or _DEVICE_SOCKET in (machine.read("/proc/net/unix") or ""):
+        return True
+    return (age(machine, pid) or 0) > _SURELY_STARTED_SECONDS
 
 
 def wait_until_settled(machine: Machine, timeout: float) -> bool:
