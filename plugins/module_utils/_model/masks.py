@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .cgroups import Cgroups, ancestors
@@ -77,15 +77,13 @@ def inherited_masks(
 
     `origins` are the processes as they were before any was freed, for a sweep that looks again.
     """
+    narrowed = list(_narrowed(processes or (), cgroups, boot_isolated))
+    if not narrowed:
+        return []
     homes = Homes(pods)
     handed_on, of_sandbox = _origins(origins or processes or (), homes)
     found = []
-    for process in processes or ():
-        cpuset = cpuset_of(process, cgroups)
-        # With isolcpus, the kernel itself starts PID 1 off the isolated CPUs.
-        narrow = [mask for mask in process.masks if cpuset and mask < cpuset and mask != cpuset - boot_isolated]
-        if not cpuset or not narrow or process.is_kernel_thread:
-            continue
+    for process, cpuset, narrow in narrowed:
         if homes.starts_containers(process):
             found += [InheritedMask(process, process.masks[mask], mask, None) for mask in narrow]
         elif pod := homes.of(process)[0]:
@@ -96,6 +94,17 @@ def inherited_masks(
                 if tids and mask in inherited:
                     found.append(InheritedMask(process, tids, mask, pod))
     return found
+
+
+def _narrowed(
+    processes: Iterable[Process], cgroups: Cgroups | None, boot_isolated: CpuSet
+) -> Iterator[tuple[Process, CpuSet, list[CpuSet]]]:
+    """Each process with masks that are narrower than its cpuset: that cpuset, and those masks."""
+    for process in processes:
+        cpuset = None if process.is_kernel_thread else cpuset_of(process, cgroups)
+        # With isolcpus, the kernel itself starts PID 1 off the isolated CPUs.
+        if cpuset and (narrow := [mask for mask in process.masks if mask < cpuset and mask != cpuset - boot_isolated]):
+            yield process, cpuset, narrow
 
 
 def _origins(processes: Iterable[Process], homes: Homes) -> tuple[set[CpuSet], dict[str, set[CpuSet]]]:
