@@ -32,6 +32,7 @@ _PLAIN = re.compile(
 )
 _CREDENTIAL = re.compile(r".*(?:\.(?:pem|key|crt)|token)")
 _ENVIRONMENT_FILE = re.compile(r"/etc/(?:default|sysconfig)/.*|.*[./-]env")
+_NAMED_ENVIRONMENT_FILE = re.compile(r"^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(\S+)", re.MULTILINE)
 _UNIT_FILE = re.compile(r".*/systemd/.*")
 _DOCUMENT = re.compile(r".*(?:\.(?:yaml|yml|json|conf)|manifests/[^/]+)")
 _RANCHER_FILE = re.compile(r"/etc/rancher/[^/]+/config\.yaml.*")
@@ -111,6 +112,8 @@ def _files(recording: RecordingMachine, host: Host) -> Iterator[tuple[str, str]]
     texts = {path: decode(data) for path, data in recording.contents.items()}
     wanted = redaction.variables_in_flags(text for path, text in texts.items() if not _PLAIN.fullmatch(path))
     kinds = {source.path: source.kind for source in host.kubelet.sources} if host.kubelet else {}
+    units = "\n".join(text for path, text in texts.items() if _UNIT_FILE.fullmatch(path))
+    kinds.update(dict.fromkeys(_NAMED_ENVIRONMENT_FILE.findall(units), ENVIRONMENT))
     kubelet_command = f"/proc/{host.kubelet.pid}/cmdline" if host.kubelet else ""
     for path, text in texts.items():
         if _PLAIN.fullmatch(path):

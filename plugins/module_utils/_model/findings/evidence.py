@@ -34,14 +34,16 @@ def process_title(process: Process) -> str:
 
 def cpuset_source(cgroups: Cgroups, path: str) -> str:
     """The file that gives a cgroup its CPUs: the outermost that would do so alone, or else its nearest limit."""
-    chain = [each for each in (path, *ancestors(path)) if each in cgroups.cpusets]
-    limits = [each for each in chain if cgroups.cpusets[each].configured]
-    if not limits:
-        return "No cpuset is set"
-    effective = cgroups.cpusets[chain[0]].effective
-    source = next((each for each in reversed(limits) if cgroups.cpusets[each].configured == effective), limits[0])
+    cpusets = cgroups.cpusets
+    chain = [each for each in (path, *ancestors(path)) if each in cpusets] or ["/"]
+    effective = cpusets[chain[0]].effective
+    limits = [each for each in chain if cpusets[each].configured]
     mount = "/sys/fs/cgroup" if cgroups.unified else "/sys/fs/cgroup/cpuset"
-    return f"{mount}{source}/cpuset.cpus is {cgroups.cpusets[source].configured}"
+    if not limits:
+        source = [each for each in chain if cpusets[each].effective == effective][-1].rstrip("/")
+        return f"{mount}{source}/cpuset.{'cpus.effective' if cgroups.unified else 'effective_cpus'} is {effective}"
+    source = next((each for each in reversed(limits) if cpusets[each].configured == effective), limits[0])
+    return f"{mount}{source}/cpuset.cpus is {cpusets[source].configured}"
 
 
 def setting_text(value: object) -> str:

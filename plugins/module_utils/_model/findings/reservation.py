@@ -77,8 +77,8 @@ def pods_will_not_fit(situation: Situation, *_: object) -> Problem | None:
         f"{cores(planned.millicores)} CPUs and {planned.memory // KI}Ki.",
         [str(pod) for pod in pods],
         "# Move these pods or lower their requests first. To go ahead and let them fail:\n"
-        f"#   ansible-playbook coresplit.aio.converge -e {allow}\n"
-        + remedies.converge(situation, "kubelet", "--check", "--diff"),
+        f"#   ansible-playbook coresplit.aio.converge -e {allow} --limit=HOST\n"
+        "# To see the plan:\n" + remedies.converge(situation, "kubelet", "--check", "--diff"),
     )
 
 
