@@ -15,12 +15,12 @@ from .._model.errors import Refusal
 from .._model.kubelet import checkpoints
 from .._model.kubelet.fields import BY_FLAG, FIELDS, same
 from .._model.kubelet.merge import differences, last_flag, merge, unknown_keys
-from .._model.kubelet.state import CONFIG, FIXED, Kubelet, Origin, Paths, Settings, Source
+from .._model.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Origin, Paths, Settings, Source
 from .._model.processes import Process
 from . import distributions, effect, sources
 from .distributions import BY_NAME, KUBEADM, PLAIN, RKE2, SHIFT, UNKNOWN, Distribution
 from .process import KubeletProcess, age, find_process
-from .unit import Command, read_command
+from .unit import Command, read_command, variables
 from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
@@ -133,6 +133,7 @@ def _read(machine: Machine, distribution: Distribution, process: KubeletProcess 
         unexplained=None if sources.is_spelt_out(command) else _unexplained(distribution, started_with, flagged),
         paths=paths,
         prepared=command.prepared,
+        drop_ins_enabled=not last_flag(flagged, "config-dir") or DROP_IN_SWITCH in variables(machine, command),
     )
     kubelet = _with_files(machine, kubelet, flagged)
     in_force = [started_with] if started_with else kubelet.sources

@@ -29,7 +29,7 @@ from .._model.kubelet.state import (
 )
 from .._model.text import document, envfile, flags
 from .distributions import DEBIAN_FLAGS, KUBEADM_FLAGS, RPM_FLAGS, SNAP_VARIABLES, UNKNOWN, Distribution
-from .unit import Command, expand
+from .unit import Command, expand, variables
 
 API_VERSION = "kubelet.config.k8s.io/v1beta1"
 KIND = "KubeletConfiguration"
@@ -51,9 +51,9 @@ def flag_sources(machine: Machine, distribution: Distribution, command: Command,
         command = Command(words=tuple(words), environment_files=_usual_files(machine, distribution))
     sources = _command_sources(machine, distribution, command)
     if paths.environment_file and all(source.path != paths.environment_file for source in sources):
-        variables = envfile.parse(machine.read(paths.environment_file) or "", paths.environment_file)
-        name = next((name for name in reversed(variables) if variables[name].startswith("--")), _EXTRA_ARGS)
-        found = _parse(flags.split(variables.get(name, "")))
+        values = envfile.parse(machine.read(paths.environment_file) or "", paths.environment_file)
+        name = next((name for name in reversed(values) if values[name].startswith("--")), _EXTRA_ARGS)
+        found = _parse(flags.split(values.get(name, "")))
         sources.append(Source(ENVIRONMENT, paths.environment_file, name, flags=found, home=True))
     return sources
 
@@ -134,9 +134,7 @@ def _usual_files(machine: Machine, distribution: Distribution) -> tuple[str, ...
 
 
 def _command_sources(machine: Machine, distribution: Distribution, command: Command) -> list[Source]:
-    assigned = dict(command.environment)
-    for path in command.environment_files:
-        assigned.update({name: (value, path) for name, value in envfile.parse(machine.read(path) or "", path).items()})
+    assigned = variables(machine, command)
     values = {name: value for name, (value, _) in assigned.items()}
     words = command.kubelet_words[1:]
     last = next((word for word in reversed(words) if _is_variable(word)), None)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from .._host.machine import Machine
 from .._host.units import read_unit
-from .._model.text import flags
+from .._model.text import envfile, flags
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,13 @@ def read_command(machine: Machine, unit: str) -> Command:
     return Command(path, tuple(words), environment, tuple(files), prepared)
 
 
-def expand(word: str, variables: Mapping[str, str]) -> str:
-    return re.sub(r"\$\{(\w+)\}", lambda match: variables.get(match[1], ""), word)
+def variables(machine: Machine, command: Command) -> dict[str, tuple[str, str]]:
+    """(value, file) by name. Environment files beat the unit's own assignments."""
+    assigned = dict(command.environment)
+    for path in command.environment_files:
+        assigned.update({name: (value, path) for name, value in envfile.parse(machine.read(path) or "", path).items()})
+    return assigned
+
+
+def expand(word: str, values: Mapping[str, str]) -> str:
+    return re.sub(r"\$\{(\w+)\}", lambda match: values.get(match[1], ""), word)

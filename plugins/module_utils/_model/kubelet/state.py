@@ -14,6 +14,7 @@ from ..quantity import parse_bytes
 STARLINGX = "starlingx"
 OPENSHIFT = "openshift"
 STRICT_RESERVATION = "strict-cpu-reservation"
+DROP_IN_SWITCH = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"  # The variable that 1.28 and 1.29 need for --config-dir.
 
 # Kinds of source. The first two hold fields, and the rest flags.
 CONFIG = "config"
@@ -154,6 +155,7 @@ class Kubelet:
     unexplained: Source | None = None  # The process's flags that no file accounts for.
     paths: Paths = Paths()
     prepared: bool = False  # Its unit runs something first, which may create the cgroups that it names.
+    drop_ins_enabled: bool = True  # False where its unit is seen to lack DROP_IN_SWITCH.
     faults: tuple[tuple[str, str], ...] = ()  # (path, what is wrong with it) that would stop its next start.
 
     @property

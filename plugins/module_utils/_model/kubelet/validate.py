@@ -15,7 +15,7 @@ from ..quantity import cores, format_bytes, parse_millicores
 from ..topology import Memory, Topology
 from .checkpoints import invalid_checkpoints
 from .fields import as_boolean, node_limits
-from .state import STARLINGX, STRICT_RESERVATION, Kubelet, Settings
+from .state import DROP_IN, DROP_IN_SWITCH, STARLINGX, STRICT_RESERVATION, Kubelet, Settings
 
 POLICIES = {
     "cpuManagerPolicy": ("none", "static"),
@@ -82,6 +82,9 @@ def setting_refusals(
         "cgroupRoot": _cgroup_tree(settings, kubelet, cgroups, minor),
     }
     found = [Objection(path, f"{path} {fault}.", "Mend it, or stop naming it.") for path, fault in kubelet.faults]
+    if minor in (28, 29) and not kubelet.drop_ins_enabled and any(each.kind == DROP_IN for each in kubelet.sources):
+        fault = f"Kubelet 1.{minor} takes --config-dir only with {DROP_IN_SWITCH} set."
+        found.append(Objection("--config-dir", fault, f"Add Environment={DROP_IN_SWITCH}=1 to {kubelet.unit}."))
     for name, objections in checks.items():
         try:
             found.extend(objections)

@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._host.sysfs import read_topology
 from ansible_collections.coresplit.aio.plugins.module_utils._kubelet import locate
 from ansible_collections.coresplit.aio.plugins.module_utils._kubelet.locate import read_kubelet
 from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._model.kubelet.validate import start_refusals
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, UNIT, KubeletHost, cpu_state, kubeadm_files
 
 OPENSHIFT = {"kind": "KubeletConfiguration", "cgroupDriver": "systemd", "systemReserved": {"memory": "1Gi"}}
@@ -120,3 +123,10 @@ def test_a_file_older_than_the_process_is_in_force(tree, monkeypatch):
 def test_an_unreadable_file_is_named_and_never_taken_for_an_absent_kubelet(tree, files, words):
     with pytest.raises(Refusal, match=words):
         KubeletHost(tree, files).plan(reserved_cpus="0")
+
+
+@pytest.mark.parametrize(("line", "starts"), [("", False), ("Environment=KUBELET_CONFIG_DROPIN_DIR_ALPHA=1", True)])
+def test_early_drop_ins_need_their_variable(tree, line, starts):
+    unit = f"[Service]\n{line}\nExecStart=/usr/bin/kubelet --config-dir=/etc/k\n"
+    kubelet = replace(KubeletHost(tree, {UNIT: unit, "/etc/k/a.conf": HEAD}).kubelet, version=(1, 29, 0))
+    assert (not start_refusals(kubelet.configured, kubelet, read_topology(tree.machine()), None, None)) == starts
