@@ -23,13 +23,15 @@ SAMPLE_SECONDS = 1  # Ten CFS periods, and a hundred ticks of each CPU's clock.
 
 class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> Result:
-        name, result = task_vars["inventory_hostname"], {}
+        name = task_vars["inventory_hostname"]
+        result: Result = {}
         try:
             result["report_dir"] = read_variable("report_dir", task_vars, self._templar)
             report = self._examine(name, task_vars)
         except (SplitError, AnsibleError) as error:
             failure = {"msg": str(error), "unreachable": isinstance(error, AnsibleConnectionFailure)}
             report = record.of_failure(failure, name, now())
+        self.show(host_lines(report))
         return {**result, **record.pack(report, self._task.get_play()._uuid)}
 
     def _examine(self, name: str, task_vars: dict[str, Any]) -> Report:
@@ -40,6 +42,4 @@ class ActionModule(Action):
         info = self.survey(task_vars, {**variables.options, "sample_seconds": seconds, "plan": False}, variables.root)
         if info.get("failed") or info.get("unreachable"):
             return record.of_failure(info, name, now())
-        report = examined(name, now(), variables.root, info, rules)
-        self.show(host_lines(report))
-        return report
+        return examined(name, now(), variables.root, info, rules)

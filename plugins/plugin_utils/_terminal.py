@@ -38,14 +38,17 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
 
 
 def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
-    lines = []
+    lines: list[str] = []
+    first_with: dict[str, str] = {}  # One manifest often mends several findings.
     for finding in findings:
         lines.append(finding["severity"].upper().ljust(len(_MARGIN)) + finding["id"])
         lines += wrapped(finding["message"], _MARGIN)
         for evidence in finding["evidence"]:
             lines += wrapped(evidence, _MARGIN + "  - ")
-        lines += _fix_lines(finding["fix"])
-    return lines
+        first = first_with.setdefault(finding["fix"], finding["id"])
+        repeated = first != finding["id"] and "\n" in finding["fix"]
+        lines += [*_fix_lines(f"as for {first}" if repeated else finding["fix"]), ""]
+    return lines[:-1]
 
 
 def wrapped(text: str, lead: str = "") -> list[str]:

@@ -1,4 +1,4 @@
-"""The audit and capture playbooks, on trees that mirror hosts. No module runs on this machine."""
+"""The audit and capture playbooks, on trees that mirror hosts and on stand-ins. No real module runs on this machine."""
 
 import json
 import os
@@ -8,8 +8,9 @@ from html import escape
 
 import jsonschema
 import pytest
+from support.fleets import Fleet, copy_collection
 from support.pods import PodTree
-from support.reports import CHECKOUT, SCHEMA
+from support.reports import CHECKOUT, HOSTILE, SCHEMA, finding, survey
 from support.trees import Tree
 
 HOST = '<b>"o\'x"{{ 6 * 7 }}/..'
@@ -120,6 +121,7 @@ def test_the_recap_agrees_with_the_reports(fleet):
 def test_the_terminal_has_the_map_and_findings_as_lines(fleet):
     lines = fleet[1].stdout.splitlines()
     assert "0     1      2         3         application  daemons pods" in lines
+    assert any(line.startswith("== far: unreachable =") for line in lines)
     assert "ERROR    daemons-off-platform" in lines
     assert "Hosts: 2 failed, 1 unreachable, 3 refused, 3 incomplete" in lines
     assert any(line.startswith("unchecked: ") for line in lines)
@@ -136,6 +138,19 @@ def test_awkward_names_stay_text(fleet):
     for text in (HOST, POD, "<i>{{7*7}}"):
         assert escape(text).replace("&quot;", "&#34;").replace("&#x27;", "&#39;") in page
     assert r'pod="<u>\"{{ 8 * 8 }}\""} 0.9' in (folder / "audit.prom").read_text()
+
+
+def test_a_live_host_costs_one_module_that_only_reads(tmp_path):
+    hosts = Fleet(copy_collection(tmp_path / "collections"), tmp_path)
+    hosts.add("right", survey()).add("odd", survey(findings=[finding(severity="warning", message=HOSTILE)]))
+    run = hosts.run("coresplit.aio.audit", "-e", "coresplit_report_dir=reports")
+    assert run.code == 0
+    assert [(call["module"], call["writes"], call["become"]) for call in run.calls] == [
+        ("cpu_split_info", False, True)
+    ] * 2
+    assert run.calls[0]["args"] == {"sample_seconds": 1, "plan": False}
+    assert statuses(tmp_path / "reports") == {"right": "healthy", "odd": "warning"}
+    assert reports(tmp_path / "reports")["odd"]["findings"][0]["message"] == HOSTILE
 
 
 def test_reports_are_written_when_no_host_answers(tmp_path):

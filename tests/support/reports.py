@@ -47,7 +47,7 @@ def survey(count=8, threads=2, nodes=2, *, platform=None, vswitch="", isolated="
         },
         "usage": {"daemons": platform, "pods": pods, "irqs": platform, **nowhere, **(usage or {})},
         "host": {"name": "node", "cgroups": "v2", "busy": False, "kubelet": None, "starlingx": None},
-        **{key: [] for key in ("throttled", "findings", "unchecked")},
+        **{key: [] for key in ("throttled", "findings", "steps", "unchecked")},
         **fields,
     }
 

@@ -9,23 +9,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._terminal import WIDTH, cpu_map, finding_lines, plain, wrapped
-from .report import STATUSES, Report
+from .report import STATUSES, Report, was_examined
 
 
 def host_lines(report: Report) -> list[str]:
-    """For a host that was examined."""
-    source = f" (from {plain(report['root'])})" if report["root"] else ""
-    ignored = ", ".join(finding["id"] for finding in report["ignored"])
-    paragraphs = [
-        [*cpu_map(report), *_allocatable_lines(report["allocatable"])],
-        *(finding_lines([finding]) for finding in report["findings"]),
-        [
-            *wrapped(ignored, "ignored: "),
-            *(line for gap in report["unchecked"] for line in wrapped(gap, "unchecked: ")),
-        ],
-    ]
-    body = [line for lines in paragraphs if lines for line in (*lines, "")]
-    return [f"== {plain(report['name'])}: {report['status']}{source} ".ljust(WIDTH, "="), *body]
+    source = f" (from {report['root']})" if report.get("root") else ""
+    paragraphs = _paragraphs(report) if was_examined(report) else [wrapped(report["reason"])]
+    heading = plain(f"== {report['name']}: {report['status']}{source} ").ljust(WIDTH, "=")
+    return [heading, *(line for lines in paragraphs if lines for line in (*lines, ""))]
 
 
 def tally(reports: Sequence[Report]) -> dict[str, int]:
@@ -36,6 +27,15 @@ def tally(reports: Sequence[Report]) -> dict[str, int]:
 
 def tally_line(reports: Sequence[Report]) -> str:
     return "Hosts: " + ", ".join(f"{number} {status}" for status, number in tally(reports).items())
+
+
+def _paragraphs(report: Report) -> list[list[str]]:
+    ignored = wrapped(", ".join(finding["id"] for finding in report["ignored"]), "ignored: ")
+    return [
+        [*cpu_map(report), *_allocatable_lines(report["allocatable"])],
+        finding_lines(report["findings"]),
+        [*ignored, *(line for gap in report["unchecked"] for line in wrapped(gap, "unchecked: "))],
+    ]
 
 
 def _allocatable_lines(allocatable: Mapping[str, Any]) -> list[str]:

@@ -76,6 +76,16 @@ def test_a_here_document_can_be_pasted():
     assert finding_lines([finding(fix="\n".join(fix))])[-4:] == fix
 
 
+def test_a_long_fix_is_given_once():
+    lines = finding_lines([finding("a", fix="one\ntwo"), finding("b", fix="one\ntwo"), finding("c"), finding("d")])
+    assert [line.partition("fix: ")[2] for line in lines if "fix: " in line] == [
+        "one",
+        "as for a",
+        "mend it",
+        "mend it",
+    ]
+
+
 def test_control_characters_are_spelt_out():
     assert plain("né\n\x1b[2J\x9b\u202e\udcff") == r"né\n\x1b[2J\x9b\u202e\udcff"
     lines = finding_lines([finding(message=HOSTILE, evidence=[HOSTILE], fix=HOSTILE)])
