@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 
@@ -26,6 +27,7 @@ HOLD_SECONDS = 2.0  # How long one PID must last after it has finished starting.
 NODE_SECONDS = 45.0  # A kubelet reports its status every ten.
 _STATE_SECONDS = 2.0
 _PMON = "/etc/pmon.d/kubelet.conf"
+_ERROR = re.compile(r"[EF][0-9]{4} |[Ee]rror|panic|.*level=(?:error|fatal)")
 _JOURNAL_LINES = 5
 _LONGEST_LINE = 500
 
@@ -78,13 +80,8 @@ class Service:
     def journal(self) -> str:
         command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=200", f"--since=@{self._since}"]
         lines = decode(self._machine.run([*command, f"--unit={self._kubelet.unit}"], check=False)).splitlines()
-        fatal = [
-            line for line in lines if line.startswith(("F", "Error", "error", "panic")) or "command failed" in line
-        ]
-        errors = [line for line in lines if line.startswith("E")]
-        shown = list(
-            dict.fromkeys([*errors[-2:], *fatal[-_JOURNAL_LINES:], *lines[-2:]] if fatal else lines[-_JOURNAL_LINES:])
-        )
+        errors = [line for line in lines if _ERROR.match(line)][-_JOURNAL_LINES:]
+        shown = dict.fromkeys([*errors, *lines[-2 if errors else -_JOURNAL_LINES :]])  # The last are systemd's verdict.
         return "\n".join(line[:_LONGEST_LINE] for line in shown)
 
     def _ask(self, action: str) -> None:

@@ -67,9 +67,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     if paths:
         host = replace(host, kubelet=locate.read_kubelet(machine, host.processes, paths))
     planned = plan(machine, host, params)
-    if not session.check_mode:
-        require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
-    _apply(session, host, planned, timeout)
+    _apply(session, host, planned, allow, timeout)
     offered = allocatable(planned.settings, host.topology, host.memory) if host.memory else None
     return {
         "distribution": planned.kubelet.distribution,
@@ -108,10 +106,7 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
 
 
 def undo(session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
-    planned = plan_undo(session.machine, host, record)
-    if not session.check_mode:
-        require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
-    _apply(session, host, planned, DEFAULT_TIMEOUT)
+    _apply(session, host, plan_undo(session.machine, host, record), allow, DEFAULT_TIMEOUT)
 
 
 def _kubelet(machine: Machine, host: Host) -> Kubelet:
@@ -119,7 +114,9 @@ def _kubelet(machine: Machine, host: Host) -> Kubelet:
     return host.kubelet or locate.read_kubelet(machine, host.processes) or locate.expected_kubelet(machine)
 
 
-def _apply(session: Session, host: Host, planned: KubeletPlan, timeout: float) -> None:
+def _apply(session: Session, host: Host, planned: KubeletPlan, allow: Collection[str], timeout: float) -> None:
+    if not session.check_mode:
+        require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
     session.warnings += planned.warnings
     if planned.pending:
         from .._kubelet import transaction
