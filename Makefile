@@ -6,7 +6,7 @@ SCENARIOS ?= $(filter-out local,$(patsubst extensions/molecule/%/molecule.yml,%,
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
-export PYTHONPATH := $(CURDIR)/tests:$(CURDIR)/.ansible/collections
+export PYTHONPATH := $(CURDIR)/tests
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.ansible/collections
 export LC_ALL := C.UTF-8
 
@@ -46,10 +46,21 @@ unit: setup ## Unit, property, playbook and packaging tests
 	pytest --quiet --numprocesses auto --dist loadgroup
 
 lab: setup ## The molecule scenarios on guests; SCENARIOS picks some
+	python -m lab build $$(sed -n 's/.*CORESPLIT_LAB_SETUP: //p' $(SCENARIOS:%=extensions/molecule/%/molecule.yml) | sort -u)
 	set -e; for scenario in $(SCENARIOS); do molecule test --scenario-name $$scenario; done
 
 bench: setup ## Speed, as ratios measured in one run
 	python -m benchmarks
+
+matrix: setup ## The tests on the oldest and newest Python and ansible-core that are supported
+	$(call test_with,3.9,,tests/unit/module_utils)
+	$(call test_with,3.10,ansible-core==2.17.*,tests/unit tests/integration --ignore tests/integration/test_packaging.py)
+	$(call test_with,3.13,ansible-core==2.21.*,tests/unit tests/integration --ignore tests/integration/test_packaging.py)
+
+# Python, ansible-core and what to test. uv finds that Python on the machine, or downloads it.
+test_with = uv run --quiet --isolated --no-project --python $(1) $(if $(2),--with '$(2)') \
+	$(addprefix --with ,hypothesis jmespath jsonschema psutil pytest pytest-xdist PyYAML) \
+	python -m pytest --quiet --numprocesses auto $(3)
 
 lock: setup ## Pin tests/requirements.in again
 	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \

@@ -18,8 +18,9 @@ _FUNCTIONS = ("platform", "vswitch", "isolated", "application")
 def plan_lines(host: str, plan: Plan) -> list[str]:
     count = len(plan.steps)
     title = f"{count} step{'' if count == 1 else 's'} pending" if count else "nothing to do"
-    body = _state(plan.survey) + (_steps(plan) + _missing_consent(plan) if count else _left_over(plan))
-    return [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
+    body = _state(plan.survey) + (_steps(plan) + _missing_consent(plan) if count else [])
+    lines = [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
+    return lines if count else lines + _left_over(plan)
 
 
 def proof_lines(host: str, plan: Plan) -> list[str]:
@@ -28,8 +29,12 @@ def proof_lines(host: str, plan: Plan) -> list[str]:
     if "layout" not in plan.survey:
         return [f"Result for {plain(host)}: reset"]
     now = f"Allocatable now: {_allocatable(plan.survey['allocatable']['current'])}"
-    body = [*_map(plan.survey, "after"), now, *_left_over(plan)]
-    return [f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}", *_indented(body)]
+    body = [*_map(plan.survey, "after"), now]
+    return [
+        f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}",
+        *_indented(body),
+        *_left_over(plan),
+    ]
 
 
 def diffs(host: str, plan: Plan) -> list[dict[str, str]]:
@@ -105,15 +110,15 @@ def _missing_consent(plan: Plan) -> list[str]:
 
 
 def _left_over(plan: Plan) -> list[str]:
-    """What no step mends."""
+    """What no step mends. Not indented, since a pasted here-document ends only at the left margin."""
     findings = finding_lines(plan.survey.get("findings", ()))
-    return [*([STAGED] if plan.staged else []), *(["Findings:", *_indented(findings)] if findings else [])]
+    return [*([STAGED] if plan.staged else []), *(["Findings:", *findings] if findings else [])]
 
 
 def _unchecked(survey: Mapping[str, Any]) -> list[str]:
     """Only the causes; the audit names the checks. A plan never samples load, so that one is no news."""
     gaps = (gap.partition(": ") for gap in survey.get("unchecked", ()))
-    causes = [why or what for what, _, why in gaps if what != "platform-saturated"]
+    causes = [why or what for what, _, why in gaps if "platform-saturated" not in what]
     return [line for cause in causes for line in wrapped(cause, "Not all was checked: ")]
 
 

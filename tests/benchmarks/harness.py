@@ -36,10 +36,10 @@ def row(title, *, at_most=None, at_least=None, unit="x"):
     return register
 
 
-def ratio(work, baseline, *, before_each=lambda: None, clock=time.process_time):
+def ratio(work, baseline, *, before_each=lambda: None, clock=time.process_time, repeats=_REPEATS):
     """Best time over best time. The two take turns, and CPU time is the default, so that load affects both alike."""
     times = ([], [])
-    for _ in range(_REPEATS):
+    for _ in range(repeats):
         for function, taken in zip((work, baseline), times):
             before_each()
             start = clock()

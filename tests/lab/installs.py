@@ -37,5 +37,5 @@ def _install(folder: Path, source: Word) -> Path:
 
 def _galaxy(folder: Path, *arguments: Word) -> None:
     # With the checkout's own link in sight, ansible-galaxy would find nothing to install.
-    only_here = f"ANSIBLE_COLLECTIONS_PATH={folder / 'collections'}"
-    run("env", only_here, Path(sys.executable).with_name("ansible-galaxy"), "collection", *arguments)
+    only_here = (f"ANSIBLE_COLLECTIONS_PATH={folder / 'collections'}", "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH=false")
+    run("env", *only_here, Path(sys.executable).with_name("ansible-galaxy"), "collection", *arguments)

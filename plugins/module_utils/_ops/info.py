@@ -41,10 +41,11 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         return {"archive": _capture(str(params.get("root") or "/"))}
     machine = open_root(str(params.get("root") or "/"))
     stamp = lock.stamp(machine)  # Before the first look, so that a change made during it is noticed.
-    host = observe(machine)
+    plans = params.get("plan") is not False
+    host = observe(machine, version=not plans)  # A plan asks for the version itself, when a change depends on it.
     declaration = resolve(given, host, prefix)
     layout = apply_rule(declaration, host, prefix)
-    steps = [] if params.get("plan") is False else make_plan(machine, host, declaration, layout, prefix)
+    steps = make_plan(machine, host, declaration, layout, prefix) if plans else []
     situation = _situation(machine, host, declaration, layout, seconds)
     findings, unchecked = examine(situation)
     return {
@@ -116,6 +117,6 @@ def _capture(root: str) -> str:
     from .._host.capture import RecordingMachine, archive
 
     recording = RecordingMachine(root)
-    host = observe(recording)
+    host = observe(recording, version=True)
     read_tuning(recording)
     return base64.b64encode(archive(recording, host)).decode()

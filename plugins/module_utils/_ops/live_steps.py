@@ -47,17 +47,9 @@ def live_steps(
     machine: Machine, host: Host, declaration: Declaration, layout: Layout, earlier: Sequence[Step] = ()
 ) -> list[Step]:
     """`earlier` are the steps that will have run by then."""
-    steps: list[Step] = []
     # StarlingX spreads its tasks on purpose while it boots or swacts, and pulls them back itself.
-    may_confine = host.cgroups is not None and not (host.starlingx and host.starlingx.floating)
-    if may_confine and "pods" in declaration.manage:
-        steps += _pod_steps(machine, host, declaration, layout, earlier)
-    if may_confine and "daemons" in declaration.manage:
-        entry = {"holds": "daemons", "cpus": str(layout.platform), "exempt_units": list(declaration.exempt_units)}
-        step = _cpuset_step(machine, host, "daemons", f"Confine host daemons to CPUs {layout.platform}", entry, False)
-        steps += [step] if step.changes else []
-    if may_confine and "pods" in declaration.manage and host.processes:
-        steps += _mask_steps(machine, host, any(step.module == "cgroup_cpuset" for step in (*earlier, *steps)))
+    floating = host.starlingx is not None and host.starlingx.floating
+    steps = [] if floating or host.cgroups is None else _confining_steps(machine, host, declaration, layout, earlier)
     if "quota" in declaration.manage and host.pods:
         steps += _quota_steps(machine, host, declaration, _restarts_kubelet(earlier))
     if "irqs" in declaration.manage:
@@ -71,6 +63,22 @@ def pod_cpus(host: Host) -> CpuSet:
 
 def _restarts_kubelet(steps: Sequence[Step]) -> bool:
     return any(step.stage == "kubelet" for step in steps)
+
+
+def _confining_steps(
+    machine: Machine, host: Host, declaration: Declaration, layout: Layout, earlier: Sequence[Step]
+) -> list[Step]:
+    daemons = []
+    if "daemons" in declaration.manage:
+        entry = {"holds": "daemons", "cpus": str(layout.platform), "exempt_units": list(declaration.exempt_units)}
+        step = _cpuset_step(machine, host, "daemons", f"Confine host daemons to CPUs {layout.platform}", entry, False)
+        daemons = [step] if step.changes else []
+    if "pods" not in declaration.manage:
+        return daemons
+    pods = _pod_steps(machine, host, declaration, layout, earlier)
+    cpusets_change = any(step.module == "cgroup_cpuset" for step in (*earlier, *pods, *daemons))
+    # Masks go first: a runtime's pin to the platform CPUs cannot be seen, or recorded, once it is confined to them.
+    return [*pods, *(_mask_steps(machine, host, cpusets_change) if host.processes else ()), *daemons]
 
 
 def _pod_steps(
@@ -114,11 +122,13 @@ def _mask_steps(machine: Machine, host: Host, cpusets_change: bool) -> list[Step
 def _quota_steps(machine: Machine, host: Host, declaration: Declaration, restarts: bool) -> Iterator[Step]:
     # A new policy changes which containers have exclusive CPUs, and only the restarted kubelet can say.
     unsettled = restarts and (declaration.cpu_manager_policy == "static") != cpuset_request.is_static(host)
+    # Nothing here can mend a pod that needs recreating, so only the run that changes the mode names it.
+    new_mode = restarts or (host.applied and host.applied.options.get("cfs_quota") != declaration.cfs_quota)
     for stage, summary, exclusive in _QUOTA_STEPS[declaration.cfs_quota]:
         state = "lifted" if stage == "lift" else "enforced"
         args = {"state": state, "all": True if exclusive is None else None, "exclusive_cpus": exclusive}
         found = quota.plan(machine, host, args)
-        if found.changes or (unsettled and declaration.cfs_quota != "disabled"):
+        if found.changes or (new_mode and found.affected_pods) or (unsettled and declaration.cfs_quota != "disabled"):
             yield Step(stage, "cfs_quota", summary, args, (), tuple(found.affected_pods), tuple(found.changes))
 
 

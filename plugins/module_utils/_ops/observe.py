@@ -10,13 +10,15 @@ from typing import TypeVar
 from .._host import apiserver, cgroups, irqs, pods, processes, record, roots, starlingx, sysfs
 from .._host.machine import Machine
 from .._kubelet import locate
+from .._kubelet.version import with_version
 from .._model.errors import SplitError
 from .._model.host import Host
 
 T = TypeVar("T")
 
 
-def observe(machine: Machine, *, api: bool = True, interrupts: bool = True) -> Host:
+def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, version: bool = False) -> Host:
+    """`version` has the kubelet's program asked where no record of the host tells, which is slow."""
     gaps: dict[str, str] = {}
     faults: dict[str, SplitError] = {}
 
@@ -34,6 +36,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True) -> H
     tree = part("cgroups", lambda: cgroups.read_cgroups(machine, topology.online), "there is no cgroup tree")
     tasks = part("processes", lambda: processes.read_processes(machine, topology.online), "/proc lists no process")
     kubelet = part("kubelet", lambda: locate.read_kubelet(machine, tasks), "no kubelet was found")
+    kubelet = with_version(machine, kubelet) if kubelet and version else kubelet
     running = part("pods", lambda: pods.read_pods(machine, tree, kubelet) if tree else None, "there is no cgroup tree")
     node = part(
         "node",

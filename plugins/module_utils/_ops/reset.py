@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._host import boot_service, files, lock, record, systemd
@@ -54,8 +55,10 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         if kubelet.pending:
             _undo_kubelet(session, host, kubelet.settings.cpu_policy == "static", allow)
         session.recording = False
+        # The kubelet's undo has dropped its own entries, which quota's undo goes by, and may have added cpusets.
+        state = replace(state, originals={**record.load(machine).originals, **state.originals})
         for _stage, _summary, undo in _LIVE_UNDOS:
-            undo(session, observe(machine, api=undo is quota.undo), record.load(machine))
+            undo(session, observe(machine, api=undo is quota.undo), state)
         # Last, so that an interrupted reset can be run again.
         files.remove_with_folder(machine, record.PATH)
         lock.remove(machine)

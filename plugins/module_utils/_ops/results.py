@@ -106,8 +106,8 @@ def describe_throttled(host: Host) -> list[dict[str, object]]:
     rows = []
     for pod in host.pods or ():
         limited = [each.bandwidth for each in (pod, *pod.containers) if each.bandwidth.quota_us is not None]
-        worst = max(limited, key=lambda bandwidth: bandwidth.throttled_periods, default=None)
-        if worst and worst.throttled_periods:
-            rows.append((worst.throttled_periods, worst.periods, pod.namespace, pod.name))
+        throttled, periods = max(((each.throttled_periods, each.periods) for each in limited), default=(0, 0))
+        if throttled:
+            rows.append((throttled, periods, pod.namespace, pod.name))
     keys = ("throttled_periods", "periods", "namespace", "name")
     return [dict(zip(keys, row)) for row in sorted(rows, reverse=True)[:_MOST_THROTTLED]]

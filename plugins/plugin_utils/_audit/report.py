@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._model.findings.remedies import word
+from ...module_utils._model.findings.remedies import UNNAMED_HOST, word
 from .verdict import Rules
 
 Report = Mapping[str, Any]
@@ -72,7 +72,10 @@ def as_json(reports: Sequence[Report], time: str) -> str:
 
 def _addressed(finding: Mapping[str, Any], hostname: str, name: str) -> Mapping[str, Any]:
     """A host does not know what the inventory calls it, and that is the name that --limit needs."""
-    return {**finding, "fix": finding["fix"].replace(f"--limit={word(hostname)}", f"--limit={word(name)}")}
+    return {
+        **finding,
+        "fix": finding["fix"].replace(f"--limit={word(hostname or UNNAMED_HOST)}", f"--limit={word(name)}"),
+    }
 
 
 def _judge(facts: Report) -> tuple[str, str]:

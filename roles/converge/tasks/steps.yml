@@ -25,10 +25,10 @@
         name: coresplit.aio.daemons
         rolespec_validate: false
 
-    - name: Free the pods
+    - name: Set the pods' quota
       ansible.builtin.import_role:
         name: coresplit.aio.pods
-        tasks_from: free
+        tasks_from: quota
         rolespec_validate: false
 
     - name: Confine the kernel's work

@@ -16,7 +16,7 @@ def find_cgroup(path: str | None, unit: str | None, cgroups: Cgroups) -> str:
     found = path or next((each for each in cgroups.cpusets if unit_of(each) == unit), None)
     if found == "/" or unit == "-.slice":
         raise Refusal('The root cgroup "/" always has every CPU. Name a cgroup below it, or use holds: daemons.')
-    if found in cgroups.cpusets:
+    if found and found in cgroups.cpusets:
         return found
     if path:
         raise Refusal(f"The cgroup {quoted(path)} does not exist in the cpuset hierarchy. Give a path below its root.")

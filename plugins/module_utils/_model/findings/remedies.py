@@ -13,6 +13,7 @@ from ..quantity import MI, format_bytes
 from .evidence import printable
 from .situation import Situation
 
+UNNAMED_HOST = "HOST"  # An empty --limit would mean every host.
 _MAX_WORD = 300
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
@@ -33,7 +34,7 @@ def converge(situation: Situation, area: str, *options: str) -> str:
     if tuple(areas) != situation.declaration.manage:
         options += ("-e", f"coresplit_manage={','.join(areas)}")
     command = shlex.join(["ansible-playbook", "coresplit.aio.converge", *options])
-    lines = [f"{command} --limit={word(situation.host.name)}"]
+    lines = [f"{command} --limit={word(situation.host.name or UNNAMED_HOST)}"]
     if area not in situation.declaration.manage:
         lines.insert(0, f"# coresplit_manage leaves out {area}. Unless another tool is to mend it:")
     return "\n".join(lines)
@@ -56,7 +57,7 @@ def kubelet_fix(situation: Situation) -> str:
 
 
 def starlingx_fix(situation: Situation) -> str:
-    host = word(situation.host.name)
+    host = word(situation.host.name or UNNAMED_HOST)
     memory = situation.declaration.platform_memory
     by_node = memory if isinstance(memory, Mapping) else {0: memory} if memory else {}
     return "\n".join(

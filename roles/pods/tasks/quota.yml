@@ -1,10 +1,4 @@
 ---
-- name: Free the masks that pods inherited
-  coresplit.aio.cpu_affinity:
-    state: "{{ _coresplit_plan.stages.masks.state }}"
-    inherited: "{{ _coresplit_plan.stages.masks.inherited }}"
-  when: _coresplit_plan.stages.masks is defined
-
 - name: Put CFS quota back
   coresplit.aio.cfs_quota:
     state: "{{ _coresplit_plan.stages.enforce.state }}"
