@@ -23,7 +23,7 @@ rm -f etc/machine-id var/lib/dbus/machine-id
 touch etc/machine-id
 
 units=etc/systemd/system
-ln -s ../lab-network.service $units/multi-user.target.wants/
+ln -s ../lab-network.service ../lab-quota.service $units/multi-user.target.wants/
 rm -f $units/*.wants/irqbalance.service $units/*.wants/tuned.service $units/*.wants/e2scrub* $units/timers.target.wants/*
 for unit in getty.target getty-static.service serial-getty@.service systemd-tmpfiles-clean.timer ldconfig.service \
     systemd-hwdb-update.service systemd-journal-catalog-update.service systemd-binfmt.service; do

@@ -166,7 +166,7 @@ def test_undo_on_v2_widens_explicitly_and_removes_the_drop_ins(modern, tree):
 
 def test_a_write_that_does_not_hold_is_a_failure(modern):
     modern.respond = lambda command: b""
-    with pytest.raises(Failure, match="did not hold: cpuset /user.slice"):
+    with pytest.raises(Failure, match=r"did not hold: cpuset /user\.slice"):
         call(modern, [{"unit": "user.slice", "cpus": "0-1"}])
 
 
