@@ -74,7 +74,7 @@ def test_ansibles_module_validator_finds_nothing(installed):
     command = [sys.executable, str(validator / "validate.py"), *options, "--collection-version", version]
     paths = [f"plugins/modules/{name}.py" for name in MODULES]
     report = json.loads(run([*command, *paths], installed, ANSIBLE_COLLECTIONS_PATH=str(installed.parents[2])))
-    assert {path: found["errors"] for path, found in report.items() if found["errors"]} == {}
+    assert {path: found["errors"] for path, found in report.items()} == {path: [] for path in paths}
 
 
 def test_the_plugin_documentation_lints_clean(installed):

@@ -10,7 +10,7 @@ import sys
 
 import psutil
 
-from lab.demo import demonstrate
+from lab.demo import capture_for_preview, demonstrate
 from lab.errors import LabError
 from lab.flavours import SETUPS
 from lab.progress import say
@@ -60,6 +60,12 @@ def _demo(_: argparse.Namespace) -> None:
         demonstrate(*lab.use("modern"))
 
 
+def _capture(_: argparse.Namespace) -> None:
+    prepare(["modern"])
+    with session() as lab:
+        capture_for_preview(*lab.use("modern"))
+
+
 def _joined() -> Lab:
     if lab := Lab.join():
         return lab
@@ -100,6 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     ssh.add_argument("--node", default="controller-0")
     ssh.add_argument("command", nargs=argparse.REMAINDER)
     command("demo", _demo, "Plant the three faults, audit, converge, and show before and after.")
+    command("capture", _capture, "Renew the capture that `make preview` shows.")
     return parser
 
 

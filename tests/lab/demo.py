@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lab import faults
-from lab.controller import Controller, Run
+from lab.controller import CHECKOUT, Controller, Run
 from lab.errors import LabError
 from lab.guest import Guest
 from lab.progress import step
@@ -28,6 +28,11 @@ def demonstrate(guest: Guest) -> None:
     wait_until(lambda: guest.allocatable() != unreserved, "the Node to show its new Allocatable")
     _play(controller, "audit", "Auditing again").succeeded()
     print(table(before, measure(guest)))
+
+
+def capture_for_preview(guest: Guest) -> None:
+    faults.plant_founding_faults(guest)
+    Controller(guest).run("capture", {"coresplit_capture_dir": str(CHECKOUT / "tests/preview")}).succeeded()
 
 
 def measure(guest: Guest) -> dict[str, str]:

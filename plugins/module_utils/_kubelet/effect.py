@@ -16,7 +16,7 @@ from .._model.quantity import MI, format_bytes
 
 _MAX_SHARES = 262144
 _UNLIMITED = 1 << 62  # cgroup v1 spells "max" as a number above this.
-_UNSET_SHARES = {"cpu.weight": 100, "cpu.shares": 1024}
+_TELLS_NOTHING = {"cpu.weight": (100, 1), "cpu.shares": (1024, 2)}  # The kernel's default, and its floor.
 
 
 def disagreements(machine: Machine, kubelet: Kubelet, settings: Settings) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def other_memory(machine: Machine, settings: Settings) -> int | None:
 def other_millicores(machine: Machine, settings: Settings) -> int | None:
     """Likewise for the pods' CPU weight."""
     found = _figure(machine, settings, "cpu", "cpu.weight", "cpu.shares")
-    if not found or found[1] == _UNSET_SHARES[found[0]]:
+    if not found or found[1] in _TELLS_NOTHING[found[0]]:
         return None
     name, figure = found
     capacity = 1000 * len(sysfs.read_online(machine))

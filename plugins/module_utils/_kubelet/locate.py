@@ -25,6 +25,7 @@ from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
 SAVED_PATHS = f"{record.FOLDER}/kubelet-paths.json"  # So that every later run understands the layout too.
+PATHS_VERSION = 1
 
 
 def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: Paths | None = None) -> Kubelet | None:
@@ -71,9 +72,10 @@ def unknown_layout(kubelet: Kubelet) -> Refusal:
 
 def _saved_paths(machine: Machine) -> Paths:
     try:
-        return Paths(
-            **{name: path and str(path) for name, path in json.loads(machine.read(SAVED_PATHS) or "{}").items()}
-        )
+        saved = json.loads(machine.read(SAVED_PATHS) or "{}")
+        if (version := saved.pop("version", PATHS_VERSION)) > PATHS_VERSION:
+            raise Refusal(f"{SAVED_PATHS} has version {version}, from a newer release. Upgrade coresplit.aio.")
+        return Paths(**{name: path and str(path) for name, path in saved.items()})
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise Refusal(f"{SAVED_PATHS} is corrupt. Delete it, and give kubelet_reserved its paths again.") from None
 

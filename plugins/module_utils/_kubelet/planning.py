@@ -27,7 +27,7 @@ from .._model.steps import KUBELET_RESTART, MOVED, OVERRIDE_OWNER, POD_DISRUPTIO
 from . import journal
 from .distributions import BY_NAME, UNKNOWN
 from .edit import Preview, Texts, edited
-from .locate import JOURNAL, SAVED_PATHS, reread, unknown_layout
+from .locate import JOURNAL, PATHS_VERSION, SAVED_PATHS, reread, unknown_layout
 from .version import with_version
 
 
@@ -46,7 +46,7 @@ def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Reques
     texts = edited(base.machine, place(base.kubelet.sources, base.kubelet.configured, wanted))
     given = {name: path for name, path in vars(kubelet.paths).items() if path}
     if texts and given:
-        texts[SAVED_PATHS] = json.dumps(given) + "\n"
+        texts[SAVED_PATHS] = json.dumps({"version": PATHS_VERSION, **given}) + "\n"
     return plan_files(machine, host, base, texts, wanted)
 
 

@@ -13,6 +13,7 @@ from .._host.session import Session
 from .._model import inputs
 from .._model.errors import SplitError
 from .._model.host import Host
+from .._model.kubelet.plan import KubeletPlan
 from .._model.resolve import complete_options
 from .._model.steps import CONSENTS, DEFAULT_CONSENTS, Step, require_consent
 from . import affinity, cpuset, irq, quota, reserved
@@ -70,7 +71,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def _preview(session: Session, host: Host, state: record.Record, kubelet: reserved.KubeletPlan) -> list[Step]:
+def _preview(session: Session, host: Host, state: record.Record, kubelet: KubeletPlan) -> list[Step]:
     steps = []
     if kubelet.pending:
         summary = "Put the kubelet's settings back"

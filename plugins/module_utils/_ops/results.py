@@ -105,7 +105,8 @@ def describe_throttled(host: Host) -> list[dict[str, object]]:
     """Pods that still have a quota, by their most throttled cgroup."""
     rows = []
     for pod in host.pods or ():
-        limited = [each.bandwidth for each in (pod, *pod.containers) if each.bandwidth.quota_us is not None]
+        levels = [pod.bandwidth, *(container.bandwidth for container in pod.containers)]
+        limited = [each for each in levels if each.quota_us is not None]
         throttled, periods = max(((each.throttled_periods, each.periods) for each in limited), default=(0, 0))
         if throttled:
             rows.append((throttled, periods, pod.namespace, pod.name))

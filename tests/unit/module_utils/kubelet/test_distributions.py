@@ -146,6 +146,8 @@ def test_an_unknown_layout_is_refused_until_its_paths_are_given(tree):
     host.run(reserved_cpus="0", service="node", config_file="/opt/node.yaml")
 
     assert host.starts == ["systemctl restart -- node.service"]
+    saved = '{"version": 1, "service": "node.service", "config_file": "/opt/node.yaml"}\n'
+    assert tree.read("/var/lib/coresplit/kubelet-paths.json") == saved
     assert not host.plan(reserved_cpus="0").pending
     host.undo()
     assert [path for path in host.files() if "_state" not in path] == ["/opt/node.yaml"]
