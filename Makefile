@@ -59,7 +59,7 @@ matrix: setup ## The tests on the oldest and newest Python and ansible-core that
 
 # Python, ansible-core and what to test. uv finds that Python on the machine, or downloads it.
 test_with = uv run --quiet --isolated --no-project --python $(1) $(if $(2),--with '$(2)') \
-	$(addprefix --with ,hypothesis jmespath jsonschema psutil pytest pytest-xdist PyYAML) \
+	$(addprefix --with ,cryptography hypothesis jmespath jsonschema psutil pytest pytest-xdist PyYAML) \
 	python -m pytest --quiet --numprocesses auto $(3)
 
 lock: setup ## Pin tests/requirements.in again

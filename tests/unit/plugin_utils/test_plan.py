@@ -30,7 +30,7 @@ def test_a_duplex_host_needs_a_site_only_to_be_disrupted():
 def test_the_kubelets_state(found, staged, unhealthy):
     plan = Plan(survey(kubelet=found))
     assert (plan.staged, plan.unhealthy) == (staged, unhealthy)
-    assert (f"  {STAGED}" in plan_lines("a", plan)) is staged
+    assert (STAGED in plan_lines("a", plan)) is staged
     assert proof_lines("a", plan)[0] == f"Result for a: {'staged' if staged else 'converged'}"
 
 
