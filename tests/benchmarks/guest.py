@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from ansible_collections.coresplit.aio.plugins.module_utils._host import zipapp
-from lab import pods
+from lab import faults, pods
 from lab.controller import Controller
 from lab.demo import DECLARATION
 from lab.session import session
@@ -19,6 +19,7 @@ from .fleet import PING
 from .harness import Figure, ratio, row
 
 PODS = 100
+FOUR_WORKERS = ("sh", "-c", "for i in 1 2 3 4; do sh -c 'kill -STOP $$; while :; do :; done' & done; wait")
 IN_GUEST = Path(__file__).with_name("_in_guest.py")
 TUNED_PROFILE = "[main]\n\n[scheduler]\nisolated_cores=2-7\nruntime=0\n"
 
@@ -60,19 +61,58 @@ def against_taskset():
     return speed_up(sweeps(), "taskset")
 
 
-@row("Guest: converge on a host that is already right, against a playbook of one ping", at_most=2.5)
-def right_host():
+def work(guest):
+    """Let the pod's four workers run for a moment: the CPUs that they were seen on, and its throttled periods."""
+    before = guest.witness().pods["workers"]
+    main = before.containers["main"]
+    pids = " ".join(str(process.pid) for process in main.processes if process.pid != main.pid)
+    watch = f"for i in $(seq 20); do ps -o psr= -p '{pids}'; sleep 0.2; done"
+    cpus = set(guest.run(f"kill -CONT {pids}; {watch}; kill -STOP {pids}").stdout.split())
+    return len(cpus), guest.witness().pods["workers"].throttled_periods - before.throttled_periods
+
+
+@cache
+def one_converge():
     with modern_guest() as guest, tempfile.NamedTemporaryFile("w", suffix=".json") as ping:
         json.dump(PING, ping)
         ping.flush()
         controller = Controller(guest)
+        guest.create_pod("workers", requests={"cpu": "100m"}, limits={"cpu": "500m"}, command=FOUR_WORKERS)
+        faults.plant_founding_faults(guest)
+        before = work(guest)
         controller.run("converge", DECLARATION).succeeded()
+        after, (stopped, ready) = work(guest), guest.last_kubelet_outage()
         guest.run("rm /usr/lib/python3/dist-packages/lab_bytecode_cache.pth")
 
         def play(playbook):
             assert controller.run(playbook, DECLARATION).succeeded().recap.changed == 0
 
-        return ratio(partial(play, "converge"), partial(play, Path(ping.name)), clock=time.monotonic, repeats=3)
+        return {
+            "cpus": Figure(after[0], f"{before[0]} before"),
+            "throttled": Figure(after[1], f"{before[1]} before"),
+            "outage": Figure(ready - stopped),
+            "again": ratio(partial(play, "converge"), partial(play, Path(ping.name)), clock=time.monotonic, repeats=3),
+        }
+
+
+@row("Guest: converge on a host that is already right, against a playbook of one ping", at_most=2.5)
+def right_host():
+    return one_converge()["again"]
+
+
+@row("Guest: CPUs that a four-worker pod runs on after converge", at_least=4, unit="CPUs")
+def cpus_used():
+    return one_converge()["cpus"]
+
+
+@row("Guest: its throttled periods after converge", at_most=0, unit="")
+def throttled():
+    return one_converge()["throttled"]
+
+
+@row("Guest: the kubelet's outage in that converge, against its rollback timeout", at_most=120, unit="s")
+def outage():
+    return one_converge()["outage"]
 
 
 @row("Guest: lifting quota on 100 pods, times faster than one by one", at_least=3)

@@ -30,7 +30,7 @@ ROWS = []
 
 def row(title, *, at_most=None, at_least=None, unit="x"):
     def register(measure):
-        ROWS.append(Row(title, measure, at_least or at_most, unit, is_floor=at_least is not None))
+        ROWS.append(Row(title, measure, at_most if at_least is None else at_least, unit, is_floor=at_least is not None))
         return measure
 
     return register

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,12 +14,16 @@ from typing import Any
 from lab import pods
 from lab.cluster import Cluster, Json
 from lab.errors import LabError
+from lab.monitor import ask
+from lab.progress import say
 from lab.ssh import Result, Ssh, config_path
 from lab.waiting import wait_until
 from lab.witness import Fingerprint, Observation, Pod, fingerprint, observe
 
 # Twice what the busy pod's limit allows in one second.
 _BURN_CPU_SECONDS = 0.4
+_BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+_LONGEST_BOOT_SECONDS = 240
 _BYTES_IN = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
 
 
@@ -73,17 +78,29 @@ class Guest:
     def reboot(self) -> None:
         """Reboot, and wait until the pods that ran before run again."""
         running = set(self.witness().pods)
-        boot_id = "cat /proc/sys/kernel/random/boot_id"
-        previous = self.run(boot_id).stdout
+        previous = self.run(_BOOT_ID).stdout
         self.run("systemctl reboot", check=False)
-
-        def booted_anew() -> bool:
-            self.ssh.disconnect()
-            return self.ssh.answers() and self.run(boot_id, check=False).stdout not in ("", previous)
-
-        wait_until(booted_anew, f"{self.name} to reboot", timeout=600, interval=2)
+        self.wait_for_boot(previous)
         self.run("systemctl is-system-running --wait", check=False)
         wait_until(lambda: running <= set(self.witness().pods), f"{self.name}'s pods", timeout=600, interval=4)
+
+    def wait_for_boot(self, previous: str = "") -> None:
+        """Wait for SSH in a new boot. Emulated CPUs sometimes trip over the code that a booting kernel patches, and
+        it panics or hangs; the machine is then reset."""
+        console = self.folder / f"{self.name}-console.log"
+
+        def boot_succeeds() -> bool:
+            panics, deadline = console.read_bytes().count(b"Kernel panic"), time.monotonic() + _LONGEST_BOOT_SECONDS
+            while time.monotonic() < deadline and console.read_bytes().count(b"Kernel panic") == panics:
+                self.ssh.disconnect()
+                if self.ssh.answers() and self.run(_BOOT_ID, check=False).stdout not in ("", previous):
+                    return True
+                time.sleep(2)
+            say(f"{self.name}'s kernel did not come up. Resetting the machine.")
+            ask(self.folder / f"{self.name}.qmp", "system_reset")
+            return False
+
+        wait_until(boot_succeeds, f"{self.name} to boot", timeout=3 * _LONGEST_BOOT_SECONDS, interval=2)
 
     def restart_kubelet(self) -> None:
         self.run("systemctl restart kubelet")
@@ -95,6 +112,16 @@ class Guest:
         # 1.24 logs the first line and 1.34 the second, each once its container manager has started.
         started = f"{journal} | grep -q -e 'Topology Admit Handler' -e 'Finished populating initial desired state'"
         wait_until(lambda: self.run(started, check=False).rc == 0, f"{self.name}'s kubelet", interval=2)
+
+    def last_kubelet_outage(self) -> tuple[float, float]:
+        """From when a 1.34 kubelet was last stopped until it had taken up its pods again, on this machine's clock."""
+        journal = self.run("journalctl --quiet --output short-unix --unit kubelet").stdout.splitlines()
+        ahead = float(self.run("date +%s.%N").stdout) - time.time()
+        stopped, ready = (
+            max(float(line.split()[0]) for line in journal if mark in line) - ahead
+            for mark in ("Stopping kubelet", "Finished populating initial desired state")
+        )
+        return stopped, ready
 
     def wait_until_ready(self) -> None:
         """Wait for a Ready Node that runs the standard pods."""

@@ -191,5 +191,5 @@ def test_the_boot_service_confines_nothing_once_the_cpus_have_changed(guest):
 
     guest.run("systemctl start --wait coresplit")
 
-    assert guest.witness().cpus_of("init.scope") == "0-6"
+    assert "Cpus_allowed_list:\t0-6\n" in guest.read("/proc/1/status")
     assert 'online CPUs changed from "0-7" to "0-6"' in guest.run("journalctl --identifier coresplit").stdout

@@ -1,7 +1,5 @@
 """An AIO-DX pair. The tests share the guests and run in file order."""
 
-import time
-
 import pytest
 from lab import faults
 from support.guests import MEMORY, assert_allocatable, failure
@@ -9,16 +7,6 @@ from support.guests import MEMORY, assert_allocatable, failure
 SETUP = "pair"
 SITE = {**MEMORY, "coresplit_site": "edge-17", "coresplit_manage": ["kubelet"], "coresplit_platform_cores": 1}
 GROWN = {**SITE, "coresplit_platform_cores": 2}
-
-
-def outage(guest):
-    """From when the kubelet was last stopped until it had taken up its pods again, on this machine's clock."""
-    journal = "journalctl --quiet --output short-unix --unit kubelet"
-    marks = ("Stopping kubelet", "Finished populating initial desired state")
-    stopped, ready = (float(guest.run(f"{journal} | grep '{mark}' | tail -1").stdout.split()[0]) for mark in marks)
-    ahead = float(guest.run("date +%s.%N").stdout) - time.time()
-    assert stopped < ready
-    return stopped - ahead, ready - ahead
 
 
 @pytest.fixture
@@ -31,8 +19,8 @@ def second_untouched(guests):
 def test_the_kubelets_are_never_down_together(guests, controller):
     controller.run("converge", SITE).succeeded()
 
-    first, second = map(outage, guests)
-    assert first[1] < second[0]
+    (first_down, first_up), (second_down, second_up) = (guest.last_kubelet_outage() for guest in guests)
+    assert first_down < first_up < second_down < second_up
     for guest in guests:
         assert_allocatable(guest, 6)
 
