@@ -105,6 +105,12 @@ class Guest:
     def restart_kubelet(self) -> None:
         self.run("systemctl restart kubelet")
         self.wait_for_kubelet()
+        self.wait_for_boot_service()
+
+    def wait_for_boot_service(self) -> None:
+        """Wait until the collection's own service, which starts with the kubelet, is not at work."""
+        at_work = "systemctl is-active --quiet coresplit.service"
+        wait_until(lambda: self.run(at_work, check=False).rc != 0, "the boot service to finish", interval=2)
 
     def wait_for_kubelet(self) -> None:
         """Wait until the kubelet has written its cgroups and taken up its pods."""

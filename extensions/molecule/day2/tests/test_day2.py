@@ -184,7 +184,7 @@ def test_the_split_holds_after_a_reboot_with_no_ansible_run(guest, controller):
 
 
 def test_the_boot_service_confines_nothing_once_the_cpus_have_changed(guest):
-    wait_until(lambda: not guest.host.service("coresplit").is_running, "the boot service to finish", interval=2)
+    guest.wait_for_boot_service()
     guest.run(
         "echo 0 > /sys/devices/system/cpu/cpu7/online && systemctl set-property --runtime init.scope AllowedCPUs=0-6"
     )

@@ -74,6 +74,7 @@ def test_a_kubelet_that_rejects_the_settings_is_rolled_back(guest, controller, a
 
     assert "rolled back, and the kubelet is stable on its old settings" in message
     assert "maxPods" in message
+    guest.wait_for_boot_service()
     assert guest.fingerprint().changes_since(before, ignore=("mtime:", "kubelet:", "file:/run/")) == {}
     assert_settled(300)
 
@@ -92,7 +93,16 @@ def test_a_change_completes_when_ssh_is_cut_and_the_controller_killed(guest, con
     assert_settled(320)
 
 
-def test_the_next_run_recovers_a_change_killed_between_write_and_restart(guest, controller, assert_settled):
+def test_a_change_completes_when_the_module_is_killed_between_write_and_restart(guest, controller, assert_settled):
+    before_restart(guest, "pkill --signal KILL --exact python3")
+
+    assert controller.run("converge", declaration(325)).rc != 0
+    guest.run("flock /run/coresplit/lock true")
+
+    assert_settled(325)
+
+
+def test_the_next_run_recovers_when_the_process_that_it_hands_over_to_is_killed_too(guest, controller, assert_settled):
     before_restart(guest, "kill -KILL $PPID; exit")
 
     message = failure(controller.run("converge", declaration(330)))

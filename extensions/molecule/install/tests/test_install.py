@@ -17,6 +17,7 @@ nodeRegistration:
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v1.34.3
+certificatesDir: /root/pki  # In the usual place it would take the lab's CA for an incomplete one of its own.
 ---
 """
 # As Kubespray writes it: one quoted value over several lines.
