@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
-import socket
 from pathlib import Path
-from typing import Any
 
 from lab.commands import run
 from lab.credentials import API_ADDRESS_IN_GUEST
 from lab.disks import image
 from lab.errors import LabError
 from lab.flavours import Node
+from lab.monitor import ask
 from lab.servers import Server
 from lab.waiting import wait_until
 
@@ -73,7 +71,7 @@ class Machine:
         def running() -> bool:
             self._qemu.check_alive()
             try:
-                return bool(self._ask("query-status")["running"])
+                return bool(ask(self._monitor, "query-status")["running"])
             except OSError:
                 return False
 
@@ -81,24 +79,13 @@ class Machine:
 
     def save(self, saved: Path) -> None:
         """Write memory and disk to a folder, which ends the machine."""
-        self._ask("migrate-set-parameters", {"max-bandwidth": 2**40})
-        self._ask("migrate", {"uri": f"exec:cat > {shlex.quote(str(saved / f'{self.node.name}.memory'))}"})
-        wait_until(lambda: self._ask("query-migrate")["status"] in ("completed", "failed"), "the saved memory")
-        if (outcome := self._ask("query-migrate"))["status"] == "failed":
+        ask(self._monitor, "migrate-set-parameters", {"max-bandwidth": 2**40})
+        ask(self._monitor, "migrate", {"uri": f"exec:cat > {shlex.quote(str(saved / f'{self.node.name}.memory'))}"})
+        wait_until(lambda: ask(self._monitor, "query-migrate")["status"] in ("completed", "failed"), "the saved memory")
+        if (outcome := ask(self._monitor, "query-migrate"))["status"] == "failed":
             raise LabError(f"QEMU could not save {self.node.name}: {outcome}")
         self.stop()
         run("cp", self._disk, saved)
 
     def stop(self) -> None:
         self._qemu.stop()
-
-    def _ask(self, command: str, arguments: dict[str, object] | None = None) -> Any:
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as lines:
-            connection.connect(str(self._monitor))
-            replies = (reply for reply in map(json.loads, lines) if "return" in reply or "error" in reply)
-            for request in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments or {}}):
-                connection.sendall(json.dumps(request).encode())
-                reply = next(replies, {"error": "no answer"})
-                if "error" in reply:
-                    raise LabError(f"QEMU refused {command}: {reply['error']}")
-            return reply["return"]

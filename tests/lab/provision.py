@@ -10,7 +10,6 @@ from lab.flavours import LEGACY, Flavour
 from lab.guest import Guest
 from lab.pods import IMAGE, STANDARD_PODS, STATIC_POD
 from lab.progress import step
-from lab.waiting import wait_until
 
 _START_UWSGI = (
     f"docker load --input /opt/busybox.tar && docker run --detach --name uwsgi --restart always --network host "
@@ -21,7 +20,7 @@ _START_UWSGI = (
 
 def provision(guest: Guest, flavour: Flavour) -> None:
     with step(f"Booting {guest.name}"):
-        wait_until(guest.ssh.answers, f"SSH on {guest.name}", timeout=600)
+        guest.wait_for_boot()
         guest.run("systemctl is-system-running --wait || { systemctl --failed; exit 1; }")
     with step(f"Starting {guest.name}'s kubelet and pods"):
         keys = credentials()

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from .._model.host import KUBELET_CONFIG, KUBELET_STATE, THREADS, Host
-from .._model.kubelet.state import CONFIG
+from .._model.kubelet.state import CONFIG, ENVIRONMENT
 from .machine import Machine, encode
 
 COMMANDS = "/sos_commands"
@@ -56,8 +56,9 @@ def with_gaps(report: Sosreport, host: Host) -> Host:
         for path in (*configs, *(path for path, _ in kubelet.faults)):
             if not report.exists(path):
                 gaps[KUBELET_CONFIG] = gaps[KUBELET_STATE] = f"the sosreport lacks {path}"
-        if not report.is_folder(kubelet.root_dir):
-            gaps.setdefault(KUBELET_STATE, f"the sosreport lacks {kubelet.root_dir}")
+        for path in (kubelet.root_dir, *(source.path for source in kubelet.sources if source.kind == ENVIRONMENT)):
+            if not report.exists(path):
+                gaps.setdefault(KUBELET_STATE, f"the sosreport lacks {path}")
         if KUBELET_STATE in gaps:  # Then the command line is the best account of its next start, too.
             kubelet = replace(kubelet, configured=kubelet.settings, restart_pending=(), faults=())
     return replace(host, kubelet=kubelet, gaps=gaps)

@@ -148,7 +148,7 @@ def _displaced(host: Host, before: Settings, after: Settings) -> list[AffectedPo
     if host.memory is None:
         return []
     old, new = (allocatable(each, host.topology, host.memory) for each in (before, after))
-    if new.millicores >= old.millicores and new.memory >= old.memory:
+    if not new.is_below(old):
         return []
     if shortfall := static_pods_shortfall(host.pod_specs, new.millicores, new.memory):
         raise Refusal(

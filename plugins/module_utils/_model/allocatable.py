@@ -19,6 +19,9 @@ class Allocatable:
     millicores: int
     memory: int  # Bytes.
 
+    def is_below(self, other: Allocatable) -> bool:
+        return self.millicores < other.millicores or self.memory < other.memory
+
 
 def allocatable(settings: Settings, topology: Topology, memory: Memory) -> Allocatable:
     return Allocatable(

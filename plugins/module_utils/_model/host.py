@@ -19,7 +19,7 @@ from .topology import Memory, Topology
 # Gaps within a part, which a copy of a host can have.
 THREADS = "threads"
 KUBELET_CONFIG = "kubelet_config"
-KUBELET_STATE = "kubelet_state"  # Its checkpoints, and the flags that kubeadm keeps beside them.
+KUBELET_STATE = "kubelet_state"  # Its checkpoints, and the environment files that hold its flags.
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._host import lock
@@ -27,6 +28,7 @@ from .._model.layout import Layout
 from .._model.occupants import sort_occupants
 from .._model.resolve import resolve
 from .._model.rule import apply_rule
+from .._model.steps import AffectedPod
 from . import results
 from .observe import observe
 from .plan import make_plan
@@ -48,6 +50,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     steps = make_plan(machine, host, declaration, layout, prefix) if plans else []
     situation = _situation(machine, host, declaration, layout, seconds)
     findings, unchecked = examine(situation)
+    if host.kubelet and not host.node:
+        unchecked.append(f"node-labels, pod-requests: {host.gaps['node']}")
     return {
         "topology": results.describe_topology(host.topology),
         "layout": layout.as_lists(),
@@ -68,7 +72,6 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 def _situation(machine: Machine, host: Host, declaration: Declaration, layout: Layout, seconds: int) -> Situation:
     current, planned = _current_allocatable(host), _planned_allocatable(host, declaration, layout)
-    drops = current and planned and (planned.millicores < current.millicores or planned.memory < current.memory)
     return Situation(
         host=host,
         declaration=declaration,
@@ -76,12 +79,16 @@ def _situation(machine: Machine, host: Host, declaration: Declaration, layout: L
         occupants=sort_occupants(host.processes, declaration.exempt_units) if host.processes else None,
         current=current,
         planned=planned,
-        will_not_fit=pods_that_will_not_fit(host.pod_specs, planned.millicores, planned.memory)
-        if planned and drops
-        else (),
+        will_not_fit=_shown_not_to_fit(host, planned) if current and planned and planned.is_below(current) else (),
         tuning=read_tuning(machine),
         sample=take_sample(machine, seconds, host),
     )
+
+
+def _shown_not_to_fit(host: Host, planned: Allocatable) -> list[AffectedPod]:
+    """An unknown request makes a plan ask for consent, but is no ground for a finding."""
+    known = [replace(spec, millicores=spec.millicores or 0, memory=spec.memory or 0) for spec in host.pod_specs]
+    return pods_that_will_not_fit(known, planned.millicores, planned.memory)
 
 
 def _current_allocatable(host: Host) -> Allocatable | None:

@@ -55,7 +55,11 @@ def test_a_capture_gives_the_same_findings_and_holds_no_secret(live, guest, cont
     controller.run("capture", {"coresplit_capture_dir": str(tmp_path)}).succeeded()
     archive = tmp_path / f"{guest.name}.tar.gz"
 
-    assert audit(controller, {**DECLARATION, "coresplit_root": str(archive)}) == live
+    offline = audit(controller, {**DECLARATION, "coresplit_root": str(archive)})
+
+    assert set(offline) == set(live)
+    # That one's evidence names the process that looked.
+    assert {name for name in live if offline[name] != live[name]} <= {"daemons-off-platform"}
     with tarfile.open(archive) as capture:
         content = b"".join(capture.extractfile(member).read() for member in capture if member.isfile())
     assert [word for word in (SECRET, "PRIVATE KEY", "client-key") if word.encode() in content] == []

@@ -61,15 +61,17 @@ def memory_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | Non
 
 @check("pods-will-not-fit", WARNING, "kubelet", "memory")
 def pods_will_not_fit(situation: Situation, *_: object) -> Problem | None:
-    """The right reservation lowers Allocatable, and some running pods cannot be shown to fit in what is left. The
+    """The right reservation lowers Allocatable, and some running pods do not fit in what is left. The
     kubelet fails such pods when it restarts."""
     situation.require_settings("reservedSystemCPUs", *_RESERVATIONS)
     current, planned, pods = situation.current, situation.planned, situation.will_not_fit
     if current is None or planned is None:
         raise Unchecked("Allocatable is not known")
     if not pods:
-        if planned.millicores < current.millicores or planned.memory < current.memory:
+        if planned.is_below(current):
             situation.require("pods")
+            if any(None in (spec.millicores, spec.memory) for spec in situation.host.pod_specs):
+                raise Unchecked("without the API server, some pods' requests are not known")
         return None
     allow = f"coresplit_allow=kubelet_restart,{POD_DISRUPTION}"
     return Problem(

@@ -65,6 +65,7 @@ def setting_overridden(situation: Situation, kubelet: Kubelet) -> Problem | None
     losers = [(field, origin) for field in FIELDS if field not in _NOT_OURS for origin in _losers(settings, field)]
     if not losers:
         situation.require_whole(KUBELET_CONFIG)
+        situation.require_whole(KUBELET_STATE)
         return None
     fields = dict.fromkeys(field for field, _ in losers)
     return Problem(

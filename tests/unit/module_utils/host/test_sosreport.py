@@ -54,6 +54,14 @@ def test_a_collected_kubelet_file_is_used(report):
     assert "memory-not-reserved" in audit(report().write(CONFIG, HEADER).root)["findings"]
 
 
+def test_an_environment_file_that_sos_left_out_is_not_taken_for_an_empty_one(report):
+    tree = report("--reserved-cpus 0-1").write(CONFIG, HEADER)
+    unit = f"[Service]\nEnvironmentFile=-/etc/default/kubelet\nExecStart=/usr/bin/kubelet --config={CONFIG} $ARGS\n"
+    result = audit(tree.write("/usr/lib/systemd/system/kubelet.service", unit).root)
+    assert "restart-pending" not in result["findings"]
+    assert unchecked_ids(result) >= {"restart-pending", "setting-overridden", "kubelet-will-not-start"}
+
+
 def test_cgroup_v1_columns(report):
     machine = open_root(str(report().root))
     assert machine.read("/proc/320/cgroup") == "5:cpu,cpuacct:/a\n1:name=systemd:/b\n0::/b\n"

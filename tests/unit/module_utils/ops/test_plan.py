@@ -2,7 +2,7 @@ import sys
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
-from support.cases import CONFIG, audit, kubeadm, quota_that_stays_on, trapped_pods
+from support.cases import CONFIG, audit, kubeadm, quota_that_stays_on, trapped_pods, unchecked_ids
 from support.pods import PodTree
 
 RESERVING = "--reserved-cpus=0-1 --system-reserved=memory=2Gi"
@@ -119,3 +119,11 @@ def test_without_pyyaml_the_only_step_installs_it(tree, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     (step,) = plan(trapped_pods(tree).write("/etc/debian_version", "13\n")).values()
     assert (step["needs"], step["args"]) == (["install_packages"], {"names": ["python3-yaml"]})
+
+
+def test_an_unknown_request_needs_consent_but_is_unchecked_and_no_finding(tree):
+    result = audit(trapped_pods(tree).root, platform_memory="3Gi")
+    (kubelet,) = (step for step in result["steps"] if step["stage"] == "kubelet")
+    assert kubelet["needs"] == ["kubelet_restart", "pod_disruption"]
+    assert "pods-will-not-fit" not in result["findings"]
+    assert unchecked_ids(result) >= {"pods-will-not-fit", "node-labels", "pod-requests"}
