@@ -1,18 +1,17 @@
 """The audit of a fleet, from captures, on the controller."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
+from support.playbooks import CHECKOUT, ansible_playbook
+
 from .harness import ratio, row
 
 HOSTS = 200
-TESTS = Path(__file__).resolve().parents[1]
 PING = [{"hosts": "coresplit", "gather_facts": False, "tasks": [{"ansible.builtin.ping": {}}]}]
 
 
@@ -21,7 +20,7 @@ def audit():
     variables = {
         "ansible_connection": "local",
         "ansible_python_interpreter": sys.executable,
-        "coresplit_root": str(TESTS / "preview/controller-0.tar.gz"),
+        "coresplit_root": str(CHECKOUT / "tests/preview/controller-0.tar.gz"),
     }
     with tempfile.TemporaryDirectory() as folder:
         hosts = {f"edge-{number}": {} for number in range(HOSTS)}
@@ -29,16 +28,8 @@ def audit():
         Path(folder, "ping.json").write_text(json.dumps(PING))
 
         def play(playbook, sign):
-            done = subprocess.run(
-                [Path(sys.executable).with_name("ansible-playbook"), "--inventory", "inventory.json", playbook],
-                cwd=folder,
-                env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(TESTS.parent / ".ansible/collections")},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                check=False,
-            )
-            assert done.stdout.count(sign) >= HOSTS, done.stdout[-2000:] + done.stderr
+            done = ansible_playbook(folder, "--inventory", "inventory.json", playbook)
+            assert done.stdout.count(sign) >= HOSTS, done.stdout[-2000:]
 
         audited, pinged = (
             partial(play, "coresplit.aio.audit", "daemons-off-platform"),

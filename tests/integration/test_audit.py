@@ -1,16 +1,14 @@
 """The audit and capture playbooks, on trees that mirror hosts and on stand-ins. No real module runs on this machine."""
 
 import json
-import os
-import subprocess
-import sys
 from html import escape
 
 import jsonschema
 import pytest
 from support.fleets import Fleet, copy_collection
+from support.playbooks import ansible_playbook
 from support.pods import PodTree
-from support.reports import CHECKOUT, HOSTILE, SCHEMA, finding, survey
+from support.reports import HOSTILE, SCHEMA, finding, survey
 from support.trees import Tree
 
 HOST = '<b>"o\'x"{{ 6 * 7 }}/..'
@@ -25,21 +23,7 @@ def play(folder, playbook, hosts, *arguments):
     ssh.chmod(0o755)
     shared = {"ansible_connection": "ssh", "ansible_ssh_executable": str(ssh), "coresplit_report_dir": "reports"}
     (folder / "inventory.json").write_text(json.dumps({"coresplit": {"hosts": hosts, "vars": shared}}))
-    done = subprocess.run(
-        [sys.executable, "-m", "ansible", "playbook", "-i", "inventory.json", playbook, *arguments],
-        cwd=folder,
-        env={
-            **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
-            "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".ansible/collections"),
-            "ANSIBLE_HOME": str(folder / "home"),
-            "ANSIBLE_NOCOLOR": "1",
-        },
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
+    done = ansible_playbook(folder, "-i", "inventory.json", playbook, *arguments)
     print(done.stdout)
     assert "Traceback" not in done.stdout
     return done

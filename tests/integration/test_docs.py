@@ -2,20 +2,16 @@
 
 import ast
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._model.findings.catalogue import CHECKS
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
 from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, read_variables
+from support.playbooks import CHECKOUT, ansible_playbook
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")])
 TARGETS = re.findall(r"^([a-z]+):", (CHECKOUT / "Makefile").read_text(), re.MULTILINE)
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -35,20 +31,6 @@ def check_variables(variables):
     read_rules(read.ignore_findings, read.fail_when, [check.id for check in CHECKS])
 
 
-def ansible(*arguments, folder=CHECKOUT):
-    done = subprocess.run(
-        [Path(sys.executable).with_name(arguments[0]), *arguments[1:]],
-        cwd=folder,
-        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / ".ansible/collections")},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert "Traceback" not in done.stderr
-    return done
-
-
 def test_every_block_is_of_a_kind_that_is_checked_here():
     assert {kind for page in PAGES for kind, _ in FENCE.findall(page.read_text())} <= {"sh", "yaml", "python", "text"}
 
@@ -66,9 +48,9 @@ def test_task_and_play_examples_pass_ansibles_syntax_check(tmp_path):
     lists = [data for data in map(yaml.safe_load, blocks("yaml")) if isinstance(data, list)]
     plays = [play for data in lists for play in (data if "hosts" in data[0] else [{"hosts": "all", "tasks": data}])]
     (tmp_path / "examples.json").write_text(json.dumps(plays))
-    done = ansible("ansible-playbook", "--syntax-check", "--inventory", "edge,", tmp_path / "examples.json")
+    done = ansible_playbook(tmp_path, "--syntax-check", "--inventory", "edge,", tmp_path / "examples.json")
     assert plays
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize("line", sorted({line for text in blocks("sh") for line in text.splitlines() if line}))
@@ -95,9 +77,9 @@ def test_python_examples_use_the_labs_real_functions():
     assert [name for name in called if f"def {name}(" not in source] == []
 
 
-def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives():
-    plan = ansible(
-        "ansible-playbook", "coresplit.aio.converge", "--check", "--diff", "-i", "tests/preview/inventory.yml"
+def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives(tmp_path):
+    plan = ansible_playbook(
+        tmp_path, "coresplit.aio.converge", "--check", "--diff", "-i", CHECKOUT / "tests/preview/inventory.yml"
     )
     shown = [text for text in blocks("text") if "may run there now" in text]
     printed = {line.strip() for line in plan.stdout.splitlines()}

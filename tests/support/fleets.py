@@ -1,14 +1,13 @@
 """The real playbooks and roles, run against stand-in hosts in a copy of the collection that has no real module."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.planned_hosts import MODULES
+from support.playbooks import ansible_playbook
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -77,22 +76,15 @@ class Fleet:
         inventory = self.write("inventory.json", {"coresplit": {"hosts": self.hosts, "vars": shared}})
         log = self.folder / "calls.jsonl"
         log.write_text("")
-        done = subprocess.run(
-            [sys.executable, "-m", "ansible", "playbook", "-i", inventory, playbook, *arguments],
-            cwd=self.folder,
-            env={
-                **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
-                "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
-                "ANSIBLE_HOME": str(self.folder / "home"),
-                "ANSIBLE_FORKS": "8",
-                "ANSIBLE_NOCOLOR": "1",
-                **environment,
-            },
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            check=False,
+        done = ansible_playbook(
+            self.folder,
+            "-i",
+            inventory,
+            playbook,
+            *arguments,
+            collections=self.collections,
+            ANSIBLE_FORKS="8",
+            **environment,
         )
         print(done.stdout)
         return Run(done.returncode, done.stdout, [json.loads(line) for line in log.read_text().splitlines()])

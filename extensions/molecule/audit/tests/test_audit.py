@@ -91,6 +91,11 @@ def test_throttling_and_a_saturated_platform_show_in_a_sample(live, guest, contr
     assert "busy" in findings["pods-throttled"]["evidence"][0]
 
 
+def test_a_slice_that_lacks_some_application_cpus(live, guest, controller):
+    faults.trap_pods_in_slice(guest, "0-5")
+    assert "6-7" in audit(controller, DECLARATION)["pod-cpus-differ"]["message"]
+
+
 def test_a_declaration_that_does_not_suit_the_host(live, guest, controller):
     start_vswitch(guest)
     guest.run("systemctl set-property --runtime kubepods.slice AllowedCPUs=0-7")

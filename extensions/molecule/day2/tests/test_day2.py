@@ -172,7 +172,7 @@ def test_reset_leaves_the_host_as_it_was(start, guest, controller):
     assert_allocatable(guest, 8, reserved_ki=100 * 1024)
 
 
-def test_the_split_holds_after_a_reboot_with_no_ansible_run(guest, controller):
+def test_the_split_holds_after_a_reboot_with_no_ansible_run(start, guest, controller):
     controller.run("converge", FIRST).succeeded()
 
     guest.reboot()
