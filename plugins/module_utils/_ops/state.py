@@ -57,6 +57,10 @@ def _read_applied(params: Mapping[str, Any], host: Host) -> Applied:
     for name in given:
         if name not in OPTIONS:
             raise Refusal(f"declaration has the unknown key {quoted(name)}. Use any of: {', '.join(OPTIONS)}.")
+    if params.get("layout") and host.applied:
+        # The plan has settled the role. If it left the label out, that is because the Node's own now decides.
+        unlabelled = {name: value for name, value in host.applied.options.items() if name != "labels"}
+        host = replace(host, applied=replace(host.applied, options=unlabelled))
     declaration = resolve(read_options(given, "declaration."), host, "declaration.")
     layout = apply_rule(declaration, host, "declaration.")
     pods = (params.get("layout") or {}).get("pods")

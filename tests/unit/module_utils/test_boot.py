@@ -48,6 +48,13 @@ def test_the_record_keeps_the_declaration_before_the_last(kernel):
     assert call(reset, kernel, check_mode=True)["previous"]["platform_cpus"] == "0-1"
 
 
+def test_a_label_that_the_node_has_taken_over_leaves_the_record(kernel):
+    call(state, kernel, declaration={"labels": {"openstack-compute-node": "disabled"}})
+    recorded = call(state, kernel, declaration={"platform_cpus": "0-1"}, layout={"pods": "0-1"})
+    assert "labels" not in recorded["declaration"]
+    assert recorded["layout"]["pods"] == "0-1"
+
+
 def test_an_unknown_key_is_refused(kernel):
     with pytest.raises(Refusal, match='unknown key "platform_core"'):
         call(state, kernel, declaration={"platform_core": 1})
