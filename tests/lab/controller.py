@@ -66,10 +66,6 @@ class Run:
         (recap,) = self.recaps.values()
         return recap
 
-    def modules(self, host: str = "controller-0") -> list[str]:
-        """The modules that ran on a host, in order."""
-        return [task.action for task in self.tasks if task.host == host and task.ran_on_host]
-
     def results(self, module: str, host: str = "controller-0") -> list[dict[str, Any]]:
         return [task.result for task in self.tasks if (task.host, task.action) == (host, module)]
 

@@ -13,7 +13,6 @@ from lab.errors import LabError
 from lab.ssh import Ssh
 
 Cpus = frozenset[int]
-ALL_CPUS: Cpus = frozenset(range(8))
 
 
 def cpus(text: str) -> Cpus:

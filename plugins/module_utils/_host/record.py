@@ -13,9 +13,8 @@ from .._model.cgroups import is_pod_or_below
 from .._model.changes import CPUSET, FILE, MASK, QUOTA, SETTING, Change
 from .._model.cpuset import CpuSet
 from .._model.declaration import read_options
-from .._model.errors import Refusal
 from .._model.host import Applied
-from . import files
+from . import files, stored
 from .machine import Machine
 
 FOLDER = "/var/lib/coresplit"
@@ -64,22 +63,11 @@ def boot_id(machine: Machine) -> str:
 
 
 def load(machine: Machine) -> Record:
-    text = machine.read(PATH)
-    if text is None:
-        return Record()
-    try:
-        data = json.loads(text)
-        version = data["version"]
-        if version <= VERSION:
-            originals = [_original(entry) for entry in data["originals"]]
-            by_key = {(entry.kind, entry.target): entry for entry in originals}
-            return Record(_applied(data["applied"]), _applied(data["previous"]), by_key)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Refusal) as error:
-        raise Refusal(
-            f"The state record {PATH} is corrupt ({type(error).__name__}: {error}). Restore it from a backup, or "
-            "move it away: converge then works again, but reset can no longer undo earlier changes."
-        ) from None
-    raise Refusal(f"The state record {PATH} has version {version}, from a newer release. Upgrade coresplit.aio.")
+    fix = (
+        "Restore this state record from a backup, or move it away: converge then works again, but reset can no longer "
+        "undo earlier changes."
+    )
+    return stored.load(machine, PATH, VERSION, _record, fix) or Record()
 
 
 def save(machine: Machine, record: Record) -> None:
@@ -91,6 +79,11 @@ def save(machine: Machine, record: Record) -> None:
     }
     # Private, since an original file may hold a proxy's password.
     files.put(machine, PATH, json.dumps(data, indent=1) + "\n", mode=0o600)
+
+
+def _record(data: Mapping[str, Any]) -> Record:
+    originals = {(entry.kind, entry.target): entry for entry in map(_original, data["originals"])}
+    return Record(_applied(data["applied"]), _applied(data["previous"]), originals)
 
 
 def _original(data: Mapping[str, Any]) -> Original:

@@ -7,10 +7,10 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from .._host import files, record
+from .._host import files, record, stored
 from .._host.machine import Machine
-from .._model.errors import Refusal
 from .locate import JOURNAL
 
 VERSION = 1
@@ -35,28 +35,8 @@ class Journal:
 
 
 def load(machine: Machine) -> Journal | None:
-    text = machine.read(JOURNAL)
-    if text is None:
-        return None
-    try:
-        data = json.loads(text)
-        version = data.pop("version")
-        if version <= VERSION:
-            journal = Journal(**{**data, "originals": [record.Original(**entry) for entry in data["originals"]]})
-            texts = [
-                *journal.before.values(),
-                *map(journal.after.__getitem__, journal.before),
-                *journal.checkpoints.values(),
-            ]
-            if not all(each is None or isinstance(each, str) for each in texts):
-                raise TypeError("a file is not text")
-            return journal
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise Refusal(
-            f"{JOURNAL}, left by an interrupted run, is corrupt ({type(error).__name__}: {error}). Check that the "
-            "kubelet runs, delete the file, and run again."
-        ) from None
-    raise Refusal(f"{JOURNAL} has version {version}, from a newer release. Upgrade coresplit.aio.")
+    fix = "An interrupted run left it. Check that the kubelet runs, delete the file, and run again."
+    return stored.load(machine, JOURNAL, VERSION, _journal, fix)
 
 
 def save(machine: Machine, journal: Journal) -> None:
@@ -65,3 +45,11 @@ def save(machine: Machine, journal: Journal) -> None:
 
 def close(machine: Machine) -> None:
     files.put(machine, JOURNAL, None)
+
+
+def _journal(data: Mapping[str, Any]) -> Journal:
+    journal = Journal(**{**data, "originals": [record.Original(**entry) for entry in data["originals"]]})
+    texts = [*journal.before.values(), *(journal.after[path] for path in journal.before), *journal.checkpoints.values()]
+    if not all(each is None or isinstance(each, str) for each in texts):
+        raise TypeError("a file is not text")
+    return journal

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._host import record, systemd
+from .._host import record, stored, systemd
 from .._host.machine import Machine
 from .._model.errors import Refusal
 from .._model.kubelet import checkpoints
@@ -71,13 +71,11 @@ def unknown_layout(kubelet: Kubelet) -> Refusal:
 
 
 def _saved_paths(machine: Machine) -> Paths:
-    try:
-        saved = json.loads(machine.read(SAVED_PATHS) or "{}")
-        if (version := saved.pop("version", PATHS_VERSION)) > PATHS_VERSION:
-            raise Refusal(f"{SAVED_PATHS} has version {version}, from a newer release. Upgrade coresplit.aio.")
-        return Paths(**{name: path and str(path) for name, path in saved.items()})
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        raise Refusal(f"{SAVED_PATHS} is corrupt. Delete it, and give kubelet_reserved its paths again.") from None
+    def build(saved: dict[str, object]) -> Paths:
+        return Paths(**{name: str(path) for name, path in saved.items()})
+
+    fix = "Delete it, and give kubelet_reserved its paths again."
+    return stored.load(machine, SAVED_PATHS, PATHS_VERSION, build, fix) or Paths()
 
 
 def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Distribution | None:
