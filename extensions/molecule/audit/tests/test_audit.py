@@ -82,10 +82,11 @@ def test_a_sosreport_gives_the_same_findings_for_what_it_holds(live, guest, cont
 
 def test_throttling_and_a_saturated_platform_show_in_a_sample(live, guest, controller):
     spin = "systemd-run --quiet --unit=spin{0} --property=CPUAffinity={0} sh -c 'while :; do :; done'"
+    daemons_on = "systemctl set-property --runtime system.slice AllowedCPUs={}"
     with guest.burning():
-        guest.run(f"{spin.format(0)} && {spin.format(1)}")
+        guest.run(f"{daemons_on.format('0-1')} && {spin.format(0)} && {spin.format(1)}")
         findings = audit(controller, {**DECLARATION, **SAMPLE})
-        guest.run("systemctl stop spin0 spin1")
+        guest.run(f"systemctl stop spin0 spin1 && {daemons_on.format('0-7')}")
 
     assert set(findings) >= SAMPLED
     assert "busy" in findings["pods-throttled"]["evidence"][0]
