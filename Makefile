@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
 LINK := .ansible/collections/ansible_collections/coresplit/aio
-SCENARIOS ?= $(filter-out local,$(patsubst extensions/molecule/%/molecule.yml,%,$(wildcard extensions/molecule/*/molecule.yml)))
+SCENARIOS ?= $(filter-out default,$(patsubst extensions/molecule/%/molecule.yml,%,$(wildcard extensions/molecule/*/molecule.yml)))
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
@@ -34,7 +34,7 @@ demo: setup ## Boot a guest with the three faults, and mend them
 	@python -m lab demo
 
 test: lint unit ## Everything that needs no VM, root or network
-	molecule test --scenario-name local
+	molecule test
 
 lint: setup ## ruff, mypy and ansible-lint
 	ruff check .
