@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+import sys
+import zipimport
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,20 @@ if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
+
+
+class _CompilesOnce(zipimport.zipimporter):
+    """Python's own importer compiles each file of Ansible's payload twice: the first time only to learn its name."""
+
+    def get_filename(self, fullname: str) -> str:
+        stem = f"{self.archive}/{self.prefix}{fullname.rpartition('.')[2]}"
+        return f"{stem}/__init__.py" if self.is_package(fullname) else f"{stem}.py"
+
+
+# Each module imports this file before its operation, which is most of the payload.
+if isinstance(__spec__.loader, zipimport.zipimporter):
+    sys.path_hooks.insert(0, _CompilesOnce)
+    sys.path_importer_cache.clear()
 
 
 def execute(module: AnsibleModule, operation: Operation) -> None:
