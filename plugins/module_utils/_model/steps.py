@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from . import inputs
 from .changes import Change
 from .errors import Refusal
 
@@ -50,6 +51,11 @@ class Step:
     needs: tuple[str, ...] = ()
     affected_pods: tuple[AffectedPod, ...] = ()
     changes: tuple[Change, ...] = ()
+
+
+def read_consents(value: object) -> tuple[str, ...]:
+    """A module's `allow` option."""
+    return DEFAULT_CONSENTS if value is None else inputs.choices(value, "allow", list(CONSENTS))
 
 
 def require_consent(needs: Collection[str], allowed: Collection[str], name: str, pods: Sequence[object] = ()) -> None:

@@ -27,7 +27,7 @@ from .._model.kubelet.plan import CHECKPOINT, KubeletPlan
 from .._model.kubelet.request import read_request, wanted_fields
 from .._model.kubelet.state import Kubelet, Paths
 from .._model.quantity import KI, cores
-from .._model.steps import CONSENTS, DEFAULT_CONSENTS, require_consent
+from .._model.steps import read_consents, require_consent
 
 DEFAULT_TIMEOUT = 120
 _SPLIT_FIELDS = frozenset((*MANAGED, "kubeReserved", "evictionHard"))
@@ -54,9 +54,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     from .observe import observe
 
     machine = session.machine
-    allow = (
-        DEFAULT_CONSENTS if params.get("allow") is None else inputs.choices(params["allow"], "allow", list(CONSENTS))
-    )
+    allow = read_consents(params.get("allow"))
     timeout = DEFAULT_TIMEOUT if params.get("timeout") is None else inputs.count(params["timeout"], "timeout")
     if not timeout:
         raise Refusal(f"timeout 0 leaves the kubelet no time to start. Give seconds, like {DEFAULT_TIMEOUT}.")

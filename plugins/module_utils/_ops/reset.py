@@ -10,12 +10,11 @@ from typing import Any
 
 from .._host import boot_service, files, lock, record, systemd
 from .._host.session import Session
-from .._model import inputs
 from .._model.errors import SplitError
 from .._model.host import Host
 from .._model.kubelet.plan import KubeletPlan
 from .._model.resolve import complete_options
-from .._model.steps import CONSENTS, DEFAULT_CONSENTS, Step, require_consent
+from .._model.steps import Step, read_consents, require_consent
 from . import affinity, cpuset, irq, quota, reserved
 from .cpuset_request import is_static
 from .observe import observe
@@ -42,9 +41,7 @@ _LIVE_UNDOS: tuple[tuple[str, str, _Undo], ...] = (
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
-    allow = inputs.choices(
-        DEFAULT_CONSENTS if params.get("allow") is None else params["allow"], "allow", list(CONSENTS)
-    )
+    allow = read_consents(params.get("allow"))
     stamp, state, host = lock.stamp(machine), record.load(machine), observe(machine)
     kubelet = reserved.plan_undo(machine, host, state)
     steps = _preview(session, host, state, kubelet)
