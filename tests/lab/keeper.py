@@ -16,6 +16,7 @@ import time
 import traceback
 from contextlib import ExitStack, redirect_stderr, suppress
 from pathlib import Path
+from typing import NoReturn
 
 import psutil
 
@@ -42,16 +43,13 @@ class Keeper:
     def handle(self, verb: str, setup: Setup) -> None:
         """`stage` restores ahead of time, and the next `use` takes those guests as they are."""
         if not (verb == "use" and self._untouched == setup):
-            self.stop()
+            self._untouched = None
+            self._running.close()
             saved = saved_state(setup, self._folder)
             if verb != "build":
                 with step(f"Restoring the {setup.name} set-up"):
                     self._running.enter_context(deployed(setup, self._folder, saved))
         self._untouched = setup if verb == "stage" else None
-
-    def stop(self) -> None:
-        self._untouched = None
-        self._running.close()
 
 
 def _serve(listener: socket.socket, keeper: Keeper) -> None:
@@ -78,21 +76,28 @@ def _end_with(owner_pid: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _exit_once(*_: object) -> None:
+def _end(folder: Path) -> NoReturn:
+    """Raises nothing: the code that a signal interrupts may swallow an exception, and the keeper would live on."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    sys.exit()
+    try:
+        children = psutil.Process().children(recursive=True)
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        psutil.wait_procs(children, timeout=10)
+        shutil.rmtree(folder, ignore_errors=True)
+    finally:
+        os._exit(0)
 
 
 def main(folder: Path, listener: socket.socket, owner_pid: int) -> None:
-    signal.signal(signal.SIGTERM, _exit_once)
+    signal.signal(signal.SIGTERM, lambda *_: _end(folder))
     if owner_pid:
         threading.Thread(target=_end_with, args=(owner_pid,), daemon=True).start()
-    keeper = Keeper(folder)
     try:
-        _serve(listener, keeper)
+        _serve(listener, Keeper(folder))
     finally:
-        keeper.stop()
-        shutil.rmtree(folder, ignore_errors=True)
+        _end(folder)
 
 
 if __name__ == "__main__":

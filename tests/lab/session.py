@@ -90,9 +90,15 @@ class Lab:
         self._request("build", setup)
 
     def stop(self) -> None:
-        with suppress(ProcessLookupError):
-            os.kill(self._holder.keeper_pid, signal.SIGTERM)
-        wait_until(lambda: lock.holder() != self._holder, "the lab to stop", interval=0.1)
+        def stopped() -> bool:
+            if lock.holder() != self._holder:
+                return True
+            # Each time: Python misses a signal that comes just before a call that blocks.
+            with suppress(ProcessLookupError):
+                os.kill(self._holder.keeper_pid, signal.SIGTERM)
+            return False
+
+        wait_until(stopped, "the lab to stop", interval=0.1)
 
     def _request(self, verb: str, setup: str) -> None:
         prepare([setup])
