@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._model.errors import Refusal
+from ..module_utils._model.wording import plain
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.files import save
@@ -15,7 +16,6 @@ from ..plugin_utils._audit.lines import tally_line
 from ..plugin_utils._audit.metrics import as_metrics
 from ..plugin_utils._audit.page import as_page
 from ..plugin_utils._audit.report import Report, as_json, now
-from ..plugin_utils._terminal import plain
 from ..plugin_utils._variables import read_variable
 
 

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils._model.wording import plain
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.report import PASSING, UNREACHABLE, now
-from ..plugin_utils._terminal import plain
 
 
 class ActionModule(Action):

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from ._host.lock import Run
 from ._host.machine import Machine
 from ._host.session import Session
-from ._model.changes import as_diff, printable
+from ._model.changes import as_diff
 from ._model.errors import SplitError
+from ._model.wording import encodable
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -48,19 +49,19 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
     finally:
         session.unlock()
     for warning in session.warnings:
-        module.warn(printable(warning))
+        module.warn(encodable(warning))
     result = {"changed": bool(session.changes), **reportable(result)}
     if session.changes and module._diff:
         result["diff"] = as_diff(session.changes)
     if failure is None:
         module.exit_json(**result)
-    module.fail_json(msg=printable(failure), **result)
+    module.fail_json(msg=encodable(failure), **result)
 
 
 def reportable(value: Any) -> Any:
     """A process may give itself a name that is not UTF-8, and Ansible rejects a result that holds one."""
     if isinstance(value, str):
-        return value if value.isascii() else printable(value)
+        return value if value.isascii() else encodable(value)
     if isinstance(value, dict):
         return {reportable(key): reportable(item) for key, item in value.items()}
     return [reportable(item) for item in value] if isinstance(value, (list, tuple)) else value

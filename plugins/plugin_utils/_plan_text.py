@@ -8,16 +8,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils._model.steps import CONSENTS
+from ..module_utils._model.wording import counted, plain
+from ._cpus import ALL_FUNCTIONS
 from ._plan import Plan, affected_pods
-from ._terminal import cpu_map, finding_lines, plain, wrapped
+from ._terminal import cpu_map, declared_text, finding_lines, wrapped
 
 STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
-_FUNCTIONS = ("platform", "vswitch", "isolated", "application")
 
 
 def plan_lines(host: str, plan: Plan) -> list[str]:
     count = len(plan.steps)
-    title = f"{count} step{'' if count == 1 else 's'} pending" if count else "nothing to do"
+    title = f"{counted(count, 'step')} pending" if count else "nothing to do"
     body = _state(plan.survey) + (_steps(plan) + _missing_consent(plan) if count else [])
     lines = [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
     return lines if count else lines + _left_over(plan)
@@ -57,11 +58,11 @@ def _state(survey: Mapping[str, Any]) -> list[str]:
     if "layout" not in survey:  # An undo has steps only.
         return []
     layout = {name: cpus or "none" for name, cpus in survey["layout"].items()}
-    rows = [(name, _value(each["value"]), plain(each["source"])) for name, each in survey["declaration"].items()]
+    rows = [(name, declared_text(each["value"]), plain(each["source"])) for name, each in survey["declaration"].items()]
     name_width, value_width = max(len(row[0]) for row in rows), min(max(len(row[1]) for row in rows), 24)
     return [
         *_map(survey, "now"),
-        "Layout: " + "; ".join(f"{function} {layout[function]}" for function in _FUNCTIONS),
+        "Layout: " + "; ".join(f"{function} {layout[function]}" for function in ALL_FUNCTIONS),
         f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}.",
         "Values, and where each came from:",
         *(f"  {name:{name_width}}  {value:{value_width}}  ({source})" for name, value, source in rows),
@@ -72,16 +73,6 @@ def _state(survey: Mapping[str, Any]) -> list[str]:
 
 def _map(survey: Mapping[str, Any], moment: str) -> list[str]:
     return [f"CPUs {moment}:", *_indented(cpu_map(survey))]
-
-
-def _value(value: object) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"node {node}: {_value(item)}" for node, item in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(_value, value)) or "none"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "unknown" if value is None else plain(value) or "none"
 
 
 def _allocatable(figures: Mapping[str, Any] | None) -> str:

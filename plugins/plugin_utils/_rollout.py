@@ -7,9 +7,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..module_utils._model.wording import plain
 from ._action import Action, Result
 from ._fleet import Fleet
-from ._terminal import plain
 
 
 class RolloutAction(Action):

@@ -9,16 +9,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._model.cpuset import CpuSet
+from ..module_utils._model.wording import plain
 from . import _cpus
 
 WIDTH = 96  # A caller may indent by four, and still fit 100 columns.
 _MARGIN = " " * len("WARNING  ")
 _LIST_WIDTH = 26  # For all the CPU lists of a row: what the other columns leave at their widest.
-
-
-def plain(text: object) -> str:
-    """Text from a host, safe on one line: what a terminal would obey or hide is spelt out, as in `\\x1b`."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 def cpu_map(info: Mapping[str, Any]) -> list[str]:
@@ -49,6 +45,17 @@ def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
         repeated = first != finding["id"] and "\n" in finding["fix"]
         lines += [*_fix_lines(f"as for {first}" if repeated else finding["fix"]), ""]
     return lines[:-1]
+
+
+def declared_text(value: object) -> str:
+    """One value of a declaration."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"node {node}: {declared_text(item)}" for node, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(declared_text, value)) or "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unknown" if value is None else plain(value) or "none"
 
 
 def wrapped(text: str, lead: str = "") -> list[str]:

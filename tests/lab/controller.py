@@ -149,20 +149,9 @@ class Controller:
         options = [*(["--check", "--diff"] if check else []), *(["--limit", limit] if limit else []), *arguments]
         return self._start("ansible-playbook", [target, *options], variables or {}, host_variables or {})
 
-    def run(
-        self,
-        playbook: str | Path,
-        variables: Variables | None = None,
-        *,
-        check: bool = False,
-        limit: str | None = None,
-        host_variables: Mapping[str, Variables] | None = None,
-        arguments: Sequence[str] = (),
-    ) -> Run:
+    def run(self, playbook: str | Path, variables: Variables | None = None, **options: Any) -> Run:
         """Like `start`, and wait. A failed playbook is a result, not an exception."""
-        return self.start(
-            playbook, variables, check=check, limit=limit, host_variables=host_variables, arguments=arguments
-        ).wait()
+        return self.start(playbook, variables, **options).wait()
 
     def module(
         self, name: str, options: Variables | None = None, *, check: bool = False, host: str = "controller-0"

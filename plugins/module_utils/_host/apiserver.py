@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from .._model.errors import Failure, Refusal, quoted
+from .._model.errors import MALFORMED, Failure, Refusal, quoted
 from .._model.kubelet.state import Kubelet
 from .._model.pods import Node, PodSpec
 from .._model.podspec import parse_pod
@@ -28,7 +28,6 @@ _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 10
 _LARGEST_ANSWER = 64 * MI
 _FINISHED = ("Succeeded", "Failed")
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def read_node(machine: Machine, kubelet: Kubelet | None, pods: bool = True) -> Node:
@@ -57,14 +56,14 @@ def _ask(access: Access, name: str, pods: bool) -> Node:
         with contextlib.closing(_connect(access)) as connection:
             node = _node(_get(connection, access, f"nodes/{name}?"))
             # The Node is worth having even where its pods are not to be had.
-            with contextlib.suppress(Failure, Refusal, OSError, HTTPException, *_MALFORMED):
+            with contextlib.suppress(Failure, Refusal, OSError, HTTPException, *MALFORMED):
                 if pods:
                     listed = _get(connection, access, f"pods?fieldSelector=spec.nodeName%3D{name}&")
                     return replace(node, pods=_specs(listed))
             return node
     except OSError as error:
         raise Failure(f"the API server {quoted(access.server)} cannot be reached: {error}") from None
-    except (HTTPException, *_MALFORMED) as error:  # Only the type: the text may quote the token.
+    except (HTTPException, *MALFORMED) as error:  # Only the type: the text may quote the token.
         raise Failure(f"the API server {quoted(access.server)} gave no Node ({type(error).__name__})") from None
 
 
@@ -134,7 +133,7 @@ def _read_snapshot(machine: Machine) -> Node:
             allocatable_memory=int(data["allocatable_memory"]),
             pods=None if data["pods"] is None else tuple(_stored_spec(PodSpec(**each)) for each in data["pods"]),
         )
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise Failure(f"{NODE_SNAPSHOT} is corrupt ({type(error).__name__})") from None
 
 

@@ -14,12 +14,11 @@ from typing import NamedTuple
 
 from .._model.errors import Refusal, quoted
 from .._model.quantity import MI
-from .machine import MAX_FILE_SIZE, Machine, decode, encode
+from .machine import MAX_FILE_SIZE, MAX_LINKS, Machine, decode, encode
 
 MAX_SIZE = 128 * MI  # Unpacked. 512 CPUs, 500 pods and 20,000 threads take under a third of each limit.
 MAX_MEMBERS = 200_000
 _MAX_PATH = 4096
-_MAX_LINKS = 40
 _BLOCK = 512
 _KINDS = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"2": stat.S_IFLNK, b"5": stat.S_IFDIR}
 
@@ -88,7 +87,7 @@ class ArchiveMachine(Machine):
             name = names.pop()
             step = posixpath.normpath(posixpath.join(here, name))
             member = self._members.get(step)
-            if member is None or links > _MAX_LINKS:
+            if member is None or links > MAX_LINKS:
                 return ""
             if stat.S_ISLNK(member.mode):
                 links += 1
@@ -162,7 +161,7 @@ def _members(data: bytearray, source: str) -> Iterator[tuple[str, Member]]:
         name = long_names.get("path") or f"{prefix}/{_text(header[:100])}"
         if kind == b"2":
             body = encode(long_names.get("linkpath") or _text(header[157:257]))
-        if len(name) > _MAX_PATH or name.count("/") > 4 * _MAX_LINKS:
+        if len(name) > _MAX_PATH or name.count("/") > 4 * MAX_LINKS:
             raise ValueError("a path in it is too long")
         if kind in _KINDS:  # Hard links, devices and pipes are left out.
             mode = _KINDS[kind] | int(_text(header[100:108]), 8) & 0o777

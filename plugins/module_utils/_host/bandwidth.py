@@ -21,7 +21,7 @@ def read_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
     quota = Quota.parse(machine.value(f"{folder}/cpu.max" if unified else f"{folder}/cpu.cfs_quota_us"))
     if not quota.limited:
         return _UNLIMITED
-    period_us = None if unified else read_number(machine, f"{folder}/cpu.cfs_period_us")
+    period_us = None if unified else machine.number(f"{folder}/cpu.cfs_period_us")
     counters = dict(_COUNTER.findall(machine.read(f"{folder}/cpu.stat") or ""))
     return Bandwidth(
         quota.quota_us,
@@ -42,13 +42,8 @@ def write_quota(machine: Machine, folder: str, unified: bool, quota: Quota) -> N
     if unified:
         machine.set_value(f"{folder}/cpu.max", f"{quota.quota_us} {quota.period_us}" if quota.limited else "max")
         return
-    if quota.limited and read_number(machine, f"{folder}/cpu.cfs_period_us") not in (None, quota.period_us):
+    if quota.limited and machine.number(f"{folder}/cpu.cfs_period_us") not in (None, quota.period_us):
         # The old quota over the new period could be more than the parent allows.
         machine.set_value(f"{folder}/cpu.cfs_quota_us", "-1")
         machine.set_value(f"{folder}/cpu.cfs_period_us", str(quota.period_us))
     machine.set_value(f"{folder}/cpu.cfs_quota_us", str(quota.quota_us or -1))
-
-
-def read_number(machine: Machine, path: str) -> int | None:
-    text = machine.value(path) or ""
-    return int(text) if re.fullmatch("[0-9]{1,20}", text) else None

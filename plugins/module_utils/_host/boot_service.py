@@ -17,12 +17,11 @@ _UNIT = f"{DROP_IN_FOLDER}/{systemd.BOOT_SERVICE}"
 _RELEASE = "coresplit-release.service"
 _RECAPTURE = "coresplit-recapture.service"
 _WAY_OUT = "coresplit-way-out.conf"
-_RUNTIMES = ("containerd.service", "crio.service", "docker.service")
 
 
 def pending_changes(machine: Machine, kubelet_unit: str, exempt_units: Sequence[str]) -> list[Change]:
     wanted: dict[str, str | None] = dict.fromkeys(_installed(machine))
-    wanted[_UNIT] = _main_unit([kubelet_unit, *systemd.installed_services(machine, _RUNTIMES)])
+    wanted[_UNIT] = _main_unit([kubelet_unit, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)])
     if cgroups.version(machine) != "v2" and (exempt := systemd.installed_services(machine, exempt_units)):
         wanted.update(_way_out(cgroups.mount(machine, "cpuset"), exempt))
     if not machine.live:  # A copy of a host holds neither its interpreter nor the program.

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Collection, Iterator
 
 from .._model import redaction
-from .._model.errors import Refusal
+from .._model.errors import MALFORMED, Refusal
 from .._model.host import Host
 from .._model.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
 from .._model.processes import Process
@@ -162,7 +162,7 @@ def _without_originals(text: str) -> str:
     try:
         data = json.loads(text)
         return json.dumps({**{key: data[key] for key in ("version", "applied", "previous")}, "originals": []})
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except MALFORMED:
         return _UNPARSABLE
 
 

@@ -8,7 +8,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from .._model.errors import Refusal
+from .._model.errors import MALFORMED, Refusal
 from .._model.host import Host
 from .._model.kubelet.fields import FIELDS, check_shapes
 from .._model.kubelet.state import Kubelet, Origin, Settings
@@ -16,8 +16,6 @@ from .machine import Machine
 
 PATH = "/coresplit/capture.json"
 VERSION = 1
-
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def write(host: Host) -> str:
@@ -44,7 +42,7 @@ def load(machine: Machine) -> dict[str, Any]:
         if notes["version"] <= VERSION:
             return notes
         version = int(notes["version"])
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise _corrupt(machine, error) from None
     raise Refusal(f"The capture {machine.root} has version {version}, from a newer release. Upgrade coresplit.aio.")
 
@@ -58,7 +56,7 @@ def restore(machine: Machine, host: Host) -> Host:
             active, floating, marker = (notes["starlingx"][name] for name in ("active", "floating", "stale_marker"))
             told = replace(host.starlingx, floating=bool(floating), stale_marker=str(marker) if marker else None)
             host = replace(host, starlingx=replace(told, active=None if active is None else bool(active)))
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise _corrupt(machine, error) from None
     return host
 

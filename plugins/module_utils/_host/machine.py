@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import posixpath
+import re
 import stat
 import subprocess
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from .._model.errors import Failure, Refusal
 from .._model.quantity import MI
 
 MAX_FILE_SIZE = 16 * MI
-_MAX_LINKS = 40
+MAX_LINKS = 40
 _CHUNK = 16384
 _COMMAND_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
 
@@ -69,6 +70,11 @@ class Machine:
         text = self.read(path)
         return None if text is None else text.strip(" \t\r\n\0")
 
+    def number(self, path: str) -> int | None:
+        """A kernel file that holds one count; None for `max`, too."""
+        text = self.value(path) or ""
+        return int(text) if re.fullmatch("[0-9]{1,20}", text) else None
+
     def entries(self, path: str) -> list[str]:
         try:
             return sorted(os.listdir(self.locate(path)))
@@ -108,7 +114,7 @@ class Machine:
     def locate(self, path: str) -> str:
         """Where a path really is. Links and `..` are followed as the host would, so they stay under the root."""
         try:
-            return path if self.live else self.root + self._resolve(posixpath.join("/", path), [_MAX_LINKS])
+            return path if self.live else self.root + self._resolve(posixpath.join("/", path), [MAX_LINKS])
         except RecursionError:  # Each link may add a long path of its own.
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path) from None
 
@@ -145,7 +151,7 @@ class Machine:
     def _resolve(self, path: str, links_left: list[int]) -> str:
         folder, name = posixpath.split(path)
         if folder.strip("/") and folder not in self._folders:
-            if folder.count("/") > 4 * _MAX_LINKS:
+            if folder.count("/") > 4 * MAX_LINKS:
                 raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG), path)
             self._folders[folder] = self._resolve(folder, links_left)
         parent = self._folders.get(folder, "/")

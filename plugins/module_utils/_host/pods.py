@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from .._model.cgroups import Cgroups, ancestors, is_within
+from .._model.cgroups import NO_MEMORY_LIMIT, Cgroups, ancestors, is_within
 from .._model.cpuset import NO_CPUS, CpuSet
 from .._model.kubelet.state import Kubelet
 from .._model.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec
-from .bandwidth import NESTED, read_bandwidth, read_nested_bandwidth, read_number
+from .bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
 from .cgroups import mount, version, walk
 from .machine import Machine
 from .manifests import read_static_specs
@@ -31,7 +31,6 @@ _SANDBOX_FOLDERS = (
     "/var/lib/dockershim/sandbox",
     "/var/lib/cri-dockerd/sandbox",
 )
-_NO_MEMORY_LIMIT = 1 << 62  # cgroup v1 spells "max" as a number above this.
 
 
 @dataclass(frozen=True)
@@ -162,12 +161,12 @@ def _estimate(machine: Machine, pod: Pod, cpu_mount: str, memory_mount: str, uni
     """The most that a pod can have requested: its weight tells its CPU, and no request is above its limit."""
     if pod.qos == BEST_EFFORT:
         return PodSpec(pod.uid, pod.namespace, pod.name, pod.static, 0, 0, estimated=True)
-    shares = read_number(machine, f"{cpu_mount}{pod.cgroup}/{'cpu.weight' if unified else 'cpu.shares'}")
+    shares = machine.number(f"{cpu_mount}{pod.cgroup}/{'cpu.weight' if unified else 'cpu.shares'}")
     if shares and unified:  # The kubelet maps 2 to 262,144 shares onto weights of 1 to 10,000, rounding down.
         shares = 2 + (shares * 262_142 - 1) // 9999
     bounds = [((shares + 1) * 1000 - 1) // 1024] if shares else []
     if pod.bandwidth.quota_us:
         bounds.append(-(-pod.bandwidth.quota_us * 1000 // pod.bandwidth.period_us))
-    limit = read_number(machine, f"{memory_mount}{pod.cgroup}/{'memory.max' if unified else 'memory.limit_in_bytes'}")
-    memory = limit if limit and limit < _NO_MEMORY_LIMIT else None
+    limit = machine.number(f"{memory_mount}{pod.cgroup}/{'memory.max' if unified else 'memory.limit_in_bytes'}")
+    memory = limit if limit and limit < NO_MEMORY_LIMIT else None
     return PodSpec(pod.uid, pod.namespace, pod.name, pod.static, min(bounds, default=None), memory, estimated=True)

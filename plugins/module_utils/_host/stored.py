@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._model.errors import Refusal
+from .._model.errors import MALFORMED, Refusal
 from .machine import Machine
 
 T = TypeVar("T")
@@ -24,6 +24,6 @@ def load(machine: Machine, path: str, newest: int, build: Callable[[dict[str, An
         version = data.pop("version")
         if version <= newest:
             return build(data)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, Refusal) as error:
+    except (*MALFORMED, Refusal) as error:
         raise Refusal(f"{path} is corrupt ({type(error).__name__}: {error}). {fix}") from None
     raise Refusal(f"{path} has version {version}, from a newer release. Upgrade coresplit.aio.")

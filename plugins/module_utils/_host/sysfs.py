@@ -103,7 +103,7 @@ def _hugepages(machine: Machine, folder: str) -> int:
     total = 0
     for name in machine.entries(folder):
         size = re.fullmatch("hugepages-([0-9]{1,20})kB", name)
-        pages = re.fullmatch("[0-9]{1,20}", machine.value(f"{folder}/{name}/nr_hugepages") or "")
+        pages = machine.number(f"{folder}/{name}/nr_hugepages")
         if size and pages:
-            total += int(size[1]) * KI * int(pages[0])
+            total += int(size[1]) * KI * pages
     return total

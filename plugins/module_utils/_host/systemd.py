@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from .machine import Machine, decode
 
 UNIT_FOLDERS = ("/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
+RUNTIME_UNITS = ("containerd.service", "crio.service", "docker.service")
 BOOT_SERVICE = "coresplit.service"
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from .._model.errors import Refusal
 from .._model.tuning import PLACING_KEYS, Assignment, Tuning
 from .machine import Machine
+from .systemd import RUNTIME_UNITS
 from .units import read_manager, read_unit
 
-_RUNTIME_UNITS = ("containerd.service", "crio.service", "docker.service")
 _PROFILE_FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
 _PROFILE_NAME = re.compile(r"\w[\w.-]*")
 _MAX_PROFILES = 32
@@ -25,7 +25,7 @@ def read_tuning(machine: Machine) -> Tuning:
 
 def _affinities(machine: Machine) -> list[Assignment]:
     found = []
-    for unit in (None, *_RUNTIME_UNITS):
+    for unit in (None, *RUNTIME_UNITS):
         in_force: list[Assignment] = []
         # systemd skips a file that it cannot parse, too.
         with contextlib.suppress(Refusal):

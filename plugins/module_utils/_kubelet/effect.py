@@ -5,17 +5,16 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 from .._host import cgroups, sysfs
 from .._host.machine import Machine
 from .._model.allocatable import reserved_millicores
+from .._model.cgroups import NO_MEMORY_LIMIT
 from .._model.kubelet.state import STARLINGX, STRICT_RESERVATION, Kubelet, Settings
 from .._model.quantity import MI, format_bytes
 
 _MAX_SHARES = 262144
-_UNLIMITED = 1 << 62  # cgroup v1 spells "max" as a number above this.
 _TELLS_NOTHING = {"cpu.weight": (100, 1), "cpu.shares": (1024, 2)}  # The kernel's default, and its floor.
 
 
@@ -46,7 +45,7 @@ def disagreements(machine: Machine, kubelet: Kubelet, settings: Settings) -> dic
 def other_memory(machine: Machine, settings: Settings) -> int | None:
     """The reservation that the pods' memory limit implies, unless that is unknown or the one in `settings`."""
     limit = _figure(machine, settings, "memory", "memory.max", "memory.limit_in_bytes")
-    memory = sysfs.read_memory(machine) if limit and limit[1] < _UNLIMITED else None
+    memory = sysfs.read_memory(machine) if limit and limit[1] < NO_MEMORY_LIMIT else None
     if not limit or not memory or limit[1] > memory.total:
         return None
     reserved = memory.total - limit[1]
@@ -79,9 +78,8 @@ def _figure(machine: Machine, settings: Settings, controller: str, *names: str) 
     mount = cgroups.mount(machine, controller)
     for root in _pod_roots(settings):
         for name in names:
-            text = machine.value(f"{mount}/{root}/{name}") or ""
-            if re.fullmatch("[0-9]{1,20}", text):
-                return name, int(text)
+            if (number := machine.number(f"{mount}/{root}/{name}")) is not None:
+                return name, number
     return None
 
 

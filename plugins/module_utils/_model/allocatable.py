@@ -9,8 +9,8 @@ import struct
 from dataclasses import dataclass
 
 from .kubelet.fields import DEFAULT_EVICTION
-from .kubelet.state import Settings
-from .quantity import parse_bytes, parse_millicores
+from .kubelet.state import RESERVATIONS, Settings
+from .quantity import KI, cores, parse_bytes, parse_millicores
 from .topology import Memory, Topology
 
 
@@ -22,6 +22,9 @@ class Allocatable:
     def is_below(self, other: Allocatable) -> bool:
         return self.millicores < other.millicores or self.memory < other.memory
 
+    def as_figures(self) -> dict[str, float]:
+        return {"cpu": cores(self.millicores), "memory_ki": self.memory // KI}
+
 
 def allocatable(settings: Settings, topology: Topology, memory: Memory) -> Allocatable:
     return Allocatable(
@@ -32,7 +35,7 @@ def allocatable(settings: Settings, topology: Topology, memory: Memory) -> Alloc
 
 def reserved_millicores(settings: Settings) -> int:
     """A list of CPUs replaces both CPU reservations."""
-    amounts = (settings.mapping(name).get("cpu", 0) for name in ("systemReserved", "kubeReserved"))
+    amounts = (settings.mapping(name).get("cpu", 0) for name in RESERVATIONS)
     return 1000 * len(settings.reserved_cpus) or sum(
         parse_millicores(amount, "The kubelet's reserved CPU") for amount in amounts
     )

@@ -11,6 +11,9 @@ from dataclasses import dataclass
 
 from .cpuset import CpuSet
 
+UNIT_TYPES = (".slice", ".service", ".scope")
+NO_MEMORY_LIMIT = 1 << 62  # cgroup v1 spells "max" as a number above this.
+
 _IN_PODS = re.compile(r"[/-]kubepods(?:$|[/.-])")
 _IN_A_POD = re.compile(r"[/-]pod[0-9a-f][0-9a-f_-]{7}")
 _VM_HOMES = ("/machine.slice", "/machine")

@@ -7,6 +7,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .wording import encodable
+
 # Kinds are stored in the undo record, so their spelling is fixed.
 FILE = "file"  # Target: a path. Values: its whole text, or None for no file.
 SETTING = "setting"  # Target: a KubeletConfiguration field. Values: its merged value, as JSON.
@@ -33,11 +35,6 @@ class Change:
         return f"{self.kind} {self.label or self.target}"
 
 
-def printable(text: str | None) -> str:
-    """Text without the escapes that keep a file's undecodable bytes, which Ansible's JSON rejects."""
-    return (text or "").encode("utf-8", "replace").decode()
-
-
 def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
     """Ansible's diff: one entry for each file, and one for all live values."""
     entries = [_entry(change.target, change.before, change.after) for change in changes if change.kind == FILE]
@@ -52,4 +49,4 @@ def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
 
 
 def _entry(header: str, before: str | None, after: str | None) -> dict[str, str]:
-    return {"before_header": header, "after_header": header, "before": printable(before), "after": printable(after)}
+    return {"before_header": header, "after_header": header, "before": encodable(before), "after": encodable(after)}

@@ -4,6 +4,9 @@
 
 from __future__ import annotations
 
+# What Python raises while a structure of the wrong shape is taken apart.
+MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+
 _LONGEST_QUOTE = 80
 
 

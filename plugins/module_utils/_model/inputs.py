@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from .cgroups import UNIT_TYPES
 from .cpuset import MAX_CPUS, CpuSet
 from .errors import Refusal, quoted
 from .quantity import parse_bytes
@@ -21,7 +22,6 @@ _LONGEST_TEXT = 8 * MAX_CPUS  # Room to name every CPU one by one.
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 _MEMORY = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([A-Za-z]{0,3})")
 _UNIT_NAME = re.compile(r"[A-Za-z0-9:_\\][A-Za-z0-9:_.\\@-]{0,240}")
-_UNIT_TYPES = (".service", ".slice", ".scope")
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
@@ -86,7 +86,7 @@ def unit(value: object, name: str) -> str:
     text = _scalar(value, name, 'a unit name, like "ovs-vswitchd.service"')
     if text != "-.slice" and not _UNIT_NAME.fullmatch(text):
         raise Refusal(f'{name} {quoted(value)} is not a systemd unit name. Write it like "ovs-vswitchd.service".')
-    return text if text.endswith(_UNIT_TYPES) else text + ".service"
+    return text if text.endswith(UNIT_TYPES) else text + ".service"
 
 
 def units(value: object, name: str) -> tuple[str, ...]:

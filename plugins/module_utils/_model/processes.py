@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .cgroups import UNIT_TYPES
 from .cpuset import CpuSet
 
 KTHREADD = 2
@@ -68,4 +69,4 @@ class Process:
     @property
     def units(self) -> list[str]:
         """The systemd units that hold it, outermost first."""
-        return [part for part in self.cgroup.split("/") if part.endswith((".slice", ".service", ".scope"))]
+        return [part for part in self.cgroup.split("/") if part.endswith(UNIT_TYPES)]

@@ -14,6 +14,7 @@ GI = 1 << 30
 
 _BINARY = {"Ei": 1 << 60, "Pi": 1 << 50, "Ti": 1 << 40, "Gi": GI, "Mi": MI, "Ki": KI}
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_MICROSECONDS = {"ns": 0.001, "us": 1, "µs": 1, "ms": 1000, "s": 1e6, "m": 6e7, "h": 3.6e9}
 _QUANTITY = re.compile(
     r"([+-]?)(?=\.?[0-9])([0-9]{0,30})(?:\.([0-9]{0,30}))?(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]?))"
 )
@@ -25,6 +26,14 @@ def parse_bytes(value: object, name: str = "The quantity") -> int:
 
 def parse_millicores(value: object, name: str = "The quantity") -> int:
     return _scaled(value, name, 3)
+
+
+def parse_microseconds(text: str) -> int | None:
+    """A duration as Go writes one, like `1s500ms`; None for anything else."""
+    parts = re.findall(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)(ns|us|µs|ms|s|m|h)", text)
+    if not parts or "".join(map("".join, parts)) != text:
+        return None
+    return round(sum(float(number) * _MICROSECONDS[unit] for number, unit in parts))
 
 
 def format_bytes(count: int) -> str:

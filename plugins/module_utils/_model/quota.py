@@ -23,7 +23,6 @@ ENFORCED = "enforced"
 _LEAST_QUOTA_US = 1000
 _EXEMPTING_GATE = "DisableCPUQuotaWithExclusiveCPUs"
 _EXEMPTING_VERSION = (1, 33)
-_MICROSECONDS = {"ns": 0.001, "us": 1, "µs": 1, "ms": 1000, "s": 1_000_000}
 
 
 @dataclass(frozen=True)
@@ -197,7 +196,7 @@ def _wanted(level: Level, evidence: Evidence) -> Quota:
     millicores = spec and (spec.cpu_limits.get(level.container.name) if level.container else spec.pod_cpu_limit)
     if not millicores or _starlingx_exempts(level, evidence.kubelet):
         return original if original.limited and not level.quota.limited else level.quota
-    period_us = _period_us(evidence.kubelet)
+    period_us = (evidence.kubelet and evidence.kubelet.settings.cfs_period_us) or DEFAULT_PERIOD_US
     quota = Quota(max(millicores * period_us // 1000, _LEAST_QUOTA_US), period_us)
     # The very value that was lifted, rounding and all, clears its entry from the undo record.
     return original if original.matches(quota) else quota
@@ -226,8 +225,7 @@ def _exempts_exclusive(kubelet: Kubelet | None) -> bool:
     """Whether the kubelet itself leaves containers with exclusive CPUs, and their pods, without a quota."""
     if kubelet is None or (kubelet.version or _EXEMPTING_VERSION) < _EXEMPTING_VERSION:
         return False
-    gates = kubelet.settings.values.get("featureGates")
-    return not isinstance(gates, Mapping) or str(gates.get(_EXEMPTING_GATE)).lower() not in ("false", "f", "0")
+    return kubelet.settings.gate(_EXEMPTING_GATE, default=True)
 
 
 def _starlingx_exempts(level: Level, kubelet: Kubelet | None) -> bool:
@@ -236,9 +234,3 @@ def _starlingx_exempts(level: Level, kubelet: Kubelet | None) -> bool:
         return False
     patched = (kubelet.version or ()) < _EXEMPTING_VERSION
     return patched and level.pod.qos == GUARANTEED and (level.exclusive or not level.container)
-
-
-def _period_us(kubelet: Kubelet | None) -> int:
-    duration = str(kubelet.settings.values.get("cpuCFSQuotaPeriod")) if kubelet else ""
-    parts = re.findall(r"([0-9]{1,12}(?:\.[0-9]{1,12})?)([nuµm]?s)", duration)
-    return round(sum(float(number) * _MICROSECONDS[unit] for number, unit in parts)) or DEFAULT_PERIOD_US

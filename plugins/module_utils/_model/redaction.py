@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .kubelet.fields import BY_FLAG, FIELDS, SWITCHES
+from .kubelet.state import KUBELET_ARG
 from .text import envfile, flags, unitfile
 from .tuning import PLACING_KEYS
 
 _REDACTED = "redacted"
-_KUBELET_ARG = "kubelet-arg"
 _LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "data-dir", "kubelet-args-file")
 _NAMING = ("hostname-override", "node-name", "container-runtime")
-_FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, _KUBELET_ARG, "banirq"))
+_FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, KUBELET_ARG, "banirq"))
 _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSettings", "podLogsDir"))
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
 _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST")
@@ -77,7 +77,7 @@ def kubelet_configuration(data: Mapping[str, Any]) -> str:
 
 def rancher_configuration(data: Mapping[str, Any]) -> str:
     kept = {key: data[key] for key in ("data-dir", "node-name") if key in data}
-    for key in (_KUBELET_ARG, f"{_KUBELET_ARG}+"):
+    for key in (KUBELET_ARG, f"{KUBELET_ARG}+"):
         if key in data:
             listed = data[key] if isinstance(data[key], list) else [data[key]]
             kept[key] = [item for item in map(str, listed) if _flag_name(item) in _FLAGS]
@@ -106,7 +106,7 @@ def _arguments(words: Sequence[str], in_command: bool = False) -> Iterator[str]:
             takes_next = "=" not in word and name not in SWITCHES and index < len(words)
             if takes_next and not words[index].startswith("-" if name in _FLAGS else ("-", "$")):
                 word, index = f"{word}={words[index]}", index + 1
-            if name in _FLAGS and (name != _KUBELET_ARG or _flag_name(word.partition("=")[2]) in _FLAGS):
+            if name in _FLAGS and (name != KUBELET_ARG or _flag_name(word.partition("=")[2]) in _FLAGS):
                 yield word
         elif in_command and _COMMAND_WORD.fullmatch(word):
             yield word

@@ -23,6 +23,7 @@ from .._model.findings.catalogue import examine
 from .._model.findings.situation import Situation
 from .._model.fit import pods_that_will_not_fit
 from .._model.host import Host
+from .._model.kubelet.request import Request, wanted_fields
 from .._model.kubelet.state import Settings
 from .._model.layout import Layout
 from .._model.occupants import sort_occupants
@@ -57,8 +58,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "layout": layout.as_lists(),
         "declaration": results.describe_declaration(declaration, layout),
         "allocatable": {
-            "current": results.describe_allocatable(situation.current),
-            "planned": results.describe_allocatable(situation.planned),
+            "current": situation.current and situation.current.as_figures(),
+            "planned": situation.planned and situation.planned.as_figures(),
         },
         "usage": results.describe_usage(host, situation.occupants),
         "throttled": results.describe_throttled(host),
@@ -71,7 +72,9 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 
 def _situation(machine: Machine, host: Host, declaration: Declaration, layout: Layout, seconds: int) -> Situation:
-    current, planned = _current_allocatable(host), _planned_allocatable(host, declaration, layout)
+    kubelet, request = host.kubelet, Request(layout.reserved, declaration.platform_memory)
+    current = _allocatable(host, kubelet.settings) if kubelet else None
+    planned = _allocatable(host, kubelet.configured if kubelet else Settings(), request)
     return Situation(
         host=host,
         declaration=declaration,
@@ -91,21 +94,11 @@ def _shown_not_to_fit(host: Host, planned: Allocatable) -> list[AffectedPod]:
     return pods_that_will_not_fit(known, planned.millicores, planned.memory)
 
 
-def _current_allocatable(host: Host) -> Allocatable | None:
-    return _allocatable(host.kubelet.settings, host) if host.kubelet else None
-
-
-def _planned_allocatable(host: Host, declaration: Declaration, layout: Layout) -> Allocatable | None:
-    values = dict(host.kubelet.configured.values if host.kubelet else {})
-    values["reservedSystemCPUs"] = str(layout.reserved)
-    system = values.get("systemReserved")
-    values["systemReserved"] = {**(system if isinstance(system, dict) else {}), "memory": str(declaration.total_memory)}
-    return _allocatable(Settings(values), host)
-
-
-def _allocatable(settings: Settings, host: Host) -> Allocatable | None:
+def _allocatable(host: Host, settings: Settings, request: Request | None = None) -> Allocatable | None:
+    """With a request, as it would be once the kubelet has that."""
     try:
-        return allocatable(settings, host.topology, host.memory) if host.memory else None
+        wanted = wanted_fields(request, settings, host.topology, host.memory) if request else {}
+        return allocatable(Settings({**settings.values, **wanted}), host.topology, host.memory) if host.memory else None
     except Refusal:
         return None  # `kubelet-will-not-start` names the value that cannot be read.
 

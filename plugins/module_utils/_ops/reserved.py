@@ -26,7 +26,6 @@ from .._model.kubelet.merge import differences
 from .._model.kubelet.plan import CHECKPOINT, KubeletPlan
 from .._model.kubelet.request import read_request, wanted_fields
 from .._model.kubelet.state import Kubelet, Paths
-from .._model.quantity import KI, cores
 from .._model.steps import read_consents, require_consent
 
 DEFAULT_TIMEOUT = 120
@@ -74,7 +73,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "needs": list(planned.needs),
         "affected_pods": [vars(pod) for pod in planned.affected_pods],
         "cleared_checkpoints": [change.target for change in planned.of_kind(CHECKPOINT)],
-        "allocatable": offered and {"cpu": cores(offered.millicores), "memory_ki": offered.memory // KI},
+        "allocatable": offered and offered.as_figures(),
     }
 
 

@@ -9,14 +9,12 @@ from collections.abc import Mapping
 from .._host import lock
 from .._host.machine import Machine
 from .._kubelet import service
-from .._model.allocatable import Allocatable
 from .._model.changes import as_diff
 from .._model.cpuset import CpuSet
 from .._model.declaration import Declaration, write_options
 from .._model.host import Host
 from .._model.layout import FUNCTIONS, Layout
 from .._model.occupants import Occupants
-from .._model.quantity import KI, cores
 from .._model.steps import Step
 from .._model.topology import Topology
 
@@ -76,10 +74,6 @@ def describe_declaration(declaration: Declaration, layout: Layout) -> dict[str, 
         "openstack_compute" if name == "openstack" else name: {"value": value, "source": declaration.sources[name]}
         for name, value in write_options(values).items()
     }
-
-
-def describe_allocatable(allocatable: Allocatable | None) -> dict[str, float] | None:
-    return {"cpu": cores(allocatable.millicores), "memory_ki": allocatable.memory // KI} if allocatable else None
 
 
 def describe_usage(host: Host, occupants: Occupants | None) -> dict[str, str | None]:

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._terminal import WIDTH, cpu_map, finding_lines, plain, wrapped
+from ...module_utils._model.wording import plain
+from .._terminal import WIDTH, cpu_map, finding_lines, wrapped
 from .report import STATUSES, Report, was_examined
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._model.cpuset import CpuSet
 from ...module_utils._model.findings.registry import SEVERITIES
+from ...module_utils._model.wording import plain
 from .._cpus import ALL_FUNCTIONS
-from .._terminal import plain
 from .report import STATUSES, Report, count, seconds, was_examined
 
 _HELP = {

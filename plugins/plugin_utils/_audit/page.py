@@ -12,8 +12,9 @@ import jinja2
 
 from ...module_utils._model.cpuset import CpuSet
 from ...module_utils._model.findings.registry import SEVERITIES
+from ...module_utils._model.wording import plain
 from .. import _cpus
-from .._terminal import plain
+from .._terminal import declared_text
 from .lines import tally
 from .report import STATUSES, Report, count, was_examined
 
@@ -35,7 +36,7 @@ def as_page(reports: Sequence[Report], time: str) -> str:
         present=_cpus.present,
         unknown=_cpus.unknown,
         shares=_shares,
-        declared=_declared,
+        declared=declared_text,
     )
     hosts = sorted(reports, key=lambda report: STATUSES.index(report["status"]))
     return environment.get_template("page.html.j2").render(
@@ -55,11 +56,3 @@ def _spread(reports: Sequence[Report]) -> list[tuple[str, str, int]]:
 
 def _shares(layout: Mapping[str, str]) -> dict[str, int]:
     return {function: len(CpuSet.parse(layout[function])) for function in _cpus.ALL_FUNCTIONS if layout[function]}
-
-
-def _declared(value: object) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"node {node}: {item}" for node, item in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)

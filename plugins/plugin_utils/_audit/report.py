@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ...module_utils._model.findings.remedies import UNNAMED_HOST, word
+from ...module_utils._model.wording import counted
 from .verdict import Rules
 
 Report = Mapping[str, Any]
@@ -82,7 +83,7 @@ def _judge(facts: Report) -> tuple[str, str]:
     for severity, status in (("error", FAILED), ("warning", WARNING)):
         ids = [finding["id"] for finding in facts["findings"] if finding["severity"] == severity]
         if ids:
-            return status, f"{len(ids)} {severity}{'s' if ids[1:] else ''}: {', '.join(ids)}"
+            return status, f"{counted(len(ids), severity)}: {', '.join(ids)}"
     if facts["unchecked"]:
         return INCOMPLETE, "No error or warning, but not everything could be checked"
     return HEALTHY, "No error or warning"

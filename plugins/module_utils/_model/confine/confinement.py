@@ -7,7 +7,7 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field
 
-from ..cgroups import Cgroups
+from ..cgroups import UNIT_TYPES, Cgroups
 from ..cpuset import NO_CPUS, CpuSet
 
 # systemd applies drop-ins by name, whatever their folder: `zz` outranks what `set-property` and runtimes write.
@@ -17,8 +17,6 @@ SHARED_CPUS = "zz-coresplit-all.conf"  # For a whole kind of unit. An empty file
 DROP_IN_FOLDER = "/etc/systemd/system"
 HEADER = "# Written by coresplit.aio. `ansible-playbook coresplit.aio.reset` removes it.\n"
 EXCEPTION = HEADER + "# Empty on purpose: it hides the wider drop-in of the same name.\n"
-
-_UNIT_TYPES = (".slice", ".service", ".scope")
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Confinement:
 def unit_of(path: str) -> str | None:
     """The unit whose cgroup this is, where systemd's naming says that it is one."""
     *parents, name = path.strip("/").split("/")
-    return name if name.endswith(_UNIT_TYPES) and all(parent.endswith(".slice") for parent in parents) else None
+    return name if name.endswith(UNIT_TYPES) and all(parent.endswith(".slice") for parent in parents) else None
 
 
 def drop_in_path(unit: str, name: str) -> str:

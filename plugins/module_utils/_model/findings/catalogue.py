@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 from ..errors import Refusal
+from ..wording import plain
 from . import cores, daemons, placement, pool, quota, reservation, settings
-from .evidence import printable
 from .registry import SEVERITIES, Check, Finding, Problem, Unchecked
 from .situation import Situation
 
@@ -45,4 +45,4 @@ def _finding(check: Check, problem: Problem) -> Finding:
 
 
 def _line(text: str) -> str:
-    return printable(text[:MAX_LINE]) + ("..." if len(text) > MAX_LINE else "")
+    return plain(text[:MAX_LINE]) + ("..." if len(text) > MAX_LINE else "")

@@ -15,8 +15,9 @@ from ..pods import Pod
 from ..processes import Process
 from ..sample import Sample
 from ..tuning import Tuning
+from ..wording import counted
 from . import remedies
-from .evidence import counted, cpuset_source, process_title, some
+from .evidence import cpuset_source, some
 from .registry import ERROR, INFO, WARNING, Problem, Unchecked, check
 from .situation import Situation
 
@@ -148,7 +149,7 @@ def _with_platform_cores(count: int) -> str:
 def _process_lines(processes: Iterable[Process]) -> list[str]:
     groups: dict[tuple[str, CpuSet], list[str]] = {}
     for process in processes:
-        groups.setdefault((process.cgroup, process.cpus), []).append(process_title(process))
+        groups.setdefault((process.cgroup, process.cpus), []).append(process.title)
     return [f"{some(titles)} in {cgroup} may run on CPUs {cpus}" for (cgroup, cpus), titles in groups.items()]
 
 

@@ -8,28 +8,14 @@ from collections.abc import Iterable
 
 from ..cgroups import Cgroups, ancestors
 from ..kubelet.state import Origin, Settings
-from ..processes import Process
 
 _NAMED = 3
-
-
-def printable(text: str) -> str:
-    """One line that is safe in a terminal and in JSON, whatever a pod or a process calls itself."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def some(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
     return ", ".join(distinct[:_NAMED]) + rest
-
-
-def process_title(process: Process) -> str:
-    return f"{process.name} (PID {process.pid})"
 
 
 def cpuset_source(cgroups: Cgroups, path: str) -> str:

@@ -14,8 +14,9 @@ from ..host import THREADS
 from ..kubelet.state import Kubelet
 from ..masks import InheritedMask
 from ..quantity import cores
+from ..wording import counted
 from . import remedies
-from .evidence import counted, cpuset_source, process_title, setting_lines, some
+from .evidence import cpuset_source, setting_lines, some
 from .registry import ERROR, INFO, WARNING, Problem, Unchecked, check
 from .situation import Situation
 
@@ -199,7 +200,7 @@ def _place_lines(cgroups: Cgroups, places: Iterable[_Place]) -> list[str]:
 def _mask_lines(masks: Iterable[InheritedMask]) -> list[str]:
     """The runtime first, since it is the cause."""
     return [
-        f"{process_title(each.process)}{f' of {each.pod.title}' if each.pod else ''} has the mask {each.mask} "
+        f"{each.process.title}{f' of {each.pod.title}' if each.pod else ''} has the mask {each.mask} "
         f"on {counted(len(each.tids), 'thread')}"
         for each in sorted(masks, key=lambda each: (each.pod is not None, each.process.pid))
     ]

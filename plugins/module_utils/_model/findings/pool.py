@@ -10,8 +10,9 @@ from ..cpuset import NO_CPUS, CpuSet
 from ..host import KUBELET_STATE
 from ..kubelet.state import Kubelet
 from ..pods import Pod
+from ..wording import counted
 from . import remedies
-from .evidence import counted, some
+from .evidence import some
 from .registry import INFO, WARNING, Problem, Unchecked, check
 from .reservation import reserved_cpus
 from .situation import Situation

@@ -11,8 +11,9 @@ from ..host import KUBELET_STATE
 from ..kubelet.state import Kubelet
 from ..pods import Bandwidth, Container, Pod
 from ..sample import Sample
+from ..wording import counted
 from . import remedies
-from .evidence import counted, setting_lines
+from .evidence import setting_lines
 from .registry import ERROR, WARNING, Problem, check
 from .settings import misspellings
 from .situation import Situation

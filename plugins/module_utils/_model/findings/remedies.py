@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from ..kubelet.state import STRICT_RESERVATION
 from ..quantity import MI, format_bytes
-from .evidence import printable
+from ..wording import plain
 from .situation import Situation
 
 UNNAMED_HOST = "HOST"  # An empty --limit would mean every host.
@@ -19,7 +19,7 @@ _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-sch
 
 
 def word(text: str) -> str:
-    return shlex.quote(printable(text[:_MAX_WORD]))
+    return shlex.quote(plain(text[:_MAX_WORD]))
 
 
 def is_control_plane(namespace: str, name: str) -> bool:

@@ -4,17 +4,17 @@
 
 from __future__ import annotations
 
+from ..allocatable import reserved_millicores
 from ..cpuset import CpuSet
-from ..kubelet.state import Kubelet, Settings
-from ..quantity import KI, cores, format_bytes, parse_millicores
+from ..kubelet.state import RESERVATIONS, Kubelet, Settings
+from ..quantity import KI, cores, format_bytes
 from ..steps import POD_DISRUPTION
 from ..topology import Topology
+from ..wording import counted
 from . import remedies
-from .evidence import counted, setting_lines
+from .evidence import setting_lines
 from .registry import ERROR, WARNING, Problem, Unchecked, check
 from .situation import Situation
-
-_RESERVATIONS = ("systemReserved", "kubeReserved")
 
 
 @check("cpu-not-reserved", ERROR, "kubelet")
@@ -26,11 +26,11 @@ def cpu_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | None:
         reserved = reserved_cpus(settings, situation.host.topology)
         enough, amount = wanted <= reserved, f"CPUs {reserved}" if reserved else "no CPU"
     else:
-        millicores = _reserved_millicores(settings)
+        millicores = reserved_millicores(settings)
         enough, amount = millicores >= 1000 * len(wanted), f"{cores(millicores) or 'no'} CPUs"
     if enough:
         return None
-    evidence = setting_lines(settings, "reservedSystemCPUs", *([] if settings.reserved_cpus else _RESERVATIONS))
+    evidence = setting_lines(settings, "reservedSystemCPUs", *([] if settings.reserved_cpus else RESERVATIONS))
     if situation.current and situation.planned:
         now, right = cores(situation.current.millicores), cores(situation.planned.millicores)
         evidence.append(f"Allocatable is {now} CPUs, and should be {right}")
@@ -46,8 +46,8 @@ def memory_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | Non
         situation.require("memory")
     if wanted is None or reserved >= wanted:
         return None
-    situation.require_settings(*_RESERVATIONS)
-    evidence = setting_lines(kubelet.settings, *_RESERVATIONS)
+    situation.require_settings(*RESERVATIONS)
+    evidence = setting_lines(kubelet.settings, *RESERVATIONS)
     if situation.current and situation.planned:
         now, right = situation.current.memory // KI, situation.planned.memory // KI
         evidence.append(f"Allocatable memory is {now}Ki, and should be {right}Ki")
@@ -63,7 +63,7 @@ def memory_not_reserved(situation: Situation, kubelet: Kubelet) -> Problem | Non
 def pods_will_not_fit(situation: Situation, *_: object) -> Problem | None:
     """The right reservation lowers Allocatable, and some running pods do not fit in what is left. The
     kubelet fails such pods when it restarts."""
-    situation.require_settings("reservedSystemCPUs", *_RESERVATIONS)
+    situation.require_settings("reservedSystemCPUs", *RESERVATIONS)
     current, planned, pods = situation.current, situation.planned, situation.will_not_fit
     if current is None or planned is None:
         raise Unchecked("Allocatable is not known")
@@ -87,9 +87,4 @@ def pods_will_not_fit(situation: Situation, *_: object) -> Problem | None:
 def reserved_cpus(settings: Settings, topology: Topology) -> CpuSet:
     """Given only an amount, the `static` policy takes the lowest cores."""
     in_order = [cpu for core in topology.cores for cpu in core.cpus]
-    return settings.reserved_cpus or CpuSet(in_order[: -(-_reserved_millicores(settings) // 1000)])
-
-
-def _reserved_millicores(settings: Settings) -> int:
-    amounts = ((settings.values.get(field) or {}).get("cpu", 0) for field in _RESERVATIONS)
-    return sum(parse_millicores(amount, "The kubelet's reserved CPU") for amount in amounts)
+    return settings.reserved_cpus or CpuSet(in_order[: -(-reserved_millicores(settings) // 1000)])

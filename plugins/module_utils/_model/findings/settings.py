@@ -10,8 +10,9 @@ from ..host import KUBELET_CONFIG, KUBELET_STATE
 from ..kubelet.fields import FIELDS, MANAGED, same
 from ..kubelet.state import Kubelet, Origin, Settings
 from ..kubelet.validate import start_refusals
+from ..wording import counted
 from . import remedies
-from .evidence import counted, origin_text
+from .evidence import origin_text
 from .registry import ERROR, INFO, WARNING, Problem, check
 from .situation import Situation
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..allocatable import reserved_millicores
 from ..cpuset import CpuSet
-from ..errors import Refusal, quoted
+from ..errors import MALFORMED, Refusal, quoted
 from ..topology import Memory, Topology
 from .fields import node_limits
 from .state import STARLINGX, CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
@@ -19,7 +19,7 @@ from .state import STARLINGX, CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
 CPU_FILE = "cpu_manager_state"
 MEMORY_FILE = "memory_manager_state"
 
-_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, Refusal)
+_DAMAGE = (*MALFORMED, Refusal)
 _CORRUPT = "it is corrupt"
 _CHECKSUM_RELEASES = range(21, 36)  # Other releases hash another structure.
 
@@ -59,7 +59,7 @@ def parse_memory(text: str, path: str) -> MemoryCheckpoint:
         return MemoryCheckpoint(
             path, str(data["policyName"]), totals, reserved, tuple((data.get("entries") or {}).keys())
         )
-    except (*_DAMAGE, OverflowError):
+    except _DAMAGE:
         return MemoryCheckpoint(path, damage=_CORRUPT)
 
 

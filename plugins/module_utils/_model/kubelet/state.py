@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..cpuset import NO_CPUS, CpuSet
-from ..quantity import parse_bytes
+from ..quantity import parse_bytes, parse_microseconds
+from .fields import as_boolean
 
 STARLINGX = "starlingx"
 OPENSHIFT = "openshift"
+RESERVATIONS = ("systemReserved", "kubeReserved")
 STRICT_RESERVATION = "strict-cpu-reservation"
 DROP_IN_SWITCH = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"  # The variable that 1.28 and 1.29 need for --config-dir.
 
@@ -78,7 +80,7 @@ class Settings:
     @property
     def reserved_memory(self) -> int:
         """System and kube reservations together."""
-        maps = (self.values.get(name) or {} for name in ("systemReserved", "kubeReserved"))
+        maps = map(self.mapping, RESERVATIONS)
         return sum(parse_bytes(each.get("memory", 0), "The kubelet's reserved memory") for each in maps)
 
     @property
@@ -87,12 +89,16 @@ class Settings:
 
     @property
     def strict_reservation(self) -> bool:
-        options = self.values.get("cpuManagerPolicyOptions") or {}
-        return str(options.get(STRICT_RESERVATION)).lower() in ("true", "t", "1")
+        return bool(as_boolean(self.mapping("cpuManagerPolicyOptions").get(STRICT_RESERVATION)))
 
     @property
     def cfs_quota(self) -> bool:
         return self.values.get("cpuCFSQuota") is not False
+
+    @property
+    def cfs_period_us(self) -> int | None:
+        """None where it is not a duration."""
+        return parse_microseconds(str(self.values.get("cpuCFSQuotaPeriod") or "100ms"))
 
     @property
     def memory_policy(self) -> str:
@@ -105,6 +111,11 @@ class Settings:
 
     def mapping(self, name: str) -> dict[str, Any]:
         return dict(self.values.get(name) or {})
+
+    def gate(self, name: str, default: bool) -> bool:
+        """A feature gate. One that is on by default is taken for beta, and any other for alpha."""
+        gates = self.mapping("featureGates")
+        return bool(as_boolean(gates.get(name, gates.get("AllBeta" if default else "AllAlpha", default))))
 
     def where(self, name: str) -> str:
         """A field as the operator would find it: its winning spelling and file."""

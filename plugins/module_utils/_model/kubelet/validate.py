@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from ..allocatable import reserved_millicores, withheld_memory
 from ..cgroups import Cgroups, is_within
 from ..errors import Refusal, quoted
+from ..pods import DEFAULT_PERIOD_US
 from ..quantity import cores, format_bytes, parse_millicores
 from ..topology import Memory, Topology
 from .checkpoints import invalid_checkpoints
 from .fields import as_boolean, node_limits
-from .state import DROP_IN, DROP_IN_SWITCH, STARLINGX, STRICT_RESERVATION, Kubelet, Settings
+from .state import DROP_IN, DROP_IN_SWITCH, RESERVATIONS, STARLINGX, STRICT_RESERVATION, Kubelet, Settings
 
 POLICIES = {
     "cpuManagerPolicy": ("none", "static"),
@@ -42,7 +43,6 @@ _EXCLUSIVE_OPTIONS = (
     ("prefer-align-cpus-by-uncorecache", "distribute-cpus-across-numa"),
 )
 _RESOURCES = ("cpu", "memory", "ephemeral-storage", "pid")
-_MICROSECONDS = {"ns": 0.001, "us": 1, "µs": 1, "ms": 1000, "s": 1e6, "m": 6e7, "h": 3.6e9}
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def is_enforced(settings: Settings, level: str) -> bool:
 
 
 def _reservations(settings: Settings, topology: Topology, memory: Memory | None) -> Iterator[Objection]:
-    for name in ("systemReserved", "kubeReserved"):
+    for name in RESERVATIONS:
         for resource, amount in settings.mapping(name).items():
             if resource not in _RESOURCES:
                 yield _object(settings, name, f"reserves {quoted(resource)}", f"Keep to {', '.join(_RESOURCES)}.")
@@ -177,7 +177,7 @@ def _availability(option: str, settings: Settings, minor: int | None) -> tuple[s
     if minor < added:
         return f"which needs kubelet 1.{added} or later, and this is 1.{minor}", "Upgrade it, or leave the option off."
     gate = "CPUManagerPolicyAlphaOptions" if minor < beta else "CPUManagerPolicyBetaOptions"
-    if _gate(settings, gate, default=minor >= beta):
+    if settings.gate(gate, default=minor >= beta):
         return None
     return f"which kubelet 1.{minor} keeps behind a feature gate", f"Turn on {gate} in featureGates."
 
@@ -220,12 +220,10 @@ def _reserved_memory(settings: Settings, topology: Topology, memory: Memory | No
 
 def _period(settings: Settings, minor: int | None) -> Iterator[Objection]:
     name = "cpuCFSQuotaPeriod"
-    text = str(settings.values.get(name) or "100ms")
-    parts = re.findall(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)(ns|us|µs|ms|s|m|h)", text)
-    period = sum(float(number) * _MICROSECONDS[unit] for number, unit in parts)
-    if "".join(map("".join, parts)) != text or not 1000 <= period <= 1e6:
+    text, period = str(settings.values.get(name)), settings.cfs_period_us
+    if period is None or not 1000 <= period <= 1_000_000:
         yield _object(settings, name, f"is {quoted(text)}", "Give a period from 1ms to 1s.")
-    elif round(period) != 100_000 and minor and not _gate(settings, "CustomCPUCFSQuotaPeriod", default=minor >= 36):
+    elif period != DEFAULT_PERIOD_US and minor and not settings.gate("CustomCPUCFSQuotaPeriod", default=minor >= 36):
         yield _object(settings, name, f"is {text}", "Turn on CustomCPUCFSQuotaPeriod in featureGates, or use 100ms.")
 
 
@@ -248,8 +246,3 @@ def _is_missing(cgroup: str, cgroups: Cgroups | None) -> bool:
     path = "/" + cgroup.strip("/")
     known = (*cgroups.cpusets, *cgroups.pod_roots)
     return not any(is_within(each, path) or is_within(each, f"{path}.slice") for each in known)
-
-
-def _gate(settings: Settings, gate: str, default: bool) -> bool:
-    gates = settings.mapping("featureGates")
-    return bool(as_boolean(gates.get(gate, gates.get("AllAlpha" if not default else "AllBeta", default))))

@@ -8,6 +8,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._model.quantity impo
     cores,
     format_bytes,
     parse_bytes,
+    parse_microseconds,
     parse_millicores,
 )
 from hypothesis import given
@@ -47,3 +48,25 @@ def test_round_trip(count, unit):
 def test_any_text_is_read_or_refused(text):
     with contextlib.suppress(Refusal):
         parse_millicores(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("100ms", 100_000),
+        ("1s500ms", 1_500_000),
+        ("0.5ms", 500),
+        ("250µs", 250),
+        ("100", None),
+        ("1s x", None),
+        ("", None),
+    ],
+)
+def test_durations(text, count):
+    assert parse_microseconds(text) == count
+
+
+@given(st.integers(0, 10**12), st.text("0123456789.nuµmsh "))
+def test_a_duration_round_trips_and_no_text_raises(count, text):
+    assert parse_microseconds(f"{count // 1000}ms{count % 1000}us") == count
+    assert (parse_microseconds(text) or 0) >= 0
