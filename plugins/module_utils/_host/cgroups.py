@@ -6,8 +6,9 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterable
 
-from .._model.cgroups import Cgroups, Cpuset, holds_pods
+from .._model.cgroups import Cgroups, Cpuset, ancestors, holds_pods
 from .._model.cpuset import NO_CPUS, CpuSet
 from .machine import Machine
 
@@ -33,16 +34,17 @@ def mount(machine: Machine, controller: str) -> str:
     return next((folder for folder in folders if machine.is_folder(folder)), folders[0])
 
 
-def read_cgroups(machine: Machine, online: CpuSet) -> Cgroups | None:
+def read_cgroups(machine: Machine, online: CpuSet, only: Iterable[str] | None = None) -> Cgroups | None:
+    """`only` spares a walk of the whole tree: just these cgroups are read, and those above them."""
     found = version(machine)
     if found is None:
         return None
     base = mount(machine, "cpuset")
     cpusets = {"/": Cpuset(NO_CPUS, online)}
-    for path in walk(machine, base, "/"):
+    for path in walk(machine, base, "/") if only is None else _with_parents(only):
         cpusets[path] = read_cpuset(machine, base + path, cpusets[posixpath.dirname(path)].effective, found == "v2")
     roots = _pod_roots(list(cpusets))
-    if found != "v2":
+    if found != "v2" and only is None:
         # With the systemd driver, the cpuset hierarchy has no pod root until the first container starts.
         roots = list(dict.fromkeys(roots + _pod_roots(walk(machine, mount(machine, "cpu"), "/", depth=3))))
     driver = ("systemd" if roots[0].endswith(".slice") else "cgroupfs") if roots else None
@@ -64,6 +66,10 @@ def walk(machine: Machine, base: str, path: str, depth: int = _MAX_DEPTH) -> lis
         child = posixpath.join(path, name)
         found += [child, *walk(machine, base, child, depth - 1)]
     return found
+
+
+def _with_parents(paths: Iterable[str]) -> list[str]:
+    return sorted({each for path in paths if path.strip("/") for each in (path, *ancestors(path))})
 
 
 def _pod_roots(paths: list[str]) -> list[str]:

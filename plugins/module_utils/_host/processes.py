@@ -6,7 +6,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -46,33 +47,55 @@ def read_processes(
     return tuple(process for process in found if process)
 
 
+def reread_masks(machine: Machine, online: CpuSet, processes: Iterable[Process]) -> tuple[Process, ...]:
+    """The same processes with the threads and masks that they have now, for which a live host opens no file."""
+    found = []
+    for process in processes:
+        tids = [process.pid] if process.is_kernel_thread else _threads(machine, process.pid)
+        if not any(process.pid in group for group in process.masks.values()):
+            tids = [tid for tid in tids if tid != process.pid]  # Its main thread had ended.
+        if masks := _read_masks(machine, process.pid, tids, online):
+            found.append(process if masks == process.masks else replace(process, masks=masks))
+    return tuple(found)
+
+
 def _read_process(machine: Machine, pid: int, online: CpuSet, thread_names: bool) -> Process | None:
     stat = _parse_stat(machine.read(f"/proc/{pid}/stat") or "")
     known = stat or _stat_from_status(machine, pid)
     if known is None:
         return None
-    tids = [pid] if known.threads == 1 else _ids(machine.entries(f"/proc/{pid}/task")) or [pid]
+    tids = [pid] if known.threads == 1 else _threads(machine, pid)
     if known.dead:  # Other threads can outlive the main one.
         tids = [tid for tid in tids if tid != pid]
-    masks = _ask_kernel(tids) if machine.live else _read_statuses(machine, pid, tids, online)
+    masks = _read_masks(machine, pid, tids, online)
     if not masks:
         return None
     flags = known.flags
     if stat is None and flags & PF_KTHREAD and all(len(cpus) == 1 for cpus in masks):
         flags |= PF_NO_SETAFFINITY  # With no flags to read, one CPU is the sign of a per-CPU thread.
-    cgroup, cpuset = _read_cgroups(machine, pid)
+    # The kernel lets no bound thread leave the root cgroup, and most of a large host's processes are such.
+    cgroup, cpuset = ("/", "/") if known.flags & PF_NO_SETAFFINITY else _read_cgroups(machine, pid)
     return Process(
         pid=pid,
         name=known.name,
         cgroup=cgroup,
         cpuset=cpuset,
-        masks={cpus: tuple(group) for cpus, group in masks.items()},
+        masks=masks,
         pinned=_pinned(machine, pid, known.name, masks) if thread_names else (),
         parent=known.parent,
         started=known.started,
         flags=flags,
         deadline=known.deadline,
     )
+
+
+def _threads(machine: Machine, pid: int) -> list[int]:
+    return _ids(machine.entries(f"/proc/{pid}/task")) or [pid]
+
+
+def _read_masks(machine: Machine, pid: int, tids: Iterable[int], online: CpuSet) -> dict[CpuSet, tuple[int, ...]]:
+    masks = _ask_kernel(tids) if machine.live else _read_statuses(machine, pid, tids, online)
+    return {cpus: tuple(group) for cpus, group in masks.items()}
 
 
 def _ids(names: Iterable[str]) -> list[int]:
@@ -154,7 +177,7 @@ def _spelling(status: bytes) -> tuple[bytes, bytes]:
     return key, status.partition(key)[2].partition(b"\n")[0]
 
 
-def _pinned(machine: Machine, pid: int, name: str, masks: _Masks) -> tuple[Thread, ...]:
+def _pinned(machine: Machine, pid: int, name: str, masks: Mapping[CpuSet, Collection[int]]) -> tuple[Thread, ...]:
     return tuple(
         Thread(tid, name if tid == pid else _read_name(machine, f"/proc/{pid}/task/{tid}"), cpus)
         for cpus, tids in masks.items()

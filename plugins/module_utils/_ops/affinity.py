@@ -13,7 +13,7 @@ from .._host.affinity import find_pids
 from .._host.cgroups import read_cgroups
 from .._host.machine import Machine
 from .._host.pods import read_pods
-from .._host.processes import read_processes
+from .._host.processes import read_processes, reread_masks
 from .._host.record import Record, boot_id
 from .._host.session import Session
 from .._host.sweep import Sweep
@@ -25,6 +25,7 @@ from .._model.moves import Decision, Request, decide, read_request
 from .._model.pods import Pod
 from .._model.processes import Process
 from .._model.restore import decide_undo
+from .._model.topology import Topology
 
 
 def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
@@ -39,19 +40,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     topology = read_topology(machine)
     request = read_request(params, topology.online)
 
-    def look() -> Sequence[Process]:
-        only = None if request.is_broad else request.pids
-        return read_processes(machine, topology.online, only=only, thread_names=request.is_broad) or ()
-
-    first = look()
-
-    def decide_on(processes: Sequence[Process]) -> Decision:
-        host = Host("", topology, cgroups=read_cgroups(machine, topology.online), processes=tuple(processes))
-        host = replace(host, pods=_read_pods(machine, host, request))
-        return decide(request, host, *find_pids(machine, request.names, request.users), origins=first)
-
     sweep = Sweep(session)
-    sweep.run(first, decide_on, look)
+    first = (_sweep_matches if request.is_broad else _sweep_pids)(sweep, machine, topology, request)
     if missing := request.pids - {process.pid for process in first}:
         session.warnings.append(f"No running process has PID {', '.join(map(str, sorted(missing)))}.")
     elif not sweep.selected:
@@ -76,6 +66,36 @@ def undo(session: Session, host: Host, record: Record) -> None:
     Sweep(session).run(
         now.processes or (), lambda processes: decide_undo(recorded, replace(now, processes=tuple(processes)))[0], look
     )
+
+
+def _sweep_pids(sweep: Sweep, machine: Machine, topology: Topology, request: Request) -> Sequence[Process]:
+    """The selection cannot grow, so later rounds look at nothing but its threads. Gives the processes as they were."""
+    online = topology.online
+    first = read_processes(machine, online, only=request.pids, thread_names=False) or ()
+    host = Host("", topology, cgroups=read_cgroups(machine, online, only={process.cpuset for process in first}))
+    sweep.run(
+        first,
+        lambda processes: decide(request, replace(host, processes=tuple(processes))),
+        lambda: reread_masks(machine, online, first),
+    )
+    return first
+
+
+def _sweep_matches(sweep: Sweep, machine: Machine, topology: Topology, request: Request) -> Sequence[Process]:
+    """Processes and pods that match may be born meanwhile, so each round looks at the whole host."""
+    online = topology.online
+
+    def look() -> Sequence[Process]:
+        return read_processes(machine, online) or ()
+
+    def decide_on(processes: Sequence[Process]) -> Decision:
+        host = Host("", topology, cgroups=read_cgroups(machine, online), processes=tuple(processes))
+        host = replace(host, pods=_read_pods(machine, host, request))
+        return decide(request, host, *find_pids(machine, request.names, request.users), origins=first)
+
+    first = look()
+    sweep.run(first, decide_on, look)
+    return first
 
 
 def _recorded(machine: Machine, record: Record) -> list[Change]:

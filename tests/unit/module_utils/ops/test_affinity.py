@@ -171,6 +171,26 @@ def test_tasks_that_end_and_start_during_the_sweep(tree, kernel):
     assert [change.label for change in session.changes] == ["web (PID 100)", "cgi (PID 200)"]
 
 
+def test_threads_that_end_and_start_during_a_sweep_by_pid(tree, kernel):
+    def churn():
+        kernel.after_call = lambda: None
+        shutil.rmtree(tree.path("/proc/100/task/102"))
+        tree.write("/proc/100/task/103/status", "Cpus_allowed_list:\t0-7\n").process(200, "cgi", "0-7", WEB)
+
+    kernel.after_call = churn
+    assert run(tree.machine(), {"pids": 100, "cpus": "0-1"})[1] == {
+        "processes": 1,
+        "moved": 3,
+        "unmovable": {"exited": 1},
+    }
+    assert kernel.masks(100, 101, 103, 200) == ["0-1", "0-1", "0-1", "0-7"]
+
+
+def test_a_sweep_by_pid_is_cut_down_by_a_cpuset_further_up(tree, kernel):
+    tree.cgroup("/system.slice", {"cpuset.cpus": "4-7"}).process(100, "web", "4-7", WEB)
+    assert converge(tree.machine(), {"pids": 100, "cpus": "0-5"})[0].changes[0].after == "4-5"
+
+
 def test_a_sweep_that_never_catches_up_ends_with_a_warning(tree, kernel):
     pids = itertools.count(200)
     kernel.after_call = lambda: tree.process(next(pids), "cgi", "0-7", WEB)
