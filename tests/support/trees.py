@@ -1,5 +1,7 @@
 """Folders that mirror a host's /, built a file at a time."""
 
+import shutil
+
 from ansible_collections.coresplit.aio.plugins.module_utils._host.machine import Machine
 from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
 
@@ -67,6 +69,7 @@ class Tree:
 
     def process(self, pid, name, cpus, cgroup="/", *, cpuset=None, threads=(), command=None, parent=1, flags=0):
         """`threads` are further (tid, name, cpus). With `cpuset`, the process is on cgroup v1."""
+        shutil.rmtree(self.path(f"/proc/{pid}/task"), ignore_errors=True)
         fields = ["S", parent, pid, pid, 0, -1, flags, *[0] * 10, 1 + len(threads), 0, 1000 + pid, *[0] * 30]
         for tid, thread_name, mask in [(pid, name, cpus), *threads]:
             for folder in [f"/proc/{pid}/task/{tid}", *([f"/proc/{pid}"] if tid == pid else [])]:

@@ -8,9 +8,11 @@ import math
 from typing import Any
 
 from .._host import cgroups, sysfs
+from .._host.bandwidth import read_bandwidth
 from .._host.machine import Machine
+from .._host.processes import read_processes
 from .._model.allocatable import reserved_millicores
-from .._model.cgroups import NO_MEMORY_LIMIT
+from .._model.cgroups import NO_MEMORY_LIMIT, is_pod_or_below
 from .._model.kubelet.state import STARLINGX, STRICT_RESERVATION, Kubelet, Settings
 from .._model.quantity import MI, format_bytes
 
@@ -40,6 +42,16 @@ def disagreements(machine: Machine, kubelet: Kubelet, settings: Settings) -> dic
             key: item for key, item in settings.mapping("kubeReserved").items() if key not in amounts
         }
     return seen
+
+
+def has_set_quota(machine: Machine, pid: int) -> bool:
+    """Whether a container that is younger than this kubelet has a CFS quota. Older ones keep what they were given."""
+    found = read_processes(machine, sysfs.read_online(machine), thread_names=False) or ()
+    since = next((process.started for process in found if process.pid == pid), math.inf)
+    in_pods = [process for process in found if is_pod_or_below(process.cgroup)]
+    younger = {process.cgroup for process in in_pods} - {each.cgroup for each in in_pods if each.started <= since}
+    mount, unified = cgroups.mount(machine, "cpu"), cgroups.version(machine) == "v2"
+    return any(read_bandwidth(machine, mount + path, unified).quota_us for path in younger)
 
 
 def other_memory(machine: Machine, settings: Settings) -> int | None:

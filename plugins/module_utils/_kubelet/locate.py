@@ -193,7 +193,7 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
             files = sources.with_documents(machine, BY_NAME[kubelet.distribution], [started_with], kubelet.paths)[:-1]
     running = merge([*files, started_with]) if started_with else kubelet.configured
     if _may_have_changed(machine, files, pid):
-        running = _corrected(machine, kubelet, running, started_with)
+        running = _corrected(machine, kubelet, pid, running, started_with)
     changed = differences(running, kubelet.configured)
     # The files explain a flag better than /proc does.
     origins = {name: found for name, found in kubelet.configured.origins.items() if name not in changed}
@@ -212,21 +212,24 @@ def _may_have_changed(machine: Machine, files: Sequence[Source], pid: int) -> bo
     return any(seconds is None or (machine.modified(path) or 0) > time.time() - seconds for path in paths)
 
 
-def _corrected(machine: Machine, kubelet: Kubelet, running: Settings, started_with: Source | None) -> Settings:
+def _corrected(
+    machine: Machine, kubelet: Kubelet, pid: int, running: Settings, started_with: Source | None
+) -> Settings:
     """What a file said at the start is gone, so go by its effects. The command line needs no such proof."""
     try:
         seen = effect.disagreements(machine, kubelet, running)
     except Refusal:  # An unreadable value, which validation reports.
         return running
+    # In a copied tree, whose files may be older than the process, quota could be anyone's doing.
+    if not running.cfs_quota and age(machine, pid) is not None and effect.has_set_quota(machine, pid):
+        seen["cpuCFSQuota"] = True
     certain = {BY_FLAG.get(flag) for flag, _ in (started_with.flags if started_with else ())}
     if certain & {"systemReserved", "reservedSystemCPUs"} & seen.keys():
         certain |= {"systemReserved", "kubeReserved", "reservedSystemCPUs"}
     seen = {name: value for name, value in seen.items() if name not in certain}
     seen = {name: value for name, value in seen.items() if not same(name, value, running.values.get(name))}
     values = {name: value for name, value in {**running.values, **seen}.items() if value is not None}
-    return Settings(
-        values, {**running.origins, **{name: (Origin(f"/proc/{kubelet.pid}", seen[name]),) for name in seen}}
-    )
+    return Settings(values, {**running.origins, **{name: (Origin(f"/proc/{pid}", seen[name]),) for name in seen}})
 
 
 def _shown(name: str, settings: Settings) -> str:

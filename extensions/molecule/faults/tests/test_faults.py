@@ -152,3 +152,15 @@ def test_a_corrupt_state_record_is_refused_and_left_alone(guest, controller, ass
     assert f"{RECORD} is corrupt" in message
     assert guest.fingerprint().changes_since(before) == {}
     assert_settled(340)
+
+
+def test_quota_turned_off_in_a_file_without_a_restart_is_put_in_force(guest, controller):
+    guest.run(f"rm {RECORD}")
+    guest.create_pod("before", limits={"cpu": "100m"})
+    guest.write(faults.KUBELET_CONFIG, guest.read(faults.KUBELET_CONFIG) + "cpuCFSQuota: false\n")
+
+    assert controller.module("kubelet_reserved", {"cpu_cfs_quota": False})["restarted"]
+
+    guest.create_pod("after", limits={"cpu": "100m"})
+    seen = guest.witness().pods
+    assert (seen["before"].quotas, seen["after"].quotas) == ((10_000, 10_000), (None, None))

@@ -1,4 +1,5 @@
 import json
+import time
 from dataclasses import replace
 
 import pytest
@@ -103,6 +104,31 @@ def test_a_newer_file_needs_a_restart_only_on_evidence(tree, evidence, field):
         tree.write(path, text)
     assert [line.split()[0] for line in host.kubelet.restart_pending][:1] == ([field] if field else [])
     assert host.plan().restarts == bool(field)
+
+
+@pytest.mark.parametrize(
+    ("ages", "quota", "pending"),
+    [
+        ([1], "50000 100000", True),
+        ([1], "max 100000", False),
+        ([-1], "50000 100000", False),
+        ([-1, 1], "50000 100000", False),
+    ],
+    ids=["a younger container has quota", "it has none", "it is older", "only its child is younger"],
+)
+def test_quota_that_was_turned_off_without_a_restart(tree, monkeypatch, ages, quota, pending):
+    host = KubeletHost(tree, kubeadm_files("cpuCFSQuota: false\n")).start()
+    kubelet, container = host.kubelet.pid, f"/kubepods/burstable/pod{'a' * 32}/{'1' * 64}"
+    tree.cgroup(container, {"cpu.max": quota})
+    for later in ages:
+        tree.process(kubelet + later, "web", "0-7", container)
+    assert host.kubelet.restart_pending == ()
+
+    monkeypatch.setattr(locate, "age", lambda machine, pid: time.time() + 1)
+
+    line = f"cpuCFSQuota in {CONFIG} is false, but the kubelet runs with true"
+    assert host.kubelet.restart_pending == ((line,) if pending else ())
+    assert host.plan(cpu_cfs_quota=False).restarts == pending
 
 
 def test_a_file_older_than_the_process_is_in_force(tree, monkeypatch):
