@@ -10,7 +10,6 @@ from typing import Any
 
 from .._host import record
 from .._host.machine import Machine
-from .._host.quota import write_quotas
 from .._host.session import Session
 from .._model import inputs
 from .._model.changes import QUOTA, SETTING
@@ -117,6 +116,8 @@ def _is_on_again(host: Host, state: record.Record) -> bool:
 def _apply(session: Session, host: Host, updates: Sequence[Update]) -> None:
     if not session.begin([update.change for update in updates]):
         return
+    from .._host.quota import write_quotas  # Every plan compiles this file, and needs no D-Bus or gRPC.
+
     outcome = write_quotas(session.machine, host.kubelet, updates)
     session.warnings += outcome.warnings
     session.retract([update.change for update in (*outcome.gone, *outcome.missed)])

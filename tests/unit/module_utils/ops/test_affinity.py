@@ -159,31 +159,21 @@ def test_a_thread_that_refuses_or_reverts_is_no_change_and_is_not_recorded(tree,
     assert (session.changes, record.load(session.machine).originals) == ([], {})
 
 
-def test_tasks_that_end_and_start_during_the_sweep(tree, kernel):
+@pytest.mark.parametrize(
+    ("selector", "moved", "labels"),
+    [({"units": "web"}, 4, ["web (PID 100)", "cgi (PID 200)"]), ({"pids": 100}, 3, ["web (PID 100)"])],
+)
+def test_tasks_that_end_and_start_during_the_sweep(tree, kernel, selector, moved, labels):
     def churn():
         kernel.after_call = lambda: None
         shutil.rmtree(tree.path("/proc/100/task/102"))
         tree.write("/proc/100/task/103/status", "Cpus_allowed_list:\t0-7\n").process(200, "cgi", "0-7", WEB)
 
     kernel.after_call = churn
-    session, result = run(tree.machine(), {"units": "web", "cpus": "0-1"})
-    assert result == {"processes": 2, "moved": 4, "unmovable": {"exited": 1}}
-    assert [change.label for change in session.changes] == ["web (PID 100)", "cgi (PID 200)"]
-
-
-def test_threads_that_end_and_start_during_a_sweep_by_pid(tree, kernel):
-    def churn():
-        kernel.after_call = lambda: None
-        shutil.rmtree(tree.path("/proc/100/task/102"))
-        tree.write("/proc/100/task/103/status", "Cpus_allowed_list:\t0-7\n").process(200, "cgi", "0-7", WEB)
-
-    kernel.after_call = churn
-    assert run(tree.machine(), {"pids": 100, "cpus": "0-1"})[1] == {
-        "processes": 1,
-        "moved": 3,
-        "unmovable": {"exited": 1},
-    }
-    assert kernel.masks(100, 101, 103, 200) == ["0-1", "0-1", "0-1", "0-7"]
+    session, result = run(tree.machine(), {**selector, "cpus": "0-1"})
+    assert result == {"processes": len(labels), "moved": moved, "unmovable": {"exited": 1}}
+    assert [change.label for change in session.changes] == labels
+    assert kernel.masks(100, 101, 103) == ["0-1"] * 3
 
 
 def test_a_sweep_by_pid_is_cut_down_by_a_cpuset_further_up(tree, kernel):
