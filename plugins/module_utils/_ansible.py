@@ -4,11 +4,10 @@
 
 from __future__ import annotations
 
-import sys
-import zipimport
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ._host import importer  # noqa: F401  # pylint: disable=unused-import
 from ._host.lock import Run
 from ._host.machine import Machine
 from ._host.session import Session
@@ -20,20 +19,6 @@ if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
-
-
-class _CompilesOnce(zipimport.zipimporter):
-    """Python's own importer compiles each file of Ansible's payload twice: the first time only to learn its name."""
-
-    def get_filename(self, fullname: str) -> str:
-        stem = f"{self.archive}/{self.prefix}{fullname.rpartition('.')[2]}"
-        return f"{stem}/__init__.py" if self.is_package(fullname) else f"{stem}.py"
-
-
-# Each module imports this file before its operation, which is most of the payload.
-if isinstance(__spec__.loader, zipimport.zipimporter):
-    sys.path_hooks.insert(0, _CompilesOnce)
-    sys.path_importer_cache.clear()
 
 
 def execute(module: AnsibleModule, operation: Operation) -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
-from ._host import lock, record, sysfs
+from ._host import importer, lock, record, sysfs  # noqa: F401  # pylint: disable=unused-import
 from ._host.machine import Machine
 from ._host.session import Session
 from ._model.errors import Refusal, SplitError

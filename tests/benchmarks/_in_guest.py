@@ -80,7 +80,7 @@ def sweep():
         "tuned": lambda: shell("tuned-adm profile narrow"),
         "taskset": lambda: shell(f"for pid in {' '.join(map(str, pids))}; do taskset -acp 0-1 $pid; done; true"),
     }
-    return race(contenders, widen, check, rounds=2)
+    return race(contenders, widen, check, rounds=3)
 
 
 def quota():

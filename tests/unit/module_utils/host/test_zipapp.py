@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,14 @@ for name in zipfile.ZipFile(sys.argv[1]).namelist():
     if name.startswith("coresplit/"):
         importlib.import_module(name[:-3].replace("/", ".").replace(".__init__", ""))
 print(sorted(name for name in sys.modules if name.startswith("ansible")))
+"""
+COUNT_COMPILES = """
+import collections, json, os, sys
+sys.path.insert(0, sys.argv[1])
+paths = collections.Counter()
+sys.addaudithook(lambda event, args: paths.update([args[1]] if event == "compile" and ".pyz" in str(args[1]) else []))
+import coresplit._boot, coresplit._ops.observe
+print(json.dumps({os.path.basename(path): times for path, times in reversed(paths.most_common())}))
 """
 
 
@@ -27,3 +36,11 @@ def test_the_program_holds_no_time_or_path_that_would_change_its_bytes(tmp_path)
     members = zipfile.ZipFile(program).infolist()
     assert {member.date_time for member in members} == {(1980, 1, 1, 0, 0, 0)}
     assert [member.filename for member in members] == sorted(member.filename for member in members)
+
+
+def test_the_program_compiles_each_of_its_files_once(tmp_path):
+    program = tmp_path / "boot.pyz"
+    program.write_bytes(zipapp.build())
+    compiled = json.loads(subprocess.check_output([sys.executable, "-I", "-c", COUNT_COMPILES, program]))
+    assert "observe.py" in compiled
+    assert {name for name, times in compiled.items() if times > 1} <= {"__init__.py", "_boot.py", "importer.py"}
