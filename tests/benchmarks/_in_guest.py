@@ -47,8 +47,8 @@ def race(contenders, prepare, check, rounds):
     return best
 
 
-def shell(script, stdin=b""):
-    subprocess.run(script, shell=True, check=True, input=stdin, capture_output=True)
+def call(*command, stdin=b""):
+    subprocess.run(command, check=True, input=stdin, capture_output=True)
 
 
 def read(path):
@@ -68,7 +68,7 @@ def sweep():
     affinity = operation("affinity")
 
     def widen():
-        shell("tuned-adm profile idle")
+        call("tuned-adm", "profile", "idle")
         affinity(pids=pids, state="floating")
         assert all(len(os.sched_getaffinity(tid)) == 8 for tid in tids)
 
@@ -77,8 +77,10 @@ def sweep():
 
     contenders = {
         "ours": lambda: affinity(pids=pids, cpus="0-1"),
-        "tuned": lambda: shell("tuned-adm profile narrow"),
-        "taskset": lambda: shell(f"for pid in {' '.join(map(str, pids))}; do taskset -acp 0-1 $pid; done; true"),
+        "tuned": lambda: call("tuned-adm", "profile", "narrow"),
+        "taskset": lambda: call(
+            "sh", "-c", f"for pid in {' '.join(map(str, pids))}; do taskset -acp 0-1 $pid; done; true"
+        ),
     }
     return race(contenders, widen, check, rounds=3)
 
@@ -94,11 +96,11 @@ def quota():
     def one_by_one():
         for unit in (path.split("/")[-2] for path in files):
             if unit.endswith(".slice"):
-                shell(f"systemctl set-property --runtime {unit} CPUQuota=")
+                call("systemctl", "set-property", "--runtime", unit, "CPUQuota=")
             else:
                 container = unit.removeprefix("cri-containerd-").removesuffix(".scope").encode()
                 request = b"\x0a\x40" + container + b"\x12\x0b\x10" + b"\xff" * 9 + b"\x01"
-                shell(UPDATE, b"\0" + len(request).to_bytes(4, "big") + request)
+                call(*UPDATE.split(), stdin=b"\0" + len(request).to_bytes(4, "big") + request)
 
     def enforce():
         cfs_quota(names="limited-*", state="enforced")
@@ -107,7 +109,7 @@ def quota():
     def check():
         assert all(read(path).startswith("max") for path in files)
 
-    return race({"ours": lambda: cfs_quota(names="limited-*"), "one by one": one_by_one}, enforce, check, rounds=1)
+    return race({"ours": lambda: cfs_quota(names="limited-*"), "one by one": one_by_one}, enforce, check, rounds=3)
 
 
 if __name__ == "__main__":
