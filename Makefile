@@ -54,8 +54,11 @@ bench: setup ## Speed, as ratios measured in one run
 
 matrix: setup ## The tests on the oldest and newest Python and ansible-core that are supported
 	$(call test_with,3.9,,tests/unit/module_utils)
-	CORESPLIT_HOST_PYTHON=$$(uv python find 3.9) $(call test_with,3.10,ansible-core==2.17.*,tests/unit tests/integration --ignore tests/integration/test_packaging.py)
-	$(call test_with,3.13,ansible-core==2.21.*,tests/unit tests/integration --ignore tests/integration/test_packaging.py)
+	CORESPLIT_HOST_PYTHON=$$(uv python find 3.9) $(call test_with,3.10,ansible-core==2.17.*,$(COLLECTION_TESTS))
+	$(call test_with,3.13,ansible-core==2.21.*,$(COLLECTION_TESTS))
+
+# Those left out need the pinned tools.
+COLLECTION_TESTS := tests/unit tests/integration $(addprefix --ignore tests/integration/,test_packaging.py test_lab_keeper.py)
 
 # Python, ansible-core and what to test. uv finds that Python on the machine, or downloads it.
 test_with = uv run --quiet --isolated --no-project --python $(1) $(if $(2),--with '$(2)') \

@@ -30,14 +30,16 @@ def test_a_keeper_stopped_in_the_middle_of_an_answer_ends_and_removes_its_folder
             cwd=Path(__file__).parents[1],
             pass_fds=[listener.fileno()],
         )
-        try:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.connect(listener.getsockname())
-                client.sendall(b"use no-such-set-up\n")
-                assert client.recv(1)
-            keeper.terminate()
-            assert keeper.wait(timeout=60) == 0
-        finally:
-            keeper.kill()
-            keeper.wait()
+        address = listener.getsockname()
+    # The listener is now the keeper's alone, so a keeper that dies resets the connection.
+    try:
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(address)
+            client.sendall(b"use no-such-set-up\n")
+            assert client.recv(1)
+        keeper.terminate()
+        assert keeper.wait(timeout=60) == 0
+    finally:
+        keeper.kill()
+        keeper.wait()
     assert not folder.exists()
