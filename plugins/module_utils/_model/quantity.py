@@ -28,12 +28,12 @@ def parse_millicores(value: object, name: str = "The quantity") -> int:
     return _scaled(value, name, 3)
 
 
-def parse_microseconds(text: str) -> int | None:
+def parse_microseconds(text: str) -> float | None:
     """A duration as Go writes one, like `1s500ms`; None for anything else."""
     parts = re.findall(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)(ns|us|µs|ms|s|m|h)", text)
     if not parts or "".join(map("".join, parts)) != text:
         return None
-    return round(sum(float(number) * _MICROSECONDS[unit] for number, unit in parts))
+    return sum(float(number) * _MICROSECONDS[unit] for number, unit in parts)
 
 
 def format_bytes(count: int) -> str:

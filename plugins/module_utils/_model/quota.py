@@ -196,7 +196,7 @@ def _wanted(level: Level, evidence: Evidence) -> Quota:
     millicores = spec and (spec.cpu_limits.get(level.container.name) if level.container else spec.pod_cpu_limit)
     if not millicores or _starlingx_exempts(level, evidence.kubelet):
         return original if original.limited and not level.quota.limited else level.quota
-    period_us = (evidence.kubelet and evidence.kubelet.settings.cfs_period_us) or DEFAULT_PERIOD_US
+    period_us = round((evidence.kubelet and evidence.kubelet.settings.cfs_period_us) or 0) or DEFAULT_PERIOD_US
     quota = Quota(max(millicores * period_us // 1000, _LEAST_QUOTA_US), period_us)
     # The very value that was lifted, rounding and all, clears its entry from the undo record.
     return original if original.matches(quota) else quota

@@ -96,7 +96,7 @@ class Settings:
         return self.values.get("cpuCFSQuota") is not False
 
     @property
-    def cfs_period_us(self) -> int | None:
+    def cfs_period_us(self) -> float | None:
         """None where it is not a duration."""
         return parse_microseconds(str(self.values.get("cpuCFSQuotaPeriod") or "100ms"))
 

@@ -223,7 +223,11 @@ def _period(settings: Settings, minor: int | None) -> Iterator[Objection]:
     text, period = str(settings.values.get(name)), settings.cfs_period_us
     if period is None or not 1000 <= period <= 1_000_000:
         yield _object(settings, name, f"is {quoted(text)}", "Give a period from 1ms to 1s.")
-    elif period != DEFAULT_PERIOD_US and minor and not settings.gate("CustomCPUCFSQuotaPeriod", default=minor >= 36):
+    elif (
+        round(period) != DEFAULT_PERIOD_US
+        and minor
+        and not settings.gate("CustomCPUCFSQuotaPeriod", default=minor >= 36)
+    ):
         yield _object(settings, name, f"is {text}", "Turn on CustomCPUCFSQuotaPeriod in featureGates, or use 100ms.")
 
 

@@ -57,6 +57,7 @@ def test_any_text_is_read_or_refused(text):
         ("1s500ms", 1_500_000),
         ("0.5ms", 500),
         ("250µs", 250),
+        ("999.6us", 999.6),
         ("100", None),
         ("1s x", None),
         ("", None),
