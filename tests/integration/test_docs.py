@@ -51,6 +51,7 @@ def test_task_and_play_examples_pass_ansibles_syntax_check(tmp_path):
     done = ansible_playbook(tmp_path, "--syntax-check", "--inventory", "edge,", tmp_path / "examples.json")
     assert plays
     assert done.returncode == 0, done.stdout
+    assert "Traceback" not in done.stdout
 
 
 @pytest.mark.parametrize("line", sorted({line for text in blocks("sh") for line in text.splitlines() if line}))
@@ -84,6 +85,7 @@ def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives(tmp_path):
     shown = [text for text in blocks("text") if "may run there now" in text]
     printed = {line.strip() for line in plan.stdout.splitlines()}
     assert plan.returncode == 0, plan.stdout
+    assert "Traceback" not in plan.stdout
     assert shown
     assert [line for text in shown for line in text.splitlines() if line.strip() not in {*printed, "..."}] == []
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import ansible_test
 import pytest
 import yaml
+from support.playbooks import CHECKOUT
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 MODULES = {
     "cfs_quota",
     "cgroup_cpuset",

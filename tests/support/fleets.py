@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.planned_hosts import MODULES
-from support.playbooks import ansible_playbook
+from support.playbooks import CHECKOUT, ansible_playbook
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 STAND_INS = Path(__file__).parent / "stand_ins"
 
 

@@ -2,14 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 
 import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import bare, examined
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import Rules
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from support.playbooks import CHECKOUT
+
 ROLE_FILES = CHECKOUT / "roles/audit/files"
 SCHEMA = json.loads((ROLE_FILES / "report.schema.json").read_text())
 TIME = "2026-01-02T03:04:05Z"
