@@ -8,9 +8,9 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..module_utils._model.errors import SplitError
-from ..module_utils._model.findings.catalogue import CHECKS
-from ..module_utils._ops import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
+from ..module_utils._core.errors import SplitError
+from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
+from ..module_utils._engine.audit import CHECKS
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.lines import host_lines

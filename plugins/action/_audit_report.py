@@ -7,8 +7,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._model.errors import Refusal
-from ..module_utils._model.wording import plain
+from ..module_utils._core.errors import Refusal
+from ..module_utils._core.wording import plain
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.files import save

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._model.wording import plain
+from ..module_utils._core.wording import plain
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.report import PASSING, UNREACHABLE, now

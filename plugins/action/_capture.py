@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._model.wording import plain
+from ..module_utils._core.wording import plain
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit.files import file_stem, save
 from ..plugin_utils._variables import read_variables

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._model.steps import DEGRADED_PEER
+from ..module_utils._core.steps import DEGRADED_PEER
 from ..plugin_utils._action import Result
 from ..plugin_utils._fleet import HOLDS, PEERS, PLAN
 from ..plugin_utils._rollout import RolloutAction

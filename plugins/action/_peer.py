@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..module_utils._model.errors import Refusal
+from ..module_utils._core.errors import Refusal
 from ..plugin_utils._action import Result
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._rollout import RolloutAction

@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._model.errors import Refusal, quoted
+from ..module_utils._core.errors import Refusal, quoted
 from ..plugin_utils._action import Result
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import diffs, plan_lines

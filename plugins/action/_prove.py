@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._model.errors import Failure
+from ..module_utils._core.errors import Failure
 from ..plugin_utils._action import Result
 from ..plugin_utils._fleet import PLAN
 from ..plugin_utils._plan import Plan

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from ansible.errors import AnsibleFilterError
 from jinja2 import Undefined
 
-from ..module_utils._model.cpuset import CpuSet
-from ..module_utils._model.errors import Refusal
-from ..module_utils._model.inputs import cpu_list
+from ..module_utils._core.cpuset import CpuSet
+from ..module_utils._core.errors import Refusal
+from ..module_utils._core.inputs import cpu_list
 
 
 def cpulist(value: object) -> str:

@@ -33,7 +33,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._model.errors import Refusal, quoted
+from ..module_utils._core.errors import Refusal, quoted
 from ..plugin_utils._variables import GROUP, read_variable
 
 _NEED_NO_HOSTS = ("syntax", "listtasks", "listtags")

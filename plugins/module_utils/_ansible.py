@@ -7,13 +7,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ._host import importer  # noqa: F401  # pylint: disable=unused-import
-from ._host.lock import Run
-from ._host.machine import Machine
-from ._host.session import Session
-from ._model.changes import as_diff
-from ._model.errors import SplitError
-from ._model.wording import encodable
+from ._core.changes import as_diff
+from ._core.errors import SplitError
+from ._core.wording import encodable
+from ._system.lock import Run
+from ._system.machine import Machine
+from ._system.session import Session
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule

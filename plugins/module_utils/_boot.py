@@ -7,10 +7,10 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
-from ._host import importer, lock, record, sysfs  # noqa: F401  # pylint: disable=unused-import
-from ._host.machine import Machine
-from ._host.session import Session
-from ._model.errors import Refusal, SplitError
+from ._core.errors import Refusal, SplitError
+from ._system import lock, record, sysfs
+from ._system.machine import Machine
+from ._system.session import Session
 
 _KUBELET_PATIENCE = 600
 
@@ -33,7 +33,7 @@ def reapply(machine: Machine, *, daemons_only: bool = False) -> None:
         raise Refusal("A run is changing this host, and will finish the job.")
     _apply(machine, stamp, ("daemons",) if daemons_only else ())
     if not daemons_only:
-        from ._kubelet.service import wait_until_settled
+        from ._concerns.kubelet.reading.service import wait_until_settled
 
         if wait_until_settled(machine, _KUBELET_PATIENCE):
             _apply(machine, stamp, ())
@@ -43,12 +43,15 @@ def reapply(machine: Machine, *, daemons_only: bool = False) -> None:
 
 def _apply(machine: Machine, stamp: str, only: tuple[str, ...]) -> None:
     # Imported here, so that standing back for a run costs next to nothing.
-    from ._model.declaration import read_options
-    from ._model.resolve import complete_options, resolve
-    from ._model.rule import apply_rule
-    from ._ops import affinity, cpuset, irq, quota
-    from ._ops.live_steps import live_steps
-    from ._ops.observe import observe
+    from ._concerns.cpusets import module as cpuset
+    from ._concerns.irqs import module as irq
+    from ._concerns.masks import module as affinity
+    from ._concerns.observe import observe
+    from ._concerns.quota import module as quota
+    from ._core.declaration import read_options
+    from ._core.resolve import complete_options, resolve
+    from ._core.rule import apply_rule
+    from ._engine.live_steps import live_steps
 
     modules = {"cgroup_cpuset": cpuset, "cpu_affinity": affinity, "cfs_quota": quota, "irq_affinity": irq}
     applied, online = record.load(machine).applied, sysfs.read_online(machine)

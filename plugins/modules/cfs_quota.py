@@ -134,7 +134,7 @@ affected_pods:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._ops.quota import run
+from ..module_utils._concerns.quota.module import run
 
 
 def main() -> None:

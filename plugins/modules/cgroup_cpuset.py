@@ -76,7 +76,7 @@ cgroups:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._ops import cpuset
+from ..module_utils._concerns.cpusets.module import run
 
 
 def main() -> None:
@@ -89,7 +89,7 @@ def main() -> None:
         "exempt_units": {"type": "raw"},
     }
     argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
-    execute(AnsibleModule(argument_spec, supports_check_mode=True), cpuset.run)
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

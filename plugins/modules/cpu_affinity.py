@@ -117,7 +117,7 @@ unmovable:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._ops import affinity
+from ..module_utils._concerns.masks.module import run
 
 
 def main() -> None:
@@ -133,7 +133,7 @@ def main() -> None:
         "inherited": {"type": "bool", "default": False},
         "exclude": {"type": "list", "elements": "str"},
     }
-    execute(AnsibleModule(argument_spec, supports_check_mode=True), affinity.run)
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

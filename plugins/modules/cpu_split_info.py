@@ -207,8 +207,8 @@ from ansible.module_utils.basic import AnsibleModule
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
-from ..module_utils._model.declaration import OPTIONS
-from ..module_utils._ops import info
+from ..module_utils._core.declaration import OPTIONS
+from ..module_utils._engine import info
 
 
 def main() -> None:

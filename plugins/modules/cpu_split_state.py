@@ -85,7 +85,7 @@ from ansible.module_utils.basic import AnsibleModule
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
-from ..module_utils._ops import reset, state
+from ..module_utils._engine import reset, state
 
 
 def main() -> None:

@@ -97,7 +97,7 @@ unmovable:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._ops import irq
+from ..module_utils._concerns.irqs.module import run
 
 
 def main() -> None:
@@ -107,7 +107,7 @@ def main() -> None:
         "devices": {"type": "list", "elements": "dict", "options": device},
         "workqueues": {"type": "bool", "default": True},
     }
-    execute(AnsibleModule(argument_spec, supports_check_mode=True), irq.run)
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -147,7 +147,7 @@ rolled_back:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._ops import reserved
+from ..module_utils._concerns.kubelet.module import DEFAULT_TIMEOUT, run
 
 
 def main() -> None:
@@ -162,14 +162,14 @@ def main() -> None:
             "memory_manager_policy": {"type": "str"},
             "cpu_cfs_quota": {"type": "bool"},
             "allow": {"type": "list", "elements": "str", "default": ["kubelet_restart"]},
-            "timeout": {"type": "int", "default": reserved.DEFAULT_TIMEOUT},
+            "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
             "service": {"type": "str"},
             "config_file": {"type": "path"},
             "environment_file": {"type": "path"},
         },
         supports_check_mode=True,
     )
-    execute(module, reserved.run)
+    execute(module, run)
 
 
 if __name__ == "__main__":

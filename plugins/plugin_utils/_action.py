@@ -10,7 +10,7 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.errors import SplitError
+from ..module_utils._core.errors import SplitError
 from ._variables import PREFIX
 
 Result = dict[str, Any]
@@ -53,9 +53,9 @@ class Action(ActionBase):  # type: ignore[misc]
 def _survey_capture(options: Mapping[str, object], root: str) -> Result:
     # Imported here, since a run against live hosts needs none of it on the controller.
     from ..module_utils._ansible import reportable
-    from ..module_utils._host.machine import Machine
-    from ..module_utils._host.session import Session
-    from ..module_utils._ops import info
+    from ..module_utils._engine import info
+    from ..module_utils._system.machine import Machine
+    from ..module_utils._system.session import Session
 
     session = Session(Machine(root), check_mode=True)
     try:

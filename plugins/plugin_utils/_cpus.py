@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils._model.cpuset import CpuSet
-from ..module_utils._model.layout import FUNCTIONS
+from ..module_utils._core.cpuset import CpuSet
+from ..module_utils._core.layout import FUNCTIONS
 
 ALL_FUNCTIONS = (*FUNCTIONS, "application")
 

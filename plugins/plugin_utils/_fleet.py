@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..module_utils._model.errors import Refusal
+from ..module_utils._core.errors import Refusal
 from . import _waves
 from ._variables import read_variable
 from ._waves import Member

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils._model.errors import Refusal
-from ..module_utils._model.steps import (
+from ..module_utils._core.errors import Refusal
+from ..module_utils._core.steps import (
     CONSENTS,
     KUBELET_RESTART,
     OVERRIDE_OWNER,

@@ -7,8 +7,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..module_utils._model.steps import CONSENTS
-from ..module_utils._model.wording import counted, plain
+from ..module_utils._core.steps import CONSENTS
+from ..module_utils._core.wording import counted, plain
 from ._cpus import ALL_FUNCTIONS
 from ._plan import Plan, affected_pods
 from ._terminal import cpu_map, declared_text, finding_lines, wrapped

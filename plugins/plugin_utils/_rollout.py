@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..module_utils._model.wording import plain
+from ..module_utils._core.wording import plain
 from ._action import Action, Result
 from ._fleet import Fleet
 

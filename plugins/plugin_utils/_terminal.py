@@ -8,8 +8,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..module_utils._model.cpuset import CpuSet
-from ..module_utils._model.wording import plain
+from ..module_utils._core.cpuset import CpuSet
+from ..module_utils._core.wording import plain
 from . import _cpus
 
 WIDTH = 96  # A caller may indent by four, and still fit 100 columns.

@@ -13,10 +13,10 @@ from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._model import inputs
-from ..module_utils._model.declaration import OPTIONS, read_options, write_options
-from ..module_utils._model.errors import Refusal, quoted
-from ..module_utils._model.steps import CONSENTS, DEFAULT_CONSENTS
+from ..module_utils._core import inputs
+from ..module_utils._core.declaration import OPTIONS, read_options, write_options
+from ..module_utils._core.errors import Refusal, quoted
+from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
 
 PREFIX = "coresplit_"
 GROUP = "coresplit"

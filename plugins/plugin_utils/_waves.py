@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..module_utils._model.errors import quoted
-from ..module_utils._model.steps import DEGRADED_PEER
+from ..module_utils._core.errors import quoted
+from ..module_utils._core.steps import DEGRADED_PEER
 
 # What has become of a host in this run.
 ABSENT = "absent"  # Not in the play, or in a later batch of it.

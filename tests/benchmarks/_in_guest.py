@@ -26,7 +26,10 @@ UPDATE = (
 
 def operation(name):
     sys.path.insert(0, "/root/utils.pyz")
-    job, host = importlib.import_module(f"coresplit._ops.{name}"), importlib.import_module("coresplit._host.session")
+    job, host = (
+        importlib.import_module(f"coresplit._concerns.{name}.module"),
+        importlib.import_module("coresplit._system.session"),
+    )
 
     def run(**options):
         session = host.Session(host.Machine())

@@ -12,9 +12,9 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host.machine import Machine
-from ansible_collections.coresplit.aio.plugins.module_utils._host.session import Session
-from ansible_collections.coresplit.aio.plugins.module_utils._ops import info
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import info
+from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 
 from .harness import Figure, ratio, row
 from .hosts import build_host

@@ -3,9 +3,9 @@
 import os
 from contextlib import ExitStack
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host.machine import Machine
-from ansible_collections.coresplit.aio.plugins.module_utils._host.session import Session
-from ansible_collections.coresplit.aio.plugins.module_utils._ops import affinity
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.masks import module as affinity
+from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.children import child
 
 from .harness import ratio, row

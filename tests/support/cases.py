@@ -2,9 +2,9 @@
 
 import base64
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host.machine import Machine
-from ansible_collections.coresplit.aio.plugins.module_utils._host.session import Session
-from ansible_collections.coresplit.aio.plugins.module_utils._ops import info
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import info
+from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 
 from support.pods import PodTree
 

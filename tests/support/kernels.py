@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 
-from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 
 from support.trees import FakeMachine
 

@@ -3,14 +3,14 @@
 import json
 import shutil
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host import record
-from ansible_collections.coresplit.aio.plugins.module_utils._host.session import Session
-from ansible_collections.coresplit.aio.plugins.module_utils._kubelet import locate
-from ansible_collections.coresplit.aio.plugins.module_utils._kubelet.distributions import BY_NAME
-from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._model.steps import CONSENTS
-from ansible_collections.coresplit.aio.plugins.module_utils._ops import reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._ops.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading import locate
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import CONSENTS
+from ansible_collections.coresplit.aio.plugins.module_utils._platforms.distributions import BY_NAME
+from ansible_collections.coresplit.aio.plugins.module_utils._system import record
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 
 HEAD = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 CONFIG = "/var/lib/kubelet/config.yaml"

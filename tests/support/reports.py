@@ -4,7 +4,7 @@ import json
 import re
 
 import yaml
-from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import bare, examined
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import Rules
 

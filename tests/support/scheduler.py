@@ -2,9 +2,9 @@
 
 import re
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host.cgroups import read_cgroups
-from ansible_collections.coresplit.aio.plugins.module_utils._host.processes import read_processes
-from ansible_collections.coresplit.aio.plugins.module_utils._host.sysfs import read_online
+from ansible_collections.coresplit.aio.plugins.module_utils._system.cgroups import read_cgroups
+from ansible_collections.coresplit.aio.plugins.module_utils._system.processes import read_processes
+from ansible_collections.coresplit.aio.plugins.module_utils._system.sysfs import read_online
 
 
 class Scheduler:

@@ -2,8 +2,8 @@
 
 import shutil
 
-from ansible_collections.coresplit.aio.plugins.module_utils._host.machine import Machine
-from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 
 
 class FakeMachine(Machine):

@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 UTILS = Path(__file__).resolve().parents[2] / "plugins" / "module_utils"
-LEVELS = {"_model": 0, "_host": 1, "_kubelet": 2, "_ops": 3, "_ansible": 4, "_boot": 4}
+LEVELS = {
+    "_core": 0,
+    "_formats": 1,
+    "_system": 2,
+    "_platforms": 3,
+    "_concerns": 4,
+    "_engine": 5,
+    "_ansible": 6,
+    "_boot": 6,
+}
 INPUT_AND_OUTPUT = {"os", "pathlib", "psutil", "shutil", "socket", "ssl", "subprocess", "sys", "tempfile", "time"}
 FILES = sorted(path.relative_to(UTILS).with_suffix("").as_posix() for path in UTILS.rglob("*.py"))
 
@@ -37,8 +46,8 @@ def test_every_file_is_in_a_layer():
     assert {name.split("/")[0] for name in FILES} == set(LEVELS)
 
 
-def test_the_model_does_no_input_or_output():
-    assert not [name for name in FILES if name.startswith("_model/") and imports(name)[1] & INPUT_AND_OUTPUT]
+def test_the_core_does_no_input_or_output():
+    assert not [name for name in FILES if name.startswith("_core/") and imports(name)[1] & INPUT_AND_OUTPUT]
 
 
 def test_only_the_ansible_entry_point_knows_ansible():

@@ -12,7 +12,7 @@ import uuid
 from pathlib import Path
 from urllib.parse import quote
 
-from ...module_utils._model.errors import Failure
+from ...module_utils._core.errors import Failure
 
 _LONGEST_STEM = 200  # File systems allow 255 bytes.
 

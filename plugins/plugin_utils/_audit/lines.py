@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._model.wording import plain
+from ...module_utils._core.wording import plain
 from .._terminal import WIDTH, cpu_map, finding_lines, wrapped
 from .report import STATUSES, Report, was_examined
 

@@ -6,9 +6,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...module_utils._model.cpuset import CpuSet
-from ...module_utils._model.findings.registry import SEVERITIES
-from ...module_utils._model.wording import plain
+from ...module_utils._core.cpuset import CpuSet
+from ...module_utils._core.findings import SEVERITIES
+from ...module_utils._core.wording import plain
 from .._cpus import ALL_FUNCTIONS
 from .report import STATUSES, Report, count, seconds, was_examined
 

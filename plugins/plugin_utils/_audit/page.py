@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jinja2
 
-from ...module_utils._model.cpuset import CpuSet
-from ...module_utils._model.findings.registry import SEVERITIES
-from ...module_utils._model.wording import plain
+from ...module_utils._core.cpuset import CpuSet
+from ...module_utils._core.findings import SEVERITIES
+from ...module_utils._core.wording import plain
 from .. import _cpus
 from .._terminal import declared_text
 from .lines import tally

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._model.findings.remedies import UNNAMED_HOST, word
-from ...module_utils._model.wording import counted
+from ...module_utils._concerns.remedies import UNNAMED_HOST, word
+from ...module_utils._core.wording import counted
 from .verdict import Rules
 
 Report = Mapping[str, Any]

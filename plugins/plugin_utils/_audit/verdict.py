@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._model.errors import Refusal, quoted
+from ...module_utils._core.errors import Refusal, quoted
 
 SCHEMA = Path(__file__).parents[3] / "roles" / "audit" / "files" / "report.schema.json"
 

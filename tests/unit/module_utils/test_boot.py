@@ -1,9 +1,9 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils import _boot
-from ansible_collections.coresplit.aio.plugins.module_utils._host import record
-from ansible_collections.coresplit.aio.plugins.module_utils._host.session import Session
-from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._ops import reset, state
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset, state
+from ansible_collections.coresplit.aio.plugins.module_utils._system import record
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.kernels import Kernel
 
 

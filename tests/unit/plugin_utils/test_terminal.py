@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._model.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._model.wording import plain
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.wording import plain
 from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import WIDTH, cpu_map, finding_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st

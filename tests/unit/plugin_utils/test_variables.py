@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from ansible.errors import AnsibleError
-from ansible_collections.coresplit.aio.plugins.module_utils._model.declaration import OPTIONS
-from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import OPTIONS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, Variables, read_variables
 from support.fleets import CHECKOUT
 

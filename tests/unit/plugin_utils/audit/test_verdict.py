@@ -2,8 +2,8 @@ import re
 import sys
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._model.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._model.findings.catalogue import CHECKS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,0 +1,154 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""cgroup_cpuset's job: make the cgroup tree hold the wanted CPUs, and read them back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..._core.changes import CPUSET, MEMBERS, MEMS
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Failure
+from ..._core.host import Host
+from ..._core.process_groups import group_processes
+from ..._system import affinity, cri, files, processes, record, systemd
+from ..._system.machine import Machine
+from ..._system.session import Session
+from ..daemons.confine import PLATFORM_CPUSET
+from ..observe import observe
+from . import named, writing
+from .confinement import Confinement, allowed_by, pending_cpus
+from .release import released_cpus
+from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
+
+_ATTEMPTS = 4  # Processes and pods are born while we write. Each look finds fewer.
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    machine = session.machine
+    host = _look(machine)
+    targets = read_targets(params["cgroups"], host.topology.online)
+    exempt = [unit for target in targets for unit in target.exempt_units]
+    if any(target.holds == "pods" for target in targets):
+        host.require("kubelet")
+    for attempts_left in range(_ATTEMPTS, -1, -1):
+        pending = decide(machine, host, targets, is_static(host))
+        changes = list_changes(machine, host, pending)
+        if changes and not attempts_left:
+            left = "; ".join(f"{change.subject} is {change.before}, not {change.after}" for change in changes[:5])
+            raise Failure(f"The cpusets did not hold: {left}. Look for another tool that writes them.")
+        session.begin([change for change in changes if change not in session.changes])
+        if not changes or session.check_mode:
+            break
+        with _pins_kept(machine, host, exempt):
+            _apply(machine, host, pending)
+        host = _look(machine)
+    return {"cgroups": [_read_back(host, target, session.check_mode) for target in targets]}
+
+
+def undo(session: Session, host: Host, state: record.Record) -> None:
+    machine, tree, boot = session.machine, tree_of(host), record.boot_id(session.machine)
+    drop_ins, entries = writing.read_drop_ins(machine), state.of_kind(CPUSET)
+    # What another boot held by hand is gone with it, and what it held by a drop-in comes back by itself.
+    originals = {entry.target: CpuSet.parse((entry.boot == boot and entry.original) or "") for entry in entries}
+    ours = {*(CpuSet.parse(entry.ours or "") for entry in entries), *map(allowed_by, drop_ins.values())}
+    wanted = released_cpus(originals, ours, tree, placed_containers(host) if is_static(host) else ())
+    mems = writing.read_mems(machine, tree) if state.of_kind(MEMS) else {}
+    nodes = {e.target: CpuSet.parse(e.original or "") or mems["/"] for e in state.of_kind(MEMS) if e.target in mems}
+    adopted = host.processes or () if state.of_kind(MEMBERS) else ()
+    pending = Confinement(
+        cpus=pending_cpus(Confinement(wanted), tree),
+        mems={path: ids for path, ids in nodes.items() if ids != mems[path]},
+        files=dict.fromkeys(drop_ins),
+        moves={process.pid: "/" for process in adopted if process.cpuset == PLATFORM_CPUSET},
+    )
+    if not session.begin(list_changes(machine, host, pending)):
+        return
+    with _pins_kept(machine, host, []):
+        _apply(machine, host, pending)
+    if tree.unified:
+        containers = placed_containers(host)
+        unset = (path for path in wanted if not originals.get(path) and path not in containers)
+        writing.forget_properties(machine, writing.CPUS, unset)
+        writing.forget_properties(machine, writing.MEMS, (e.target for e in state.of_kind(MEMS) if not e.original))
+        systemd.reload(machine)
+    for entry in entries:
+        if entry.original is None:
+            writing.remove_legacy(machine, entry.target)
+
+
+def _look(machine: Machine) -> Host:
+    return observe(machine, api=False, interrupts=False)
+
+
+def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
+    tree = tree_of(host)
+    for path, text in pending.files.items():
+        if text is None:
+            files.remove_with_folder(machine, path)
+        else:
+            files.put(machine, path, text)
+    if pending.files:
+        systemd.reload(machine)
+
+    def tell_runtime() -> None:
+        # The runtime keeps a container's cpuset in its spec, and would write the old one back at its next update.
+        containers = placed_containers(host)
+        updates = {
+            containers[path]: cri.Resources(cpus=cpus) for path, cpus in pending.cpus.items() if path in containers
+        }
+        if updates and (socket := cri.find_socket(machine, host.kubelet)):
+            cri.update_containers(machine, socket, updates)
+
+    if tree.unified:
+        tell_runtime()
+        writing.write_unified(machine, writing.CPUS, pending.cpus)
+        writing.write_unified(machine, writing.MEMS, pending.mems)
+        return
+    for path in sorted(pending.cpus.keys() - tree.cpusets.keys()):
+        writing.create_legacy(machine, path)
+    # Exempt processes leave before their cpuset narrows, and daemons enter theirs once it has CPUs.
+    writing.move_processes(machine, {pid: path for pid, path in pending.moves.items() if path == "/"})
+    writing.write_legacy(machine, writing.CPUS, pending.cpus, when_wide=tell_runtime)
+    writing.write_legacy(machine, writing.MEMS, pending.mems)
+    writing.move_processes(machine, {pid: path for pid, path in pending.moves.items() if path != "/"})
+
+
+@contextmanager
+def _pins_kept(machine: Machine, host: Host, exempt_units: list[str]) -> Iterator[None]:
+    """Before Linux 6.2, a change to a cpuset erases the masks of the threads in it."""
+    tree, groups = tree_of(host), group_processes(host.processes or (), exempt_units)
+    pins = {
+        tid: mask
+        for process in (*groups.exempt, *groups.vms, *groups.pods)
+        for mask, tids in process.masks.items()
+        if process.cpuset in tree.cpusets and mask < tree.cpusets[process.cpuset].effective
+        for tid in tids
+    }
+    yield
+    for process in processes.read_processes(machine, host.topology.online) or () if pins else ():
+        for mask, tids in process.masks.items():
+            for tid in tids:
+                if tid in pins and pins[tid] < mask:
+                    affinity.set_masks(machine, [tid], pins[tid])
+
+
+def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]:
+    tree = tree_of(host)
+    if target.holds == "pods":
+        paths = [pod.cgroup for pod in host.pods or ()]
+    elif target.holds == "daemons":
+        paths = [process.cpuset for process in group_processes(host.processes or (), target.exempt_units).daemons]
+    else:
+        paths = [named.find_cgroup(target.path, target.unit, tree)]
+    effective = CpuSet.union(tree.cpusets[path].effective for path in paths if path in tree.cpusets)
+    if target.cpus and predicted:
+        effective = target.cpus
+    elif target.cpus and not target.holds and effective != target.cpus:
+        raise Failure(
+            f'{paths[0]} was given CPUs "{target.cpus}", but the kernel gives it "{effective}". '
+            "Look for a cpuset partition that has taken the rest."
+        )
+    return {"name": target.holds or paths[0], "effective_cpus": str(effective)}

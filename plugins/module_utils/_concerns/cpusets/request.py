@@ -1,0 +1,141 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""From cgroup_cpuset's list to what the cgroup tree should hold, and how that differs from now."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..._core import inputs
+from ..._core.cgroups import Cgroups
+from ..._core.changes import CPUSET, MEMBERS, MEMS, Change
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Refusal
+from ..._core.host import Host
+from ..._core.process_groups import group_processes
+from ..._core.resolve import DEFAULT_EXEMPT_UNITS
+from ..._system import files, systemd
+from ..._system.machine import Machine
+from ..daemons import confine as daemons
+from ..pods.confine import confine_pods
+from . import named, writing
+from .confinement import OWN_CPUS, OWN_MEMS, Confinement, configured, pending_cpus
+
+
+@dataclass(frozen=True)
+class Target:
+    path: str | None = None
+    unit: str | None = None
+    holds: str | None = None
+    cpus: CpuSet | None = None
+    mems: CpuSet | None = None
+    exempt_units: tuple[str, ...] = DEFAULT_EXEMPT_UNITS
+
+
+def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet) -> list[Target]:
+    return [_target(entry, f"cgroups[{index}]", online) for index, entry in enumerate(entries)]
+
+
+def tree_of(host: Host) -> Cgroups:
+    host.require("cgroups", "processes", "pods")
+    if host.cgroups is None:
+        raise Refusal("/sys/fs/cgroup is empty, so there is no cpuset to write. Mount the cgroup file system.")
+    return host.cgroups
+
+
+def is_static(host: Host) -> bool:
+    return host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"
+
+
+def placed_containers(host: Host) -> dict[str, str]:
+    """The ids, by cgroup, of the containers that a static CPU manager places."""
+    return {each.cgroup: each.id for pod in host.pods or () for each in pod.containers if not each.sandbox}
+
+
+def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool) -> Confinement:
+    """Only what is not so yet. `static` is the CPU manager policy in force when it is applied."""
+    tree, drop_ins = tree_of(host), writing.read_drop_ins(machine)
+    wanted = _named(machine, tree, [target for target in targets if not target.holds])
+    for target in targets:
+        if target.holds == "daemons" and target.cpus:
+            wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
+        elif target.holds == "pods" and target.cpus:
+            if static and target.cpus != host.topology.online:
+                raise Refusal(
+                    f'Pods cannot be held on "{target.cpus}": under the static policy the kubelet places containers '
+                    f'on any CPU. Give "{host.topology.online}", and use strict_reservation to keep them off some.'
+                )
+            wanted.update(confine_pods(target.cpus, tree, placed_containers(host) if static else (), drop_ins))
+    texts = wanted.files if systemd.is_running(machine) or not machine.live else {}
+    stale = {path: text for path, text in texts.items() if drop_ins.get(path) != text}
+    return Confinement(pending_cpus(wanted, tree), wanted.mems, stale, wanted.moves)
+
+
+def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Change]:
+    tree = tree_of(host)
+    cpus, mems = configured(tree), writing.read_mems(machine, tree) if pending.mems else {}
+    homes = {process.pid: process.cpuset for process in host.processes or ()}
+    routes = sorted({(homes[pid], path) for pid, path in pending.moves.items()})
+    return [
+        *files.file_changes(machine, pending.files),
+        *(
+            Change(CPUSET, path, str(cpus[path]) if path in cpus else None, str(to))
+            for path, to in pending.cpus.items()
+        ),
+        *(Change(MEMS, path, str(mems[path]), str(to)) for path, to in pending.mems.items()),
+        *(Change(MEMBERS, to, origin, to, label="of the daemons' cpuset") for origin, to in routes),
+    ]
+
+
+def _daemons(
+    machine: Machine, host: Host, cpus: CpuSet, exempt: Sequence[str], drop_ins: dict[str, str]
+) -> Confinement:
+    tree, groups = tree_of(host), group_processes(host.processes or (), exempt)
+    if tree.unified:
+        return daemons.confine_unified(cpus, tree, groups, systemd.installed_services(machine, exempt), drop_ins)
+    return daemons.confine_legacy(cpus, tree, groups, systemd.is_installed(machine, "docker.service"))
+
+
+def _named(machine: Machine, tree: Cgroups, targets: Sequence[Target]) -> Confinement:
+    by_path: dict[str, Target] = {}
+    for target in targets:
+        path = named.find_cgroup(target.path, target.unit, tree)
+        if by_path.setdefault(path, target) != target:
+            raise Refusal(f"cgroups names {path} twice, with different values. Keep one entry.")
+    cpus = {path: target.cpus for path, target in by_path.items() if target.cpus}
+    mems = {path: target.mems for path, target in by_path.items() if target.mems}
+    all_cpus = {**configured(tree), "/": tree.cpusets["/"].effective}
+    result = Confinement(cpus=named.fit_to_tree(cpus, all_cpus, tree.unified, "CPUs"))
+    if mems:
+        current = writing.read_mems(machine, tree)
+        fitted = named.fit_to_tree(mems, current, tree.unified, "memory nodes")
+        result.mems = {path: nodes for path, nodes in fitted.items() if nodes != current[path]}
+    if tree.unified:
+        result.files.update(named.lasting_drop_ins(cpus, OWN_CPUS, writing.CPUS.setting))
+        result.files.update(named.lasting_drop_ins(mems, OWN_MEMS, writing.MEMS.setting))
+    return result
+
+
+def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
+    given = {key: value for key, value in entry.items() if value is not None}
+    ids = {key: inputs.cpu_list(given[key], f"{name}.{key}") for key in ("cpus", "mems") if key in given}
+    if sum(key in given for key in ("path", "unit", "holds")) != 1:
+        raise Refusal(f"{name} does not name one cgroup. Give exactly one of path, unit and holds.")
+    if not ids or not all(ids.values()):
+        raise Refusal(f'{name} has no CPUs or memory nodes, and a cpuset cannot be empty. To lift it, give "{online}".')
+    if missing := ids.get("cpus", online) - online:
+        raise Refusal(f'{name}.cpus "{ids["cpus"]}" has CPU {missing}, which is not online. Choose from "{online}".')
+    if "holds" in given and "mems" in ids:
+        raise Refusal(f"{name} sets mems with holds, which takes only cpus. Name each cgroup by path or unit.")
+    if "exempt_units" in given and given.get("holds") != "daemons":
+        raise Refusal(f"{name} sets exempt_units, which only holds: daemons takes. Remove it.")
+    return Target(
+        path=named.normal_path(given["path"]) if "path" in given else None,
+        unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
+        holds=given.get("holds"),
+        cpus=ids.get("cpus"),
+        mems=ids.get("mems"),
+        exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),
+    )

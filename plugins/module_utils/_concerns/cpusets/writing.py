@@ -1,0 +1,118 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Writing cpusets: in the order that v1 demands, and through systemd where it owns the cgroup."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from ..._core.cgroups import Cgroups, ancestors
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Failure
+from ..._system import cgroups as cgroupfs
+from ..._system import files, systemd
+from ..._system.machine import Machine
+from .confinement import DROP_IN_FOLDER, OWN_CPUS, OWN_MEMS, SHARED_CPUS, unit_of
+
+_GONE = (errno.ENOENT, errno.ENODEV, errno.ESRCH)
+
+
+@dataclass(frozen=True)
+class Resource:
+    file: str
+    setting: str  # systemd's name for it.
+
+
+CPUS = Resource("cpuset.cpus", "AllowedCPUs")
+MEMS = Resource("cpuset.mems", "AllowedMemoryNodes")
+
+
+def read_drop_ins(machine: Machine) -> dict[str, str]:
+    """Our own drop-ins, by path."""
+    folders = [f"{DROP_IN_FOLDER}/{name}" for name in machine.folders(DROP_IN_FOLDER) if name.endswith(".d")]
+    paths = (f"{folder}/{name}" for folder in folders for name in (OWN_CPUS, OWN_MEMS, SHARED_CPUS))
+    return {path: text for path in paths if (text := machine.read(path)) is not None}
+
+
+def read_mems(machine: Machine, cgroups: Cgroups) -> dict[str, CpuSet]:
+    base = cgroupfs.mount(machine, "cpuset")
+    mems = {path: _read(machine, base + path, MEMS) for path in cgroups.cpusets}
+    return {**mems, "/": mems["/"] or CpuSet.parse(machine.value(f"{base}/cpuset.mems.effective") or "")}
+
+
+def write_unified(machine: Machine, resource: Resource, wanted: Mapping[str, CpuSet]) -> None:
+    for path, ids in sorted(wanted.items()):
+        folder, unit = cgroupfs.MOUNT + path, unit_of(path)
+        # Setting one unit makes systemd apply its siblings' drop-ins too, which saves most of the calls.
+        if _read(machine, folder, resource) == ids:
+            continue
+        try:
+            if unit and systemd.is_running(machine):
+                systemd.set_property(machine, unit, f"{resource.setting}={ids}")
+            else:
+                for parent in ["/", *reversed(list(ancestors(path)))]:
+                    _write(machine, f"{cgroupfs.MOUNT}{parent}/cgroup.subtree_control", "+cpuset")
+                _write(machine, f"{folder}/{resource.file}", str(ids))
+        except Failure:
+            if machine.is_folder(folder):  # A unit may end at any moment, and that is no failure.
+                raise
+
+
+def write_legacy(
+    machine: Machine, resource: Resource, wanted: Mapping[str, CpuSet], when_wide: Callable[[], None] = lambda: None
+) -> None:
+    """Widen from the top to old and new together, then narrow from the bottom: a child must always fit its parent."""
+    base = cgroupfs.mount(machine, "cpuset")
+    for path, ids in sorted(wanted.items()):
+        had = _read(machine, base + path, resource)
+        if not ids <= had:
+            _write(machine, f"{base}{path}/{resource.file}", str(had | ids))
+    when_wide()
+    for path, ids in sorted(wanted.items(), reverse=True):
+        if _read(machine, base + path, resource) != ids:
+            # EBUSY is a child that was born meanwhile. The caller's next look finds it.
+            _write(machine, f"{base}{path}/{resource.file}", str(ids), tolerated=(*_GONE, errno.EBUSY))
+
+
+def create_legacy(machine: Machine, path: str) -> None:
+    """A new v1 cpuset takes no task until it has memory nodes."""
+    base = cgroupfs.mount(machine, "cpuset")
+    os.makedirs(machine.locate(base + path), exist_ok=True)
+    _write(machine, f"{base}{path}/{MEMS.file}", str(_read(machine, base + posixpath.dirname(path), MEMS)))
+
+
+def remove_legacy(machine: Machine, path: str) -> None:
+    """Remove a cpuset that we made, unless something has made its home there."""
+    with contextlib.suppress(OSError):
+        os.rmdir(machine.locate(cgroupfs.mount(machine, "cpuset") + path))
+
+
+def move_processes(machine: Machine, moves: Mapping[int, str]) -> None:
+    """Oldest first, so that a child forked meanwhile is born in the right place."""
+    base = cgroupfs.mount(machine, "cpuset")
+    for pid, path in sorted(moves.items()):
+        _write(machine, f"{base}{path}/cgroup.procs", str(pid))
+
+
+def forget_properties(machine: Machine, resource: Resource, paths: Iterable[str]) -> None:
+    """Delete what `set-property --runtime` wrote. The kernel keeps the last value."""
+    for unit in filter(None, map(unit_of, paths)):
+        for folder in ("system.control", "transient"):
+            files.remove_with_folder(machine, f"/run/systemd/{folder}/{unit}.d/50-{resource.setting}.conf")
+
+
+def _read(machine: Machine, folder: str, resource: Resource) -> CpuSet:
+    return CpuSet.parse(machine.value(f"{folder}/{resource.file}") or "", resource.file)
+
+
+def _write(machine: Machine, path: str, value: str, tolerated: tuple[int, ...] = _GONE) -> None:
+    try:
+        machine.set_value(path, value)
+    except OSError as error:
+        if error.errno not in tolerated:
+            raise Failure(f'The kernel refused "{value}" for {path}: {error.strerror}.') from None

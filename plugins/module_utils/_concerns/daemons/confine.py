@@ -1,0 +1,90 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""How host daemons are held on a set of CPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from ..._core.cgroups import Cgroups, ancestors, contains_pods, is_within
+from ..._core.cpuset import CpuSet
+from ..._core.process_groups import ProcessGroups
+from ..cpusets.confinement import (
+    EXCEPTION,
+    OWN_CPUS,
+    SHARED_CPUS,
+    Confinement,
+    allowed_by,
+    configured,
+    drop_in,
+    drop_in_path,
+    unit_of,
+    with_followers,
+)
+
+PLATFORM_CPUSET = "/platform"
+_USUAL_HOMES = ("/system.slice", "/user.slice", "/init.scope")
+_ALL_SERVICES = drop_in_path("service", SHARED_CPUS)
+_DOCKER_SCOPES = drop_in_path("docker-.scope", SHARED_CPUS)
+
+
+def confine_unified(
+    cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, installed: Collection[str], drop_ins: Mapping[str, str]
+) -> Confinement:
+    """Narrow each top-level slice. One that holds something exempt stays wide, and its other units are narrowed.
+
+    `installed` names the exempt services that could start; `drop_ins` are our files as they stand.
+    """
+    online = cgroups.cpusets["/"].effective
+    running = {process.cgroup for process in (*groups.exempt, *groups.pods, *groups.vms)}
+    spared = {*running, *cgroups.pod_roots, *(f"/system.slice/{unit}" for unit in installed)}
+    wide = {parent for path in spared for parent in (path, *ancestors(path))}
+    result = Confinement()
+    for home in {*_USUAL_HOMES, *(process.cgroup for process in groups.daemons)}:
+        for path in [*reversed(list(ancestors(home))), home]:
+            if path in cgroups.cpusets and path != "/":
+                result.cpus[path] = online if path in wide else cpus
+            if path not in wide:
+                break
+    # Named even while nobody is logged in, so that the first session is confined too.
+    for path in {*_USUAL_HOMES, *(path for path in result.cpus if path.count("/") == 1)}:
+        if unit := unit_of(path):
+            result.files[drop_in_path(unit, OWN_CPUS)] = drop_in(unit, online if path in wide else cpus)
+    shared = _shared_drop_ins(cpus, spared, cgroups) if wide.intersection(result.cpus) else {}
+    result.files.update({path: None for path in drop_ins if path.endswith(SHARED_CPUS) and not contains_pods(path)})
+    result.files.update(shared)
+    # Deleting a drop-in widens nothing, so what it held is given the full list.
+    held = allowed_by(drop_ins.get(_ALL_SERVICES))
+    for path, had in configured(cgroups).items():
+        if held and had == held and path not in result.cpus and unit_of(path) and not contains_pods(path):
+            result.cpus[path] = cpus if shared and path not in wide else online
+    return result
+
+
+def confine_legacy(cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, has_docker: bool) -> Confinement:
+    """One cpuset adopts every daemon, PID 1 too, so that new services are born in it. Docker's own is narrowed."""
+    spared = {*cgroups.pod_roots, *(process.cpuset for process in (*groups.pods, *groups.vms))}
+    spared |= {process.cpuset for process in groups.exempt}
+    homes = {PLATFORM_CPUSET, *(["/docker"] if has_docker else [])}
+    result = Confinement()
+    for process in groups.daemons:
+        home = "/" + process.cpuset.strip("/").partition("/")[0]
+        if home == PLATFORM_CPUSET or (home != "/" and not any(is_within(path, home) for path in spared)):
+            homes.add(home)
+        elif not process.name.startswith("runc:["):  # That one is on its way into a container's cpuset.
+            result.moves[process.pid] = PLATFORM_CPUSET
+    result.moves.update({process.pid: "/" for process in groups.exempt if process.cpuset == PLATFORM_CPUSET})
+    current = configured(cgroups)
+    for home in homes:
+        result.cpus.update(with_followers(home, cpus, current))
+    return result
+
+
+def _shared_drop_ins(cpus: CpuSet, spared: Collection[str], cgroups: Cgroups) -> dict[str, str]:
+    files = {_ALL_SERVICES: drop_in("service", cpus)}
+    # Under cri-dockerd, pods' containers are Docker scopes too.
+    if not any(contains_pods(path) and "/docker-" in path for path in cgroups.cpusets):
+        files[_DOCKER_SCOPES] = drop_in("scope", cpus)
+    units = {unit for path in spared for part in (path, *ancestors(path)) if (unit := unit_of(part))}
+    exceptions = (unit for unit in sorted(units) if unit.endswith(".service"))
+    return {**files, **{drop_in_path(unit, SHARED_CPUS): EXCEPTION for unit in exceptions}}

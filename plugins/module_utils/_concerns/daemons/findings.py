@@ -1,0 +1,167 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Findings about the host's own work: daemons, interrupts, and the other tools that place them."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+
+from ..._core.audit_context import AuditContext
+from ..._core.cgroups import Cgroups, contains_pods
+from ..._core.cpuset import CpuSet
+from ..._core.evidence import cpuset_source, some
+from ..._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
+from ..._core.host import KUBELET_STATE, THREADS
+from ..._core.irqs import Interrupts
+from ..._core.pods import Pod
+from ..._core.processes import Process
+from ..._core.sample import Sample
+from ..._core.tuning import Tuning
+from ..._core.wording import counted
+from .. import remedies
+
+_DAEMON_HOMES = ("/system.slice", "/user.slice", "/init.scope", "/docker")
+_SATURATED_PERCENT = 85
+_IDLE_PERCENT = 30
+_TOP_CONSUMERS = 5
+_WAIT = "# StarlingX has spread its tasks for a boot or a swact, and pulls them back by itself."
+
+
+@check("daemons-off-platform", ERROR)
+def daemons_off_platform(context: AuditContext) -> Problem | None:
+    """Host daemons or Docker's own containers may run outside the platform CPUs. VMs and exempt units do not count.
+    It is info while StarlingX floats its tasks for a boot or a swact, until that marker is stale."""
+    host, platform = context.host, context.layout.platform
+    if context.groups and context.groups.daemons:
+        strays = [process for process in context.groups.daemons if process.cpus - platform]
+        who, evidence = counted(len(strays), "host process"), _process_lines(strays)
+    else:
+        who, evidence = "Host daemons", _slice_lines(context, host.cgroups) if host.cgroups else []
+    if not evidence:
+        context.require("processes")
+        context.require_whole(THREADS)
+        return None
+    message = f"{who} may run outside platform CPUs {platform}."
+    if context.in_transition:
+        return Problem(message, evidence, _WAIT, INFO)
+    if host.starlingx and host.starlingx.stale_marker:
+        evidence.insert(0, f"{host.starlingx.stale_marker} is stale: StarlingX never pulled its tasks back")
+    return Problem(message, evidence, remedies.live_fix(context, "daemons"))
+
+
+@check("daemon-on-exclusive-cpu", WARNING, "pods", "processes")
+def daemon_on_exclusive_cpu(context: AuditContext, pods: Iterable[Pod], _: object) -> Problem | None:
+    """A host daemon may run on a CPU that the kubelet gave to one container alone."""
+    holders = [(pod, container) for pod in pods for container in pod.containers if container.exclusive]
+    exclusive = CpuSet.union(container.exclusive for _, container in holders)
+    daemons = context.groups.daemons if context.groups else ()
+    strays = [process for process in daemons if process.cpus & exclusive]
+    if not strays:
+        if context.may_be_static:
+            context.require_whole(KUBELET_STATE)
+        return None
+    shared = CpuSet.union(process.cpus for process in strays) & exclusive
+    message = f"{counted(len(strays), 'host process')} may run on exclusive CPUs {shared}."
+    owners = some(f"{pod.title} ({each.exclusive})" for pod, each in holders if each.exclusive & shared)
+    evidence = [f"The kubelet's checkpoint gives them to {owners}", *_process_lines(strays)]
+    if context.in_transition:
+        return Problem(message, evidence, _WAIT, INFO)
+    return Problem(message, evidence, remedies.live_fix(context, "daemons"))
+
+
+@check("irqs-off-platform", WARNING, "interrupts")
+def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem | None:
+    """Movable interrupts may fire outside the platform CPUs. It is info once the default mask is right, since a
+    driver may hold its own, and on StarlingX, which sends them to application CPUs on purpose."""
+    platform, online = context.layout.platform, context.host.topology.online
+    evidence = [
+        f"/proc/irq/{irq.number}/smp_affinity_list is {irq.cpus} ({some(irq.devices) or 'no device'})"
+        for irq in interrupts.irqs
+        if irq.movable and (irq.cpus & online) - platform
+    ]
+    wide_default = interrupts.default is not None and bool((interrupts.default & online) - platform)
+    if wide_default:
+        evidence.insert(0, f"/proc/irq/default_smp_affinity gives new interrupts CPUs {interrupts.default}")
+    if not evidence:
+        return None
+    return Problem(
+        f"Interrupts may fire outside platform CPUs {platform}.",
+        evidence,
+        remedies.converge(context, "irqs"),
+        None if wide_default and not context.is_starlingx else INFO,
+    )
+
+
+@check("competing-writer", WARNING, "tuning")
+def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
+    """Another tool places tasks or interrupts, and will undo the split or trap pods: a running TuneD whose profile
+    isolates cores, an irqbalance that may use other CPUs than the platform's, or systemd's `CPUAffinity` on PID 1 or a
+    container runtime."""
+    writers, fixes, processes = [], [], context.host.processes
+    evidence: list[str] = []
+    if tuning.tuned and (not processes or any(process.name == "tuned" for process in processes)):
+        writers.append("TuneD")
+        evidence += map(str, tuning.tuned)
+        fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]
+    if tuning.affinities:
+        writers.append("systemd's CPUAffinity")
+        evidence += map(str, tuning.affinities)
+        paths = " ".join(map(remedies.word, dict.fromkeys(each.path for each in tuning.affinities)))
+        fixes += ["# On the host:", f"sed -i '/^[[:space:]]*CPUAffinity/d' {paths}", "systemctl daemon-reload"]
+    irqbalance = context.host.interrupts.irqbalance if context.host.interrupts else None
+    others = context.host.topology.online - context.layout.platform
+    if irqbalance and irqbalance.running and not (irqbalance.banned and others <= irqbalance.banned):
+        writers.append("irqbalance")
+        evidence.append(f"{irqbalance.path} bans {irqbalance.banned or 'no CPUs'}, and not all of {others}")
+    if not writers:
+        context.require("processes")
+        return None
+    fixes += ["# On the controller:", remedies.converge(context, "irqs" if "irqbalance" in writers else "pods")]
+    return Problem(f"Other tools place tasks or interrupts here: {', '.join(writers)}.", evidence, "\n".join(fixes))
+
+
+@check("platform-saturated", WARNING, "sample")
+def platform_saturated(context: AuditContext, sample: Sample) -> Problem | None:
+    """During the sample, platform CPUs were at least 85% busy while application CPUs were at most 30% busy. The host
+    needs psutil for this."""
+    layout, load = context.layout, sample.load
+    if load is None:
+        raise Unchecked("psutil is not installed on the host")
+    platform, application = load.mean(layout.platform), load.mean(layout.application)
+    if platform < _SATURATED_PERCENT or application > _IDLE_PERCENT:
+        return None
+    top = [each for each in load.consumers if each.cpu in layout.platform][:_TOP_CONSUMERS]
+    more = sum(1 for core in context.host.topology.cores if core.cpus & layout.platform) + 1
+    return Problem(
+        f"Platform CPUs {layout.platform} were {platform:.0f}% busy for {sample.seconds:g} s, "
+        f"and application CPUs {application:.0f}%.",
+        [f"{each.name} (PID {each.pid}) used {each.percent:.0f}% of a CPU" for each in top],
+        "# If these are trapped pods, converge frees them. If they are daemons, see what one more core would take:\n"
+        + remedies.converge(context, "daemons", "--check", "--diff", "-e", _with_platform_cores(more)),
+    )
+
+
+def _with_platform_cores(count: int) -> str:
+    return f'{{"coresplit_platform_cores": {count}, "coresplit_platform_cpus": null}}'
+
+
+def _process_lines(processes: Iterable[Process]) -> list[str]:
+    groups: dict[tuple[str, CpuSet], list[str]] = {}
+    for process in processes:
+        groups.setdefault((process.cgroup, process.cpus), []).append(process.title)
+    return [f"{some(titles)} in {cgroup} may run on CPUs {cpus}" for (cgroup, cpus), titles in groups.items()]
+
+
+def _slice_lines(context: AuditContext, cgroups: Cgroups) -> list[str]:
+    """For a host whose processes are not known. A slice that holds an exempt unit is judged by its other units."""
+    exempt, paths = context.declaration.exempt_units, []
+    for home in _DAEMON_HOMES:
+        units = [path for path in cgroups.below(home) if posixpath.dirname(path) == home and not contains_pods(path)]
+        others = [path for path in units if posixpath.basename(path) not in exempt]
+        paths += [home] if others == units else others
+    return [
+        f"{cpuset_source(cgroups, path)}, so {path} may run on CPUs {cgroups.cpusets[path].effective}"
+        for path in paths
+        if path in cgroups.cpusets and cgroups.cpusets[path].effective - context.layout.platform
+    ]

@@ -1,0 +1,237 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""irq_affinity: steer IRQs and unbound kernel work to CPUs, and keep irqbalance from undoing that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..._core import inputs, irqs
+from ..._core.changes import FILE, IRQ, Change
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Failure, Refusal, quoted
+from ..._core.host import Host
+from ..._core.irqs import Interrupts, Irq, Refused
+from ..._core.topology import Topology
+from ..._system import files, systemd
+from ..._system.machine import Machine
+from ..._system.record import Original, Record, boot_id
+from ..._system.session import Session
+from ..._system.sysfs import read_topology
+from . import irqbalance, kernel
+
+_TITLES = {irqs.DEFAULT_MASK: "default", irqs.WORKQUEUE_MASK: "workqueues", irqs.WRITEBACK_MASK: "writeback"}
+
+
+@dataclass(frozen=True)
+class _Plan:
+    changes: list[Change]  # irqbalance's file first, or it would undo the rest.
+    unmovable: dict[str, str]  # The reason, by affinity file.
+    warnings: list[str]
+
+
+def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
+    return _decide(machine, host.topology, host.interrupts, args).changes if host.interrupts else []
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    machine = session.machine
+    topology, interrupts = read_topology(machine), kernel.read_interrupts(machine)
+    if interrupts is None:
+        raise Refusal("/proc/irq lists no IRQ, as in a container. Run this on the host itself.")
+    decided = _decide(machine, topology, interrupts, params)
+    session.warnings += decided.warnings
+    refused = _apply(session, decided.changes, interrupts, topology.online)
+    lasting = {path: each for path, each in refused.items() if each.reason != irqs.BUSY}
+    if lasting:
+        kernel.save_refusals(machine, {**interrupts.refused, **lasting})
+    reasons = {**decided.unmovable, **{path: each.reason for path, each in refused.items()}}
+    session.warnings += _warnings(reasons)
+    written = {change.target for change in decided.changes} - set(refused)
+    return {
+        "moved": [irq.number for irq in interrupts.irqs if irq.path in written],
+        "unmovable": [
+            {"irq": irq.number, "devices": list(irq.devices), "cpus": str(irq.cpus), "reason": reasons[irq.path]}
+            for irq in interrupts.irqs
+            if irq.path in reasons
+        ],
+    }
+
+
+def undoes(entry: Original) -> bool:
+    return entry.kind == IRQ or (entry.kind == FILE and entry.target in kernel.IRQBALANCE_FILES)
+
+
+def undo(session: Session, host: Host, record: Record) -> None:
+    machine, online = session.machine, host.topology.online
+    interrupts = kernel.read_interrupts(machine)
+    decided = _decide_undo(machine, online, interrupts, record)
+    session.warnings += decided.warnings
+    for path, each in _apply(session, decided.changes, interrupts, online).items():
+        session.warnings.append(f'{path} could not go back to "{each.cpus}": {each.reason}.')
+    if interrupts and interrupts.refused and not session.check_mode:
+        kernel.save_refusals(machine, {})
+
+
+def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: Mapping[str, Any]) -> _Plan:
+    online = topology.online
+    cpus = None if args.get("cpus") is None else inputs.online_cpus(args["cpus"], "cpus", online)
+    if cpus is None and not args.get("devices"):
+        raise Refusal('There is nothing to steer. Give cpus, like "0-1", or devices.')
+    chosen, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
+    changes = []
+    if balancer := interrupts.irqbalance:
+        text = machine.read(balancer.path) or ""
+        edited = irqbalance.ban_cpus(text, online - cpus, online, balancer.path) if cpus else text
+        edited = irqbalance.ban_irqs(edited, [irq.number for irq in chosen if irq.movable], balancer.path)
+        changes += files.file_changes(machine, {balancer.path: edited}) if edited != text else []
+    workqueues = args.get("workqueues") is None or inputs.boolean(args["workqueues"], "workqueues")
+    steered = [
+        (path, _TITLES[path], now, cpus)
+        for path, now in _shared_masks(interrupts).items()
+        if cpus and now & online != cpus and (workqueues or path == irqs.DEFAULT_MASK)
+    ]
+    unmovable = {}
+    for irq in interrupts.irqs:
+        wanted = chosen.get(irq, cpus)
+        # Part of the wanted CPUs is right too: irqbalance narrows each IRQ to one.
+        if wanted is None or (irq.cpus & online and irq.cpus & online <= wanted):
+            continue
+        if irq.movable:
+            steered.append((irq.path, irq.title, irq.cpus, wanted))
+        else:
+            unmovable[irq.path] = irqs.IMMOVABLE
+    for path, title, now, wanted in steered:
+        known = interrupts.refused.get(path)
+        if known and known.cpus == wanted:
+            unmovable[path] = known.reason
+        else:
+            changes.append(Change(IRQ, path, str(now), str(wanted), title))
+    return _Plan(changes, unmovable, warnings)
+
+
+def _choose(
+    machine: Machine, found: Sequence[Irq], devices: Sequence[Mapping[str, Any]], online: CpuSet
+) -> tuple[dict[Irq, CpuSet], list[str]]:
+    """The CPUs for each IRQ that a device choice matches, and a warning for each choice that matches none."""
+    chosen: dict[Irq, CpuSet] = {}
+    warnings = []
+    interfaces = kernel.interface_irqs(machine) if devices else {}
+    for device in devices:
+        pattern = str(device["name"])
+        cpus = inputs.online_cpus(device["cpus"], f"The cpus of device {quoted(pattern)},", online)
+        numbers = {number for name, owned in interfaces.items() if fnmatchcase(name, pattern) for number in owned}
+        matches = [
+            irq
+            for irq in found
+            if irq.number in numbers or any(fnmatchcase(name, pattern) for name in (str(irq.number), *irq.devices))
+        ]
+        chosen = {**dict.fromkeys(matches, cpus), **chosen}
+        if not matches:
+            warnings.append(f"Device {quoted(pattern)} has no IRQ. See /proc/interrupts for the names.")
+    return chosen, warnings
+
+
+def _shared_masks(interrupts: Interrupts) -> dict[str, CpuSet]:
+    masks = (interrupts.default, interrupts.workqueues, interrupts.writeback)
+    return {path: mask for path, mask in zip(_TITLES, masks) if mask is not None}
+
+
+def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None, record: Record) -> _Plan:
+    decided = _Plan([], {}, [])
+    for entry in filter(undoes, record.of_kind(FILE)):
+        _undo_file(machine, entry, decided)
+    if interrupts is None:
+        return decided
+    boot = boot_id(machine)
+    entries = {entry.target: entry for entry in record.of_kind(IRQ) if entry.boot == boot}
+    masks = {**_shared_masks(interrupts), **{irq.path: irq.cpus for irq in interrupts.irqs if irq.movable}}
+    titles = {**_TITLES, **{irq.path: irq.title for irq in interrupts.irqs}}
+    default = entries.get(irqs.DEFAULT_MASK)
+    for path, now in masks.items():
+        # An IRQ that was set up since took our default mask, and has no entry.
+        took_default = default and path not in _TITLES and str(now) == default.ours
+        known = entries.get(path) or (default if took_default else None)
+        if known is None or str(now) == known.original:
+            continue
+        # irqbalance may have moved an IRQ to any of the CPUs that a later run gave it.
+        ours = (known, default) if default and path not in _TITLES else (known,)
+        if any(now & online <= CpuSet.parse(entry.ours or "") for entry in ours):
+            decided.changes.append(Change(IRQ, path, str(now), known.original, titles[path]))
+        else:
+            decided.warnings.append(f'Someone else has since set {path} to "{now}". It stays so.')
+    return decided
+
+
+def _undo_file(machine: Machine, entry: Original, decided: _Plan) -> None:
+    path, text = entry.target, machine.read(entry.target)
+    if text is None or text == entry.original:
+        return
+    wanted = entry.original
+    if text != entry.ours:
+        wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path)
+        kept = f", except {' and '.join(foreign)}, which they changed" if foreign else ""
+        decided.warnings.append(f"Someone else has since edited {path}. Only our own settings are taken back{kept}.")
+    decided.changes.extend(files.file_changes(machine, {path: wanted}))
+
+
+def _apply(
+    session: Session, changes: Sequence[Change], interrupts: Interrupts | None, online: CpuSet
+) -> dict[str, Refused]:
+    """What the kernel refused, by affinity file."""
+    machine = session.machine
+    if not session.begin(changes):
+        return {}
+    refused, done = {}, set()
+    try:
+        for change in changes:
+            if change.kind == FILE:
+                _configure(
+                    machine, change, bool(interrupts and interrupts.irqbalance and interrupts.irqbalance.running)
+                )
+            elif reason := _steer(machine, change, online):
+                refused[change.target] = Refused(reason, CpuSet.parse(change.after or ""))
+                continue
+            done.add(change)
+    finally:
+        session.retract([change for change in changes if change not in done])
+    return refused
+
+
+def _configure(machine: Machine, change: Change, running: bool) -> None:
+    files.put(machine, change.target, change.after)
+    if not running:
+        return
+    try:
+        systemd.systemctl(machine, "try-restart", kernel.IRQBALANCE_UNIT)
+    except Failure as error:
+        # Or the next run would find the file right, and never restart it.
+        files.put(machine, change.target, change.before)
+        machine.run(["systemctl", "restart", kernel.IRQBALANCE_UNIT], check=False)
+        raise Failure(
+            f"irqbalance did not restart, so {change.target} is as it was and no IRQ has moved: {error} "
+            f"See `journalctl -u {kernel.IRQBALANCE_UNIT}`."
+        ) from None
+
+
+def _steer(machine: Machine, change: Change, online: CpuSet) -> str | None:
+    """Why the mask did not change, if it did not."""
+    wanted = CpuSet.parse(change.after or "")
+    if reason := kernel.write_mask(machine, change.target, wanted):
+        return reason
+    now = kernel.read_mask(machine, change.target)
+    return None if now and str(now) != change.before and now & online <= wanted else irqs.NOT_KEPT
+
+
+def _warnings(reasons: Mapping[str, str]) -> list[str]:
+    """For the refusals that an operator can do something about."""
+    found = [f"The kernel did not take the mask in {path}: {reasons[path]}." for path in _TITLES if path in reasons]
+    if count := list(reasons.values()).count(irqs.NO_VECTORS):
+        found.append(
+            f"The CPUs ran out of interrupt vectors, so {count} of the IRQs did not move. "
+            "Give them more CPUs, or give the devices fewer queues."
+        )
+    return found

@@ -1,0 +1,71 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Findings about the `static` policy's shared pool: the CPUs of all containers that have none to themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...._core.audit_context import AuditContext
+from ...._core.cpuset import NO_CPUS, CpuSet
+from ...._core.evidence import some
+from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
+from ...._core.host import KUBELET_STATE
+from ...._core.kubelet.state import Kubelet
+from ...._core.pods import Pod
+from ...._core.wording import counted
+from ... import remedies
+from .reservation import reserved_cpus
+
+_FEWEST_CPUS = 2
+
+
+@check("shared-pool-small", WARNING, "kubelet")
+def shared_pool_small(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """Under the `static` policy, exclusive CPUs have left the other pods fewer than two CPUs, or no application CPU.
+    It is info while that is only the worst case, which a stock kubelet does nothing to prevent."""
+    if not context.is_static:
+        return None
+    path, pool = _pool(kubelet)
+    strict = kubelet.settings.strict_reservation or context.is_starlingx
+    worst = NO_CPUS if strict else reserved_cpus(kubelet.settings, context.host.topology)
+    at_worst = "only what shared pods request" if strict else f"reserved CPUs {worst}, which pods share with daemons"
+    holders = [pod.title for pod in context.host.pods or () if any(each.exclusive for each in pod.containers)]
+    evidence = [
+        f"{path} has defaultCpuSet {pool}",
+        *([f"Exclusive CPUs are held by {some(holders)}"] if holders else []),
+    ]
+    message = f"The shared pool has {counted(len(pool), 'CPU')} now ({pool}), and at worst {at_worst}."
+    if len(pool) < _FEWEST_CPUS or not pool & context.layout.application:
+        return Problem(message, evidence, "# Move a Guaranteed pod with whole CPUs to another node.")
+    return Problem(message, evidence, "# To keep CPUs in the pool, have the pods that share it request them.", INFO)
+
+
+@check("control-plane-in-shared-pool", INFO, "kubelet", "pods")
+def control_plane_in_shared_pool(context: AuditContext, _: object, pods: Iterable[Pod]) -> Problem | None:
+    """Under the `static` policy, etcd and the API server compete with workloads in the shared pool. A stock kubelet
+    cannot keep kube-system pods on the platform CPUs and the others off them."""
+    if not context.is_static:
+        return None
+    context.require_whole(KUBELET_STATE)
+    sharing = [
+        (pod, container)
+        for pod in pods
+        if remedies.is_control_plane(pod.namespace, pod.name)
+        for container in pod.containers
+        if not container.sandbox and not container.exclusive and container.cpus & context.layout.application
+    ]
+    if not sharing:
+        return None
+    return Problem(
+        "The control plane shares its CPUs with workloads: a stock kubelet cannot keep it on the platform CPUs.",
+        [f"{pod.title} may run on CPUs {container.cpus}, in {container.cgroup}" for pod, container in sharing],
+        "# Raise these pods' CPU requests for a larger share, or make them Guaranteed with whole CPUs.",
+    )
+
+
+def _pool(kubelet: Kubelet) -> tuple[str, CpuSet]:
+    checkpoint = kubelet.cpu_checkpoint
+    if checkpoint is None or checkpoint.damage or checkpoint.policy != "static":
+        raise Unchecked("the static policy has no readable checkpoint")
+    return checkpoint.path, checkpoint.shared

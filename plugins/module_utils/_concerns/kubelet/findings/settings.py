@@ -1,0 +1,145 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Findings about the kubelet's files and flags."""
+
+from __future__ import annotations
+
+import re
+
+from ...._core.audit_context import AuditContext
+from ...._core.evidence import origin_text
+from ...._core.findings import ERROR, INFO, WARNING, Problem, check
+from ...._core.host import KUBELET_CONFIG, KUBELET_STATE
+from ...._core.kubelet.fields import FIELDS, MANAGED, same
+from ...._core.kubelet.state import Kubelet, Origin, Settings
+from ...._core.wording import counted
+from ... import remedies
+from ..planning.validate import start_refusals
+
+# What `converge` writes where it wins, leaving any weaker value in place.
+_WRITTEN = {*MANAGED} - {"topologyManagerPolicy", "memoryManagerPolicy"}
+# kubeadm repeats these in its flags, and the runtime has the last word on both.
+_NOT_OURS = ("cgroupDriver", "containerRuntimeEndpoint")
+_NOT_LETTERS = re.compile("[^a-z]")
+_SPELLINGS = {
+    _NOT_LETTERS.sub("", spelling.lower()): name for name, field in FIELDS.items() for spelling in (name, field.flag)
+}
+_NEAR = 0.88
+
+
+@check("kubelet-will-not-start", ERROR, "kubelet")
+def kubelet_will_not_start(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """The kubelet would refuse its files, flags or checkpoints at its next start, though it may be running now."""
+    context.require_whole(KUBELET_CONFIG)
+    host = context.host
+    objections = start_refusals(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups)
+    if not objections:
+        context.require("memory")
+        context.require_whole(KUBELET_STATE)
+        return None
+    return Problem(
+        f"The kubelet will refuse to start, for {counted(len(objections), 'reason')}.",
+        [f"{objection.message} {objection.fix}" for objection in objections],
+        "# Mend each as its evidence says. Reservations, policies and checkpoints are mended by:\n"
+        + remedies.kubelet_fix(context),
+    )
+
+
+@check("kubelet-not-running", WARNING, "kubelet")
+def kubelet_not_running(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """The kubelet is set up but not running, so the other findings judge its files, not a process."""
+    if kubelet.pid is not None or not kubelet.initialised:
+        return None
+    context.require("processes")
+    return Problem(
+        "The kubelet is set up, but is not running.",
+        [f"No process of {kubelet.unit} is a kubelet"],
+        f"# On the host, see why it stopped:\njournalctl --no-pager --lines=50 --unit={remedies.word(kubelet.unit)}",
+    )
+
+
+@check("setting-overridden", WARNING, "kubelet")
+def setting_overridden(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """A flag or a drop-in beats another value of a CPU or memory setting, so editing that one does nothing. It is info
+    where the winner is one that `converge` writes, on a host that it has converged."""
+    settings = kubelet.configured
+    losers = [(field, origin) for field in FIELDS if field not in _NOT_OURS for origin in _losers(settings, field)]
+    if not losers:
+        context.require_whole(KUBELET_CONFIG)
+        context.require_whole(KUBELET_STATE)
+        return None
+    fields = dict.fromkeys(field for field, _ in losers)
+    return Problem(
+        f"The kubelet ignores a value of {', '.join(fields)}, because a stronger one is set.",
+        [
+            f"{origin_text(field, settings.origins[field][-1])}, which wins; {origin_text(field, origin)}"
+            for field, origin in losers
+        ],
+        _edit(context, "Remove the value that you do not want", [origin.path for _, origin in losers]),
+        INFO if context.host.applied and set(fields) <= _WRITTEN else None,
+    )
+
+
+@check("setting-misspelt", WARNING, "kubelet")
+def setting_misspelt(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """A kubelet file has a key that is nearly a CPU or memory setting. Keys are case-sensitive, and the kubelet skips
+    those that it does not know."""
+    found = misspellings(kubelet)
+    if not found:
+        context.require_whole(KUBELET_CONFIG)
+        return None
+    return Problem(
+        f"The kubelet ignores a misspelling of {', '.join(dict.fromkeys(field for _, _, field in found))}.",
+        [f"{path} has the key {key}; the kubelet knows only {field}" for path, key, field in found],
+        _edit(context, "Correct or remove the key", [path for path, _, _ in found]),
+    )
+
+
+@check("restart-pending", WARNING, "kubelet")
+def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """The kubelet's files differ from what it runs with, so its next restart changes the node."""
+    if not kubelet.restart_pending:
+        context.require_whole(KUBELET_STATE)
+        if kubelet.pid is None:
+            context.require("processes")
+        return None
+    restart = f"systemctl restart {remedies.word(kubelet.unit)}"
+    return Problem(
+        f"The kubelet (PID {kubelet.pid}) does not run with what its files now say.",
+        kubelet.restart_pending,
+        "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
+        + ("pmon-restart kubelet" if context.is_starlingx else restart),
+    )
+
+
+def misspellings(kubelet: Kubelet) -> list[tuple[str, str, str]]:
+    """Each near miss: its file, the key, and the field that was meant."""
+    if not kubelet.unknown_keys:
+        return []
+    import difflib
+
+    return [
+        (path, key, _SPELLINGS[match])
+        for path, key in kubelet.unknown_keys
+        for match in difflib.get_close_matches(_NOT_LETTERS.sub("", key[:64].lower()), _SPELLINGS, 1, _NEAR)
+    ]
+
+
+def _losers(settings: Settings, field: str) -> list[Origin]:
+    final = settings.values.get(field)
+    # A map that a drop-in only adds to has lost nothing.
+    return [
+        origin
+        for origin in settings.origins.get(field, ())[:-1]
+        if origin.value not in (None, "")
+        and not same(
+            field, {**(final or {}), **origin.value} if isinstance(origin.value, dict) else origin.value, final
+        )
+    ]
+
+
+def _edit(context: AuditContext, what: str, paths: list[str]) -> str:
+    if context.is_openshift:
+        return remedies.kubelet_fix(context)
+    files = [remedies.word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
+    return f"# {what}, on the host:\n${{EDITOR:-vi}} {' '.join(files[:5])}"

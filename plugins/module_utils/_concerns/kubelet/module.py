@@ -1,0 +1,131 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""kubelet_reserved: the kubelet's reservations and policies.
+
+Most runs find nothing to do, so what plans and makes a change is imported only when there is one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..._core import inputs
+from ..._core.allocatable import allocatable
+from ..._core.changes import FILE, SETTING
+from ..._core.errors import Refusal, quoted
+from ..._core.host import Host
+from ..._core.kubelet.checkpoints import invalid_checkpoints
+from ..._core.kubelet.fields import FIELDS, MANAGED
+from ..._core.kubelet.merge import differences
+from ..._core.kubelet.state import Kubelet, Paths
+from ..._core.steps import read_consents, require_consent
+from ..._system.machine import Machine
+from ..._system.record import Original, Record
+from ..._system.session import Session
+from .planning.plan import CHECKPOINT, KubeletPlan
+from .planning.request import read_request, wanted_fields
+from .reading import locate
+
+DEFAULT_TIMEOUT = 120
+_SPLIT_FIELDS = frozenset((*MANAGED, "kubeReserved", "evictionHard"))
+
+
+def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> KubeletPlan:
+    request = read_request(args)
+    kubelet = _kubelet(machine, host)
+    settings = kubelet.configured
+    if not (
+        wanted_fields(request, settings, host.topology, host.memory)
+        or _SPLIT_FIELDS.intersection(differences(kubelet.settings, settings))
+        or invalid_checkpoints(settings, kubelet, host.topology, host.memory)
+        or machine.exists(locate.JOURNAL)
+    ):
+        return KubeletPlan(kubelet, settings, staged=not kubelet.initialised or (machine.live and not kubelet.pid))
+
+    from .planning import change as planning
+
+    return planning.plan_request(machine, host, kubelet, request)
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    from ..observe import observe
+
+    machine = session.machine
+    allow = read_consents(params.get("allow"))
+    timeout = DEFAULT_TIMEOUT if params.get("timeout") is None else inputs.count(params["timeout"], "timeout")
+    if not timeout:
+        raise Refusal(f"timeout 0 leaves the kubelet no time to start. Give seconds, like {DEFAULT_TIMEOUT}.")
+    paths = _paths(params)
+    if machine.exists(locate.JOURNAL):
+        session.lock()  # Its change may still be under way, and then the host is not worth reading.
+    host = observe(machine, interrupts=False)
+    if paths:
+        host = replace(host, kubelet=locate.read_kubelet(machine, host.processes, paths))
+    planned = plan(machine, host, params)
+    _apply(session, host, planned, allow, timeout)
+    offered = allocatable(planned.settings, host.topology, host.memory) if host.memory else None
+    return {
+        "distribution": planned.kubelet.distribution,
+        "staged": planned.staged,
+        "restarted": planned.restarts,
+        "needs": list(planned.needs),
+        "affected_pods": [vars(pod) for pod in planned.affected_pods],
+        "cleared_checkpoints": [change.target for change in planned.of_kind(CHECKPOINT)],
+        "allocatable": offered and offered.as_figures(),
+    }
+
+
+def undoes(entry: Original) -> bool:
+    """The kubelet's files can be anywhere, but each edit of ours adds or removes one of its settings."""
+    if entry.kind != FILE or entry.target == locate.SAVED_PATHS:
+        return entry.kind in (FILE, SETTING)
+    texts = f"{entry.original}{entry.ours}"
+    return any(name in texts or FIELDS[name].flag in texts.replace("_", "-") for name in MANAGED)
+
+
+def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
+    from .planning import change as planning
+    from .planning.undo import without_ours
+
+    interrupted = machine.exists(locate.JOURNAL)
+    if not interrupted and not any(map(undoes, record.of_kind(FILE))):
+        kubelet = host.kubelet or locate.expected_kubelet(machine)
+        return KubeletPlan(kubelet, kubelet.configured)
+    base = planning.Baseline(machine, _kubelet(machine, host))
+    record = base.interrupted.old_record(record) if base.interrupted else record
+    undone = {
+        entry.target: without_ours(base.machine, base.kubelet, entry) for entry in record.of_kind(FILE) if undoes(entry)
+    }
+    planned = planning.plan_files(machine, host, base, {path: text for path, (text, _) in undone.items()})
+    return replace(planned, warnings=tuple(warning for _, warnings in undone.values() for warning in warnings))
+
+
+def undo(session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
+    _apply(session, host, plan_undo(session.machine, host, record), allow, DEFAULT_TIMEOUT)
+
+
+def _kubelet(machine: Machine, host: Host) -> Kubelet:
+    """A kubelet that could not be read is not an absent one: reading it again raises the reason."""
+    return host.kubelet or locate.read_kubelet(machine, host.processes) or locate.expected_kubelet(machine)
+
+
+def _apply(session: Session, host: Host, planned: KubeletPlan, allow: Collection[str], timeout: float) -> None:
+    if not session.check_mode:
+        require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
+    session.warnings += planned.warnings
+    if planned.pending:
+        from .changing import transaction
+
+        transaction.apply(session, host, planned, timeout)
+
+
+def _paths(params: Mapping[str, Any]) -> Paths | None:
+    for name in ("config_file", "environment_file"):
+        path = params.get(name)
+        if path is not None and not (path.startswith("/") and path.isprintable()):
+            raise Refusal(f"{name} {quoted(path)} is not an absolute path. Give the whole path on the host.")
+    service = None if params.get("service") is None else inputs.unit(params["service"], "service")
+    paths = Paths(service, params.get("config_file"), params.get("environment_file"))
+    return None if paths == Paths() else paths

@@ -1,0 +1,166 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Works out a kubelet change in full, and what it costs, before anything is written."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+
+from ...._core.allocatable import allocatable
+from ...._core.changes import SETTING, Change
+from ...._core.errors import Refusal
+from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
+from ...._core.host import Host
+from ...._core.kubelet.checkpoints import Invalid, invalid_checkpoints
+from ...._core.kubelet.fields import FIELDS, MANAGED, same
+from ...._core.kubelet.merge import differences
+from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.pods import GUARANTEED
+from ...._core.steps import KUBELET_RESTART, MOVED, OVERRIDE_OWNER, POD_DISRUPTION, AffectedPod
+from ...._platforms.distributions import BY_NAME, UNKNOWN
+from ...._system.files import file_changes
+from ...._system.machine import Machine, decode
+from ..changing import journal
+from ..reading.locate import JOURNAL, PATHS_VERSION, SAVED_PATHS, reread, unknown_layout
+from ..reading.version import with_version
+from .edit import Preview, Texts, edited
+from .placement import place
+from .plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
+from .request import Request, wanted_fields
+from .validate import setting_refusals
+
+
+class Baseline:
+    """The files that a change starts from. What an interrupted change wrote does not count."""
+
+    def __init__(self, machine: Machine, kubelet: Kubelet) -> None:
+        self.interrupted = journal.load(machine)
+        self.machine = Preview(machine, self.interrupted.old_files(machine)) if self.interrupted else machine
+        self.kubelet = reread(self.machine, kubelet) if self.interrupted else kubelet
+
+
+def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Request) -> KubeletPlan:
+    base = Baseline(machine, kubelet)
+    wanted = wanted_fields(request, base.kubelet.configured, host.topology, host.memory)
+    texts = edited(base.machine, place(base.kubelet.sources, base.kubelet.configured, wanted))
+    given = {name: path for name, path in vars(kubelet.paths).items() if path}
+    if texts and given:
+        texts[SAVED_PATHS] = json.dumps({"version": PATHS_VERSION, **given}) + "\n"
+    return plan_files(machine, host, base, texts, wanted)
+
+
+def plan_files(
+    machine: Machine, host: Host, base: Baseline, texts: Texts, wanted: dict[str, object] | None = None
+) -> KubeletPlan:
+    """`wanted` is what the files must then merge to."""
+    kubelet = base.kubelet
+    if kubelet.distribution == UNKNOWN.name:
+        raise unknown_layout(kubelet)
+    after = reread(Preview(base.machine, texts), kubelet)
+    settings = after.configured
+    _check_wins(settings, wanted or {})
+    _validate(machine, host, after)
+    invalid = invalid_checkpoints(settings, kubelet, host.topology, host.memory)
+    written = file_changes(base.machine, dict(texts))
+    staged = not (base.interrupted and base.interrupted.restarts) and _is_idle(machine, kubelet)
+    restarts = not staged and bool(invalid or base.interrupted or differences(kubelet.settings, settings))
+    affected = _moved(host, invalid) + _displaced(host, kubelet.settings, settings)
+    needs = {
+        KUBELET_RESTART: restarts,
+        POD_DISRUPTION: affected or any(each.pods for each in invalid),
+        OVERRIDE_OWNER: kubelet.owner and (written or base.interrupted),
+    }
+    changes = [*written, *_setting_changes(kubelet.configured, settings)]
+    changes += [Change(CHECKPOINT, each.path, f"invalid: {each.reason}", "cleared") for each in invalid]
+    if base.interrupted:
+        changes.append(Change(RECOVERY, JOURNAL, "left by an interrupted run", "recovered"))
+    if restarts:
+        changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or "as it is", "restarted"))
+    return KubeletPlan(
+        kubelet,
+        settings,
+        staged,
+        tuple(changes),
+        needs=tuple(consent for consent, needed in needs.items() if needed),
+        affected_pods=tuple(affected),
+        warnings=tuple(_caveats(kubelet, [change.target for change in written])) if wanted else (),
+    )
+
+
+def _check_wins(settings: Settings, wanted: dict[str, object]) -> None:
+    for name, value in wanted.items():
+        if same(name, settings.values.get(name), value):
+            continue
+        if name in settings.origins:
+            raise Refusal(
+                f"Nothing was changed: {settings.where(name)} would still win, and is not in a place that can be "
+                "edited. Remove it there, then run again."
+            )
+        raise Refusal(
+            f"Nothing was changed: there is no place for {name}, as the kubelet has no --config, no --config-dir and "
+            "no environment file. Start it with one of these."
+        )
+
+
+def _validate(machine: Machine, host: Host, kubelet: Kubelet) -> None:
+    settings = kubelet.configured
+    # Only these depend on the version, and a running kubelet vouches for those that it has.
+    versioned = [name for name in ("cpuManagerPolicyOptions", "cpuCFSQuotaPeriod") if settings.values.get(name)]
+    if versioned and (not kubelet.running or {*versioned, "featureGates"} & {*differences(kubelet.running, settings)}):
+        kubelet = with_version(machine, kubelet)
+    objections = setting_refusals(settings, kubelet, host.topology, host.memory, host.cgroups)
+    if objections:
+        reasons = " ".join(f"{each.message} {each.fix}" for each in objections)
+        raise Refusal(f"Nothing was changed: the kubelet would not start. {reasons}")
+
+
+def _is_idle(machine: Machine, kubelet: Kubelet) -> bool:
+    """Not set up yet, or stopped on purpose. One that has crashed is to be brought back."""
+    if not kubelet.initialised or kubelet.pid:
+        return not kubelet.initialised
+    state = decode(machine.run(["systemctl", "is-active", "--", kubelet.unit], check=False)).strip()
+    return state == "inactive" or (machine.live and not state)
+
+
+def _setting_changes(before: Settings, after: Settings) -> Iterator[Change]:
+    def as_json(settings: Settings, name: str) -> str | None:
+        value = settings.values.get(name, FIELDS[name].default)
+        return None if value in (None, "") else json.dumps(value, sort_keys=True, default=str)
+
+    for name in differences(before, after):
+        if name in MANAGED:
+            yield Change(SETTING, name, as_json(before, name), as_json(after, name))
+
+
+def _moved(host: Host, invalid: Sequence[Invalid]) -> list[AffectedPod]:
+    pods = {pod.uid: pod for pod in host.pods or ()}
+    moved = {}
+    for checkpoint in invalid:
+        guaranteed = [uid for uid, pod in pods.items() if pod.qos == GUARANTEED]
+        for uid in guaranteed if checkpoint.pods is None else checkpoint.pods:
+            namespace, name = (pods[uid].namespace, pods[uid].name) if uid in pods else ("", uid)
+            moved[uid] = AffectedPod(namespace, name, MOVED, f"its assignments in {checkpoint.path} are discarded")
+    return list(moved.values())
+
+
+def _displaced(host: Host, before: Settings, after: Settings) -> list[AffectedPod]:
+    if host.memory is None:
+        return []
+    old, new = (allocatable(each, host.topology, host.memory) for each in (before, after))
+    if not new.is_below(old):
+        return []
+    if shortfall := static_pods_shortfall(host.pod_specs, new.millicores, new.memory):
+        raise Refusal(
+            f"Nothing was changed: {shortfall.rstrip('.')}. Reserve less, or lower the static pods' requests."
+        )
+    return pods_that_will_not_fit(host.pod_specs, new.millicores, new.memory)
+
+
+def _caveats(kubelet: Kubelet, paths: Collection[str]) -> Iterator[str]:
+    distribution = BY_NAME[kubelet.distribution]
+    if paths and distribution.caveat:
+        yield distribution.caveat
+    for path in paths:
+        if path in distribution.generated:
+            yield f"{path} had to be edited, and {distribution.name} regenerates it. Make the same edit at its source."

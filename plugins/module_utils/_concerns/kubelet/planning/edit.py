@@ -1,0 +1,111 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The text that each file is to have, and a view of the host as if it had."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...._core.kubelet.fields import FIELDS, MAP, same, to_flags
+from ...._core.kubelet.merge import values_of
+from ...._core.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, Source
+from ...._formats import document, envfile, flags
+from ...._system.machine import Machine, encode
+from ..reading.sources import API_VERSION, KIND, argument_list, as_flag
+from .placement import Edit
+
+Texts = Mapping[str, "str | None"]  # By path; None is no file.
+
+_BANNER = "# Written by coresplit.aio.\n"
+_EXEC_START = re.compile(r"^[ \t]*ExecStart[ \t]*=[ \t]*((?:.*\\\r?\n)*[^\r\n]*)", re.MULTILINE)
+_CONTINUATION = re.compile(r"\\\r?\n")
+
+
+class Preview(Machine):
+    """A host with some files replaced. It is for reading only."""
+
+    def __init__(self, machine: Machine, texts: Texts) -> None:
+        super().__init__(machine.root or "/")
+        self._machine, self._texts = machine, texts
+
+    def read_bytes(self, path: str) -> bytes | None:
+        if path not in self._texts:
+            return self._machine.read_bytes(path)
+        text = self._texts[path]
+        return None if text is None else encode(text)
+
+    def entries(self, path: str) -> list[str]:
+        names = {*self._machine.entries(path), *(posixpath.basename(each) for each in self._texts)}
+        return sorted(name for name in names if self.exists(posixpath.join(path, name)))
+
+    def mode(self, path: str) -> int | None:
+        if path not in self._texts:
+            return self._machine.mode(path)
+        return None if self._texts[path] is None else stat.S_IFREG
+
+
+def edited(machine: Machine, edits: Iterable[Edit]) -> dict[str, str | None]:
+    """Flags that are not ours to edit are passed over: the merged result shows whether that matters."""
+    texts: dict[str, str | None] = {}
+    for edit in edits:
+        source = edit.source
+        if source.kind != FIXED:
+            text = texts.get(source.path, machine.read(source.path))
+            if source.has_flags:
+                texts[source.path] = _with_flag(text, source, FIELDS[edit.name].flag, to_flags(edit.name, edit.value))
+            else:
+                texts[source.path] = _with_field(text, edit)
+    return texts
+
+
+def _with_field(text: str | None, edit: Edit) -> str:
+    source, name, value = edit
+    changes: dict[tuple[str, ...], object] = {(name,): value}
+    own = values_of(source).get(name)
+    if FIELDS[name].shape == MAP and value and own:
+        keys = [key for key in {**own, **value} if not same(name, _only(own, key), _only(value, key))]
+        changes = {(name, key): value.get(key) for key in keys}
+    return document.edit(text or f"{_BANNER}apiVersion: {API_VERSION}\nkind: {KIND}\n", changes, source.path)
+
+
+def _only(values: Mapping[str, object], key: str) -> dict[str, object]:
+    return {key: values[key]} if key in values else {}
+
+
+def _with_flag(text: str | None, source: Source, flag: str, values: Sequence[str]) -> str:
+    if source.kind == ENVIRONMENT:
+        text = text or ""
+        if source.inherited and source.key not in envfile.parse(text, source.path):
+            text = envfile.assign(text, source.key, source.inherited, source.path)
+        return envfile.edit_flags(text, source.key, {flag: values}, source.path)
+    editors = {ARGUMENTS: _in_arguments, KUBELET_ARG: _in_list, EXEC_START: _in_unit}
+    return editors[source.kind](text or "", source, flag, values)
+
+
+def _in_arguments(text: str, _source: Source, flag: str, values: Sequence[str]) -> str:
+    return flags.edit(text, {flag: values})
+
+
+def _in_list(text: str, source: Source, flag: str, values: Sequence[str]) -> str:
+    old = argument_list(document.parse(text, source.path).get(source.key), source.path) if text else []
+    places = [index for index, item in enumerate(old) if as_flag(item).partition("=")[0] == f"--{flag}"]
+    new = [item for index, item in enumerate(old) if index not in places]
+    first = places[0] if places else len(new)
+    new[first:first] = [f"{flag}={value}" for value in values]
+    return document.edit(text or _BANNER, {(source.key,): new}, source.path)
+
+
+def _in_unit(text: str, _source: Source, flag: str, values: Sequence[str]) -> str:
+    """Edit the last ExecStart line by line, so that its layout stays."""
+    command = list(_EXEC_START.finditer(text))[-1]
+    lines, breaks = _CONTINUATION.split(command[1]), [*_CONTINUATION.findall(command[1]), ""]
+    holding = [index for index, line in enumerate(lines) if flag in dict(flags.parse(flags.split(line), ()))]
+    target = holding[-1] if holding else len(lines) - 1
+    for index in {*holding, target}:
+        body = lines[index].rstrip()
+        lines[index] = flags.edit(body, {flag: values if index == target else ()}) + lines[index][len(body) :]
+    kept = "".join(line + end for line, end in zip(lines, breaks) if line.strip())
+    return text[: command.start(1)] + re.sub(r"[ \t]*\\\r?\n\Z", "", kept) + text[command.end(1) :]

@@ -1,0 +1,246 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Finds a host's kubelet: its distribution, its files, and what its process runs with."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...._core.errors import Refusal
+from ...._core.kubelet import checkpoints
+from ...._core.kubelet.fields import BY_FLAG, FIELDS, same
+from ...._core.kubelet.merge import differences, last_flag, merge, unknown_keys
+from ...._core.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Origin, Paths, Settings, Source
+from ...._core.processes import Process
+from ...._platforms import distributions
+from ...._platforms.distributions import BY_NAME, KUBEADM, PLAIN, RKE2, SHIFT, UNKNOWN, Distribution
+from ...._system import record, stored, systemd
+from ...._system.machine import Machine
+from ...._system.unit_command import Command, read_command, variables
+from . import effect, sources
+from .process import KubeletProcess, age, find_process
+from .version import recorded_version, with_version
+
+JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
+SAVED_PATHS = f"{record.FOLDER}/kubelet-paths.json"  # So that every later run understands the layout too.
+PATHS_VERSION = 1
+
+
+def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: Paths | None = None) -> Kubelet | None:
+    paths = paths or _saved_paths(machine)
+    process = find_process(machine, processes)
+    distribution = _recognise(machine, process, paths)
+    return _read(machine, distribution, process, paths) if distribution else None
+
+
+def expected_kubelet(machine: Machine) -> Kubelet:
+    """For a host that has none yet: the one that kubeadm will set up."""
+    return _read(machine, KUBEADM, None, Paths())
+
+
+def reread(machine: Machine, kubelet: Kubelet) -> Kubelet:
+    """The same kubelet, with what `machine` has in its files."""
+    distribution = BY_NAME[kubelet.distribution]
+    flagged = sources.flag_sources(machine, distribution, read_command(machine, kubelet.unit), kubelet.paths)
+    return _with_files(machine, kubelet, flagged)
+
+
+def with_checkpoints(machine: Machine, kubelet: Kubelet) -> Kubelet:
+    cpu_path, memory_path = checkpoint_paths(kubelet)
+    cpus, memory = machine.read(cpu_path), machine.read(memory_path)
+    return replace(
+        kubelet,
+        cpu_checkpoint=None if cpus is None else checkpoints.parse_cpu(cpus, cpu_path),
+        memory_checkpoint=None if memory is None else checkpoints.parse_memory(memory, memory_path),
+    )
+
+
+def checkpoint_paths(kubelet: Kubelet) -> list[str]:
+    return [f"{kubelet.root_dir}/{name}" for name in (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)]
+
+
+def unknown_layout(kubelet: Kubelet) -> Refusal:
+    looked_for = "; ".join(f"{each.markers[0]} ({each.name})" for each in distributions.KNOWN)
+    return Refusal(
+        f"The kubelet (PID {kubelet.pid}) is laid out in a way that is not known. Looked for a unit that starts it, "
+        f"such as kubelet.service, and for {looked_for}. Give kubelet_reserved its service, and its config_file or "
+        "environment_file."
+    )
+
+
+def _saved_paths(machine: Machine) -> Paths:
+    def build(saved: dict[str, object]) -> Paths:
+        return Paths(**{name: str(path) for name, path in saved.items()})
+
+    fix = "Delete it, and give kubelet_reserved its paths again."
+    return stored.load(machine, SAVED_PATHS, PATHS_VERSION, build, fix) or Paths()
+
+
+def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Distribution | None:
+    config = last_flag([process.source], "config") if process else None
+    if config == distributions.OPENSHIFT_CONFIG or (not process and _has_openshift_file(machine)):
+        return SHIFT
+    for each in distributions.KNOWN[:-1]:
+        if process and (process.name not in each.processes or (each is RKE2 and "rke2" not in " ".join(process.words))):
+            continue
+        if (process and (each.embedded or each is RKE2)) or any(map(machine.exists, each.markers)):
+            return each
+    command = read_command(machine, _unit(machine, PLAIN, process, paths))
+    if sources.is_spelt_out(command):
+        is_kubeadm = distributions.KUBEADM_FLAGS in command.environment_files or config == distributions.KUBEADM_CONFIG
+        return KUBEADM if is_kubeadm else PLAIN
+    if paths.config_file or paths.environment_file:
+        return PLAIN
+    if process:  # A copied tree may simply lack the unit.
+        return KUBEADM if not machine.live and config in (None, distributions.KUBEADM_CONFIG) else UNKNOWN
+    return KUBEADM if command.words or any(map(machine.exists, KUBEADM.markers)) else None
+
+
+def _has_openshift_file(machine: Machine) -> bool:
+    """For a tree that holds little else. On a live host that file may be a kubeconfig, which is not ours to read."""
+    text = None if machine.live else machine.read(distributions.OPENSHIFT_CONFIG)
+    return any(word in (text or "") for word in (sources.KIND, "cgroupDriver"))
+
+
+def _unit(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> str:
+    """Never a service that merely holds the process, such as the SSH server that someone started it from."""
+    held = [
+        unit for unit in (process.units if process else ()) if any(word in unit for word in ("kube", "k3s", "rke2"))
+    ]
+    if paths.service or held or len(distribution.units) == 1:
+        return paths.service or [*held, *distribution.units][0]
+    wanted = machine.entries("/etc/systemd/system/multi-user.target.wants")
+    return min(distribution.units, key=lambda unit: (unit not in wanted, not systemd.is_installed(machine, unit)))
+
+
+def _read(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> Kubelet:
+    unit = _unit(machine, distribution, process, paths)
+    command = read_command(machine, unit)
+    flagged = sources.flag_sources(machine, distribution, command, paths)
+    started_with = process.source if process and not distribution.embedded else None
+    program = _program(distribution, command, process)
+    kubelet = Kubelet(
+        distribution.name,
+        recorded_version(machine, distribution, program),
+        process.pid if process else None,
+        unit,
+        configured=Settings(),
+        running=None,
+        owner=distribution.owner,
+        program=program,
+        unexplained=None if sources.is_spelt_out(command) else _unexplained(distribution, started_with, flagged),
+        paths=paths,
+        prepared=command.prepared,
+        drop_ins_enabled=not last_flag(flagged, "config-dir") or DROP_IN_SWITCH in variables(machine, command),
+    )
+    kubelet = _with_files(machine, kubelet, flagged)
+    in_force = [started_with] if started_with else kubelet.sources
+    kubelet = replace(
+        kubelet,
+        root_dir=(last_flag(in_force, "root-dir") or kubelet.root_dir).rstrip("/"),
+        kubeconfig=last_flag(in_force, "kubeconfig"),
+        node_name=(last_flag(in_force, "hostname-override") or "").lower() or None,
+    )
+    kubelet = with_checkpoints(machine, kubelet)
+    if kubelet.cpu_checkpoint and not kubelet.cpu_checkpoint.checksum_matches and machine.live:
+        kubelet = with_version(machine, kubelet)  # Only the version tells damage from another algorithm.
+    kubelet = replace(kubelet, initialised=_is_initialised(machine, kubelet))
+    if process:
+        kubelet = _with_running(machine, kubelet, process.pid, started_with)
+    return replace(kubelet, runtime_endpoint=str(kubelet.settings.values.get("containerRuntimeEndpoint") or "") or None)
+
+
+def _program(distribution: Distribution, command: Command, process: KubeletProcess | None) -> str | None:
+    words = command.kubelet_words or (process.words if process and process.name == "kubelet" else ())
+    return words[0] if words and not distribution.rancher else distribution.program
+
+
+def _unexplained(distribution: Distribution, started_with: Source | None, flagged: Sequence[Source]) -> Source:
+    base = started_with or sources.default_flags(distribution)
+    named = {name for source in flagged for name, _ in source.flags}
+    return replace(base, flags=tuple(flag for flag in base.flags if flag[0] not in named))
+
+
+def _with_files(machine: Machine, kubelet: Kubelet, flagged: list[Source]) -> Kubelet:
+    distribution = BY_NAME[kubelet.distribution]
+    flagged = [kubelet.unexplained, *flagged] if kubelet.unexplained else flagged
+    found = sources.with_documents(machine, distribution, flagged, kubelet.paths)
+    return replace(
+        kubelet,
+        sources=tuple(found),
+        configured=merge(found),
+        unknown_keys=unknown_keys(found),
+        faults=tuple(sources.file_faults(machine, distribution, found)),
+    )
+
+
+def _is_initialised(machine: Machine, kubelet: Kubelet) -> bool:
+    """A kubelet cannot start without its file, even if it runs just now. A copied tree may merely lack it."""
+    if kubelet.pid and not machine.live:
+        return True
+    return all(machine.exists(source.path) for source in kubelet.sources if source.kind == CONFIG)
+
+
+def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: Source | None) -> Kubelet:
+    files = list(kubelet.sources)
+    if started_with:
+        files = [source for source in files if not source.has_flags]
+        if any(
+            last_flag([started_with], flag) != last_flag(kubelet.sources, flag) for flag in ("config", "config-dir")
+        ):
+            files = sources.with_documents(machine, BY_NAME[kubelet.distribution], [started_with], kubelet.paths)[:-1]
+    running = merge([*files, started_with]) if started_with else kubelet.configured
+    if _may_have_changed(machine, files, pid):
+        running = _corrected(machine, kubelet, pid, running, started_with)
+    changed = differences(running, kubelet.configured)
+    # The files explain a flag better than /proc does.
+    origins = {name: found for name, found in kubelet.configured.origins.items() if name not in changed}
+    running = Settings(running.values, {**running.origins, **origins})
+    pending = [
+        f"{kubelet.configured.where(name)} is {_shown(name, kubelet.configured)}, but the kubelet runs with "
+        f"{_shown(name, running)}"
+        for name in changed
+    ]
+    return replace(kubelet, running=running, restart_pending=(*pending, *_other_flags(kubelet, started_with)))
+
+
+def _may_have_changed(machine: Machine, files: Sequence[Source], pid: int) -> bool:
+    seconds = age(machine, pid)
+    paths = [source.path for source in files if source.kind != FIXED and machine.exists(source.path)]
+    return any(seconds is None or (machine.modified(path) or 0) > time.time() - seconds for path in paths)
+
+
+def _corrected(
+    machine: Machine, kubelet: Kubelet, pid: int, running: Settings, started_with: Source | None
+) -> Settings:
+    """What a file said at the start is gone, so go by its effects. The command line needs no such proof."""
+    try:
+        seen = effect.disagreements(machine, kubelet, running)
+    except Refusal:  # An unreadable value, which validation reports.
+        return running
+    # In a copied tree, whose files may be older than the process, quota could be anyone's doing.
+    if not running.cfs_quota and age(machine, pid) is not None and effect.has_set_quota(machine, pid):
+        seen["cpuCFSQuota"] = True
+    certain = {BY_FLAG.get(flag) for flag, _ in (started_with.flags if started_with else ())}
+    if certain & {"systemReserved", "reservedSystemCPUs"} & seen.keys():
+        certain |= {"systemReserved", "kubeReserved", "reservedSystemCPUs"}
+    seen = {name: value for name, value in seen.items() if name not in certain}
+    seen = {name: value for name, value in seen.items() if not same(name, value, running.values.get(name))}
+    values = {name: value for name, value in {**running.values, **seen}.items() if value is not None}
+    return Settings(values, {**running.origins, **{name: (Origin(f"/proc/{pid}", seen[name]),) for name in seen}})
+
+
+def _shown(name: str, settings: Settings) -> str:
+    value = settings.values.get(name, FIELDS[name].default)
+    return json.dumps(value, default=str) if value not in (None, "", {}) else "no value"
+
+
+def _other_flags(kubelet: Kubelet, started_with: Source | None) -> list[str]:
+    if not started_with:
+        return []
+    now, later = dict(started_with.flags), {name: text for source in kubelet.sources for name, text in source.flags}
+    names = [name for name in {**now, **later} if name not in BY_FLAG and now.get(name) != later.get(name)]
+    return [f"--{name} differs between the kubelet's files and its command line" for name in names]

@@ -1,0 +1,76 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The kubelet's process, from /proc."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...._core.kubelet.fields import SWITCHES
+from ...._core.kubelet.state import FIXED, Source
+from ...._core.processes import Process
+from ...._formats import flags
+from ...._platforms.distributions import PROCESS_NAMES
+from ...._system.machine import Machine
+
+_TICKS_PER_SECOND = 100  # USER_HZ, on every architecture that Kubernetes runs on.
+_IN_A_CONTAINER = re.compile(r"kubepods|/docker[/-]|libpod|/lxc|/machine\.slice")
+
+
+@dataclass(frozen=True)
+class KubeletProcess:
+    pid: int
+    name: str
+    words: tuple[str, ...]
+    units: tuple[str, ...]  # The services that its cgroups name.
+
+    @property
+    def source(self) -> Source:
+        found = flags.parse(self.words[1:], SWITCHES)
+        return Source(FIXED, f"/proc/{self.pid}/cmdline", flags=tuple(found), generated=True)
+
+
+def find_process(machine: Machine, processes: Sequence[Process] | None = None) -> KubeletProcess | None:
+    """The host's own kubelet: not a nested cluster's, nor a user's program of the same name."""
+    listed = [(each.pid, each.name) for each in processes or () if each.name in PROCESS_NAMES]
+    # A copied tree may hold a command line and nothing else.
+    candidates = listed if listed or (processes and machine.live) else _scan(machine)
+    found = [process for pid, name in candidates if (process := _read(machine, pid, name))]
+    return min(found, key=lambda process: (not process.units, process.pid), default=None)
+
+
+def is_alive(machine: Machine, pid: int) -> bool:
+    """A zombie has no command line."""
+    return bool(machine.read(f"/proc/{pid}/cmdline"))
+
+
+def age(machine: Machine, pid: int) -> float | None:
+    """Seconds since it started. None in a copied tree."""
+    fields = (machine.read(f"/proc/{pid}/stat") or "").rpartition(")")[2].split() if machine.live else None
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / _TICKS_PER_SECOND if fields else None
+
+
+def _scan(machine: Machine) -> Iterator[tuple[int, str]]:
+    for entry in machine.entries("/proc"):
+        if re.fullmatch("[0-9]{1,9}", entry):
+            name = machine.value(f"/proc/{entry}/comm")
+            if name is None:
+                name = posixpath.basename(re.split("[\0 ]", machine.read(f"/proc/{entry}/cmdline") or "")[0])
+            if name in PROCESS_NAMES:
+                yield int(entry), name
+
+
+def _read(machine: Machine, pid: int, name: str) -> KubeletProcess | None:
+    text = (machine.read(f"/proc/{pid}/cmdline") or "").rstrip("\0\n")
+    words = text.split("\0") if "\0" in text else flags.split(text)
+    cgroups = machine.read(f"/proc/{pid}/cgroup") or ""
+    user = re.search(r"^Uid:\s+([0-9]+)", machine.read(f"/proc/{pid}/status") or "", re.MULTILINE)
+    if not words or "--version" in words or _IN_A_CONTAINER.search(cgroups) or (user and user[1] != "0"):
+        return None
+    if name in ("hyperkube", "k3s") and not {"kubelet", "server", "agent"} & set(words[1:2]):
+        return None
+    return KubeletProcess(pid, name, tuple(words), tuple(re.findall(r"/([^/\n]+\.service)$", cgroups, re.MULTILINE)))

@@ -1,0 +1,100 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Everything that findings are drawn from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .allocatable import Allocatable
+from .declaration import Declaration
+from .findings import Unchecked
+from .host import KUBELET_CONFIG, Host
+from .kubelet.state import OPENSHIFT, STARLINGX
+from .layout import Layout
+from .masks import InheritedMask, inherited_masks
+from .process_groups import ProcessGroups
+from .sample import Sample
+from .steps import AffectedPod
+from .tuning import Tuning
+
+# The parts that a check can need, with why each is missing when the host's gaps do not say.
+PARTS = {
+    "cgroups": "no cgroup tree was found",
+    "interrupts": "no interrupts were found",
+    "kubelet": "no kubelet was found",
+    "memory": "the host's memory size was not found",
+    "pods": "no pod cgroups were found",
+    "processes": "no processes were found",
+    "sample": "no sample was taken, which needs a live host and coresplit_sample_seconds",
+    "tuning": "the kernel's, TuneD's and systemd's settings were not read",
+}
+
+
+@dataclass(frozen=True)
+class AuditContext:
+    host: Host
+    declaration: Declaration
+    layout: Layout
+    groups: ProcessGroups | None = None
+    current: Allocatable | None = None
+    planned: Allocatable | None = None
+    will_not_fit: Sequence[AffectedPod] = ()
+    tuning: Tuning | None = None
+    sample: Sample | None = None
+
+    def require(self, part: str) -> object:
+        value = getattr(self.host if hasattr(self.host, part) else self, part)
+        if value is None or (part == "processes" and not value):
+            raise Unchecked(self.host.gaps.get(part) or PARTS[part])
+        return value
+
+    def require_whole(self, gap: str) -> None:
+        if gap in self.host.gaps:
+            raise Unchecked(self.host.gaps[gap])
+
+    def require_settings(self, *fields: str) -> None:
+        """Where the kubelet's file is lost, only a field that a flag sets is known."""
+        if not all(map(self._knows, fields)):
+            self.require_whole(KUBELET_CONFIG)
+
+    @property
+    def is_static(self) -> bool:
+        self.require_settings("cpuManagerPolicy")
+        return self.may_be_static
+
+    @property
+    def may_be_static(self) -> bool:
+        """By the policy in force, which need not be the declared one yet."""
+        kubelet = self.host.kubelet
+        policy = kubelet.settings.cpu_policy if kubelet else self.declaration.cpu_manager_policy
+        return policy == "static" or not self._knows("cpuManagerPolicy")
+
+    @property
+    def is_starlingx(self) -> bool:
+        return self.host.starlingx is not None or self._owner == STARLINGX
+
+    @property
+    def is_openshift(self) -> bool:
+        return self._owner == OPENSHIFT
+
+    @property
+    def in_transition(self) -> bool:
+        """StarlingX spreads its tasks on purpose during a boot or a swact."""
+        starlingx = self.host.starlingx
+        return starlingx is not None and starlingx.floating and not starlingx.stale_marker
+
+    @cached_property
+    def inherited_masks(self) -> list[InheritedMask]:
+        host = self.host
+        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
+
+    @property
+    def _owner(self) -> str | None:
+        return self.host.kubelet.owner if self.host.kubelet else None
+
+    def _knows(self, field: str) -> bool:
+        kubelet = self.host.kubelet
+        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and field in kubelet.settings.values)

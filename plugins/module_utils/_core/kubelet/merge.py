@@ -1,0 +1,75 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The kubelet's precedence: `--config`, then drop-ins, then flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .fields import BY_FLAG, DEFAULT_EVICTION, FIELDS, KNOWN_KEYS, MAP, from_flags, same
+from .state import CONFIG, Origin, Settings, Source
+
+
+def merge(sources: Sequence[Source]) -> Settings:
+    """`sources` are weakest first."""
+    values: dict[str, Any] = {}
+    origins: dict[str, tuple[Origin, ...]] = {}
+    flagged: dict[str, list[str]] = {}
+    for source in sources:
+        for name, value in values_of(source).items():
+            flag = f"--{FIELDS[name].flag}" if source.has_flags else ""
+            origins[name] = (*origins.get(name, ()), Origin(source.path, value, flag))
+        if not source.has_flags:
+            values = _with_document(values, source)
+        for name, texts in _flag_texts(source).items():
+            flagged.setdefault(name, []).extend(texts)
+    for name, texts in flagged.items():
+        value = from_flags(name, texts, origins[name][-1].path)
+        # Any other map flag replaces the files' whole map.
+        values[name] = {**values.get(name, {}), **value} if name == "featureGates" else value
+    return Settings(values, origins)
+
+
+def values_of(source: Source) -> dict[str, Any]:
+    """The fields that one source sets."""
+    if not source.has_flags:
+        return dict(source.fields)
+    return {name: from_flags(name, texts, source.path) for name, texts in _flag_texts(source).items()}
+
+
+def last_flag(sources: Iterable[Source], flag: str) -> str | None:
+    found = [value for source in sources for name, value in source.flags if name == flag]
+    return found[-1] or None if found else None
+
+
+def unknown_keys(sources: Iterable[Source]) -> tuple[tuple[str, str], ...]:
+    return tuple((source.path, str(key)) for source in sources for key in source.fields if key not in KNOWN_KEYS)
+
+
+def differences(one: Settings, other: Settings) -> list[str]:
+    return [name for name in FIELDS if not same(name, one.values.get(name), other.values.get(name))]
+
+
+def _flag_texts(source: Source) -> dict[str, list[str]]:
+    texts: dict[str, list[str]] = {}
+    for flag, text in source.flags:
+        if flag in BY_FLAG:
+            texts.setdefault(BY_FLAG[flag], []).append(text)
+    return texts
+
+
+def _with_document(values: Mapping[str, Any], source: Source) -> dict[str, Any]:
+    """A JSON merge patch, one level deep: that is all the depth that our fields have."""
+    merged = dict(values)
+    # The kubelet fills in the default thresholds before it reads any drop-in.
+    refill = source.kind != CONFIG or source.fields.get("mergeDefaultEvictionSettings") is True
+    for name, value in source.fields.items():
+        if value is None:
+            merged.pop(name, None)
+        elif name in FIELDS and FIELDS[name].shape == MAP:
+            base = merged.get(name, DEFAULT_EVICTION if refill and name == "evictionHard" else {})
+            merged[name] = {key: item for key, item in {**base, **value}.items() if item is not None}
+        else:
+            merged[name] = value
+    return merged

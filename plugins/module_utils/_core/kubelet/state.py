@@ -1,0 +1,175 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A kubelet as it was found: its merged settings, its checkpoints and its process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..cpuset import NO_CPUS, CpuSet
+from ..quantity import parse_bytes, parse_microseconds
+from .fields import as_boolean
+
+STARLINGX = "starlingx"
+OPENSHIFT = "openshift"
+RESERVATIONS = ("systemReserved", "kubeReserved")
+STRICT_RESERVATION = "strict-cpu-reservation"
+DROP_IN_SWITCH = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"  # The variable that 1.28 and 1.29 need for --config-dir.
+
+# Kinds of source. The first two hold fields, and the rest flags.
+CONFIG = "config"
+DROP_IN = "drop-in"
+ENVIRONMENT = "environment"  # A variable in an environment file.
+ARGUMENTS = "arguments"  # A file of flags.
+KUBELET_ARG = "kubelet-arg"  # A list in the configuration of k3s or RKE2.
+EXEC_START = "exec-start"  # Words in a unit's command.
+FIXED = "fixed"  # Flags that are not ours to edit.
+
+Flags = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a part of one, that the kubelet takes settings from. It need not exist yet."""
+
+    kind: str
+    path: str
+    key: str = ""  # The variable or list that holds the flags.
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    flags: Flags = ()
+    home: bool = False  # New settings may go here.
+    generated: bool = False  # An edit here would not last, so a stronger home is better.
+    inherited: str = ""  # The unit's value for the variable, which assigning it in this file would hide.
+
+    @property
+    def has_flags(self) -> bool:
+        return self.kind not in (CONFIG, DROP_IN)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What the operator says about a layout that we do not know."""
+
+    service: str | None = None
+    config_file: str | None = None
+    environment_file: str | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One place that sets a field."""
+
+    path: str  # A file; /proc/PID/cmdline for a flag that no file explains.
+    value: Any
+    flag: str = ""  # Its spelling, where it is a flag.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Files and flags, merged as the kubelet does. Keys are KubeletConfiguration fields."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)  # Without defaults.
+    origins: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)  # Weakest first.
+
+    @property
+    def reserved_cpus(self) -> CpuSet:
+        return CpuSet.parse(str(self.values.get("reservedSystemCPUs") or ""), "The kubelet's reservedSystemCPUs")
+
+    @property
+    def reserved_memory(self) -> int:
+        """System and kube reservations together."""
+        maps = map(self.mapping, RESERVATIONS)
+        return sum(parse_bytes(each.get("memory", 0), "The kubelet's reserved memory") for each in maps)
+
+    @property
+    def cpu_policy(self) -> str:
+        return str(self.values.get("cpuManagerPolicy") or "none")
+
+    @property
+    def strict_reservation(self) -> bool:
+        return bool(as_boolean(self.mapping("cpuManagerPolicyOptions").get(STRICT_RESERVATION)))
+
+    @property
+    def cfs_quota(self) -> bool:
+        return self.values.get("cpuCFSQuota") is not False
+
+    @property
+    def cfs_period_us(self) -> float | None:
+        """None where it is not a duration."""
+        return parse_microseconds(str(self.values.get("cpuCFSQuotaPeriod") or "100ms"))
+
+    @property
+    def memory_policy(self) -> str:
+        return str(self.values.get("memoryManagerPolicy") or "None")
+
+    @property
+    def enforced(self) -> list[str]:
+        listed = self.values.get("enforceNodeAllocatable")
+        return ["pods"] if listed is None else list(listed)
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        return dict(self.values.get(name) or {})
+
+    def gate(self, name: str, default: bool) -> bool:
+        """A feature gate. One that is on by default is taken for beta, and any other for alpha."""
+        gates = self.mapping("featureGates")
+        return bool(as_boolean(gates.get(name, gates.get("AllBeta" if default else "AllAlpha", default))))
+
+    def where(self, name: str) -> str:
+        """A field as the operator would find it: its winning spelling and file."""
+        origins = self.origins.get(name)
+        return f"{origins[-1].flag or name} in {origins[-1].path}" if origins else name
+
+
+@dataclass(frozen=True)
+class CpuCheckpoint:
+    path: str
+    policy: str = ""
+    shared: CpuSet = NO_CPUS
+    assignments: Mapping[str, Mapping[str, CpuSet]] = field(default_factory=dict)  # By pod UID, then container.
+    damage: str = ""  # Why the kubelet could not read it.
+    checksum_matches: bool = True  # By the algorithm of the releases that we know.
+
+
+@dataclass(frozen=True)
+class MemoryCheckpoint:
+    path: str
+    policy: str = ""
+    totals: Mapping[int, int] = field(default_factory=dict)  # Bytes, by NUMA node.
+    reserved: Mapping[tuple[int, str], int] = field(default_factory=dict)  # Bytes, by NUMA node and resource.
+    pods: tuple[str, ...] = ()  # UIDs of the pods that have memory assigned.
+    damage: str = ""
+
+
+@dataclass(frozen=True)
+class Kubelet:
+    distribution: str
+    version: tuple[int, ...] | None
+    pid: int | None  # None while it is not running.
+    unit: str  # The service that runs it.
+    configured: Settings  # What its next start will use.
+    running: Settings | None  # What the live process uses, as far as the host shows.
+    initialised: bool = True  # False before `kubeadm init` or `join`: settings can only be staged.
+    owner: str | None = None  # STARLINGX or OPENSHIFT, where that regenerates its files.
+    restart_pending: tuple[str, ...] = ()  # What differs between the files and the process, in words.
+    unknown_keys: tuple[tuple[str, str], ...] = ()  # (file, key) that the kubelet ignores.
+    cpu_checkpoint: CpuCheckpoint | None = None
+    kubeconfig: str | None = None
+    runtime_endpoint: str | None = None
+    node_name: str | None = None
+    memory_checkpoint: MemoryCheckpoint | None = None
+    root_dir: str = "/var/lib/kubelet"
+    program: str | None = None  # What answers `--version`.
+    sources: tuple[Source, ...] = ()  # Of `configured`, weakest first.
+    unexplained: Source | None = None  # The process's flags that no file accounts for.
+    paths: Paths = Paths()
+    prepared: bool = False  # Its unit runs something first, which may create the cgroups that it names.
+    drop_ins_enabled: bool = True  # False where its unit is seen to lack DROP_IN_SWITCH.
+    faults: tuple[tuple[str, str], ...] = ()  # (path, what is wrong with it) that would stop its next start.
+
+    @property
+    def settings(self) -> Settings:
+        """What is in force, or else what will be."""
+        return self.running or self.configured

@@ -1,0 +1,155 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a capture keeps of each kind of text. All are allow-lists: a secret can have any name."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._core.kubelet.fields import BY_FLAG, FIELDS, SWITCHES
+from .._core.kubelet.state import KUBELET_ARG
+from .._core.tuning import PLACING_KEYS
+from .._formats import envfile, flags, unitfile
+
+_REDACTED = "redacted"
+_LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "data-dir", "kubelet-args-file")
+_NAMING = ("hostname-override", "node-name", "container-runtime")
+_FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, KUBELET_ARG, "banirq"))
+_FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSettings", "podLogsDir"))
+_UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
+_VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST")
+_TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
+_STARLINGX_KEYS = r"nodetype|subfunction|system_type|system_mode|vswitch_type|\w+_(?:CPU_LIST|CORES|BASE_RESERVED)"
+_BOOT_ARGUMENTS = re.compile(r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus)(?:=|$)|--$")
+_COMMAND_WORD = re.compile(r"\$\w+|\$\{\w+\}|server|agent|exec|(?:/[\w./-]*/)?(?:kubelet|kubelite|hyperkube|k3s|rke2)")
+
+
+def command_line(text: str) -> str:
+    """The kubelet's, from /proc. A program that sets its own title leaves it as one word."""
+    text = text.rstrip("\0\n")
+    return "".join(f"{word}\0" for word in _command(text.split("\0") if "\0" in text else flags.split(text)))
+
+
+def variables_in_flags(texts: Iterable[str]) -> set[str]:
+    """The variables that the kept flags take their values from, as OpenShift's `--system-reserved` does."""
+    uses = (use for text in texts for use in re.findall(r"--([\w-]+)=(\S*\$\S+)", text))
+    return {name for flag, value in uses if flag in _FLAGS for name in re.findall(r"\$\{?(\w+)", value)}
+
+
+def environment_file(text: str, path: str, wanted: Collection[str]) -> str:
+    kept = _variables(envfile.parse(text, path), wanted)
+    return "".join(f"{name}={_quote(value)}\n" for name, value in kept.items())
+
+
+def flag_file(text: str) -> str:
+    return "".join(f"{_quote(word)}\n" for word in _arguments(flags.split(text)))
+
+
+def unit_file(text: str, path: str, wanted: Collection[str]) -> str:
+    lines, current = [], ""
+    for section, key, value in unitfile.parse(text, path):
+        kept = _unit_value(key, value, wanted)
+        if kept is not None:
+            lines += [f"{key}={kept}\n"] if section == current else [f"[{section}]\n", f"{key}={kept}\n"]
+            current = section
+    return "".join(lines) or "[Unit]\n"  # An empty file would mask the unit.
+
+
+def tuned_profile(text: str) -> str:
+    return _lines(text, rf"\[[\w.-]+\]|(?:{_TUNED_KEYS})[ \t]*=.*")
+
+
+def starlingx_file(text: str) -> str:
+    return _lines(re.sub(r"(?m)(?:^|[ \t])#.*", "", text), rf"(?:export )?(?:{_STARLINGX_KEYS})=(?:\([^()]*\)|.*)")
+
+
+def boot_arguments(text: str) -> str:
+    return " ".join(filter(_BOOT_ARGUMENTS.match, text.split())) + "\n"
+
+
+def kubelet_configuration(data: Mapping[str, Any]) -> str:
+    """Every key stays, since one may be a misspelling."""
+    return _json({key: value if key in _FIELDS else _REDACTED for key, value in data.items()})
+
+
+def rancher_configuration(data: Mapping[str, Any]) -> str:
+    kept = {key: data[key] for key in ("data-dir", "node-name") if key in data}
+    for key in (KUBELET_ARG, f"{KUBELET_ARG}+"):
+        if key in data:
+            listed = data[key] if isinstance(data[key], list) else [data[key]]
+            kept[key] = [item for item in map(str, listed) if _flag_name(item) in _FLAGS]
+    return _json(kept)
+
+
+def pod_manifest(data: Mapping[str, Any]) -> str:
+    spec = _only(data.get("spec"), "resources", "overhead", "priority", "initContainers", "containers")
+    for kind in ("initContainers", "containers"):
+        containers = spec[kind] if isinstance(spec.get(kind), list) else []
+        spec[kind] = [_only(container, "name", "resources", "restartPolicy") for container in containers]
+    return _json({"kind": "Pod", "metadata": _only(data.get("metadata"), "name", "namespace"), "spec": spec})
+
+
+def _command(words: Sequence[str]) -> list[str]:
+    return [*words[:1], *_arguments(words[1:], in_command=True)]
+
+
+def _arguments(words: Sequence[str], in_command: bool = False) -> Iterator[str]:
+    """Each kept flag as one word, `--name=value`."""
+    index = 0
+    while index < len(words):
+        word, name = words[index], _flag_name(words[index])
+        index += 1
+        if word.startswith("-") and name:
+            takes_next = "=" not in word and name not in SWITCHES and index < len(words)
+            if takes_next and not words[index].startswith("-" if name in _FLAGS else ("-", "$")):
+                word, index = f"{word}={words[index]}", index + 1
+            if name in _FLAGS and (name != KUBELET_ARG or _flag_name(word.partition("=")[2]) in _FLAGS):
+                yield word
+        elif in_command and _COMMAND_WORD.fullmatch(word):
+            yield word
+
+
+def _flag_name(word: str) -> str:
+    return word.partition("=")[0].lstrip("-").replace("_", "-")
+
+
+def _variables(variables: Mapping[str, str], wanted: Collection[str]) -> dict[str, str]:
+    kept = {
+        name: value if name in wanted or name in _VARIABLES else _joined(_arguments(flags.split(value)))
+        for name, value in variables.items()
+    }
+    # An empty assignment still hides a weaker one.
+    return {name: value for name, value in kept.items() if value or name.startswith("KUBE")}
+
+
+def _unit_value(key: str, value: str, wanted: Collection[str]) -> str | None:
+    if key in ("ExecStart", "ExecStartPre"):
+        words = flags.split(value)
+        return _joined(_command(words) if key == "ExecStart" else words[:1])
+    if key == "Environment" and value:
+        assigned = {name: text for name, _, text in (word.partition("=") for word in flags.split(value))}
+        return _joined(f"{name}={text}" for name, text in _variables(assigned, wanted).items()) or None
+    return value if key in _UNIT_KEYS or key == "Environment" else None
+
+
+def _joined(words: Iterable[str]) -> str:
+    return " ".join(map(_quote, words))
+
+
+def _quote(word: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"' if re.search(r"""[\s"'\\]""", word) else word
+
+
+def _lines(text: str, pattern: str) -> str:
+    return "".join(f"{line.strip()}\n" for line in re.findall(rf"(?m)^[ \t]*(?:{pattern})", text))
+
+
+def _only(data: object, *keys: str) -> dict[str, Any]:
+    return {key: data[key] for key in keys if key in data} if isinstance(data, dict) else {}
+
+
+def _json(data: Mapping[str, Any]) -> str:
+    return json.dumps(data, indent=1, default=str) + "\n"

@@ -1,0 +1,108 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The model's values as plain data, for a module's result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .._concerns.kubelet.reading import service
+from .._core.changes import as_diff
+from .._core.cpuset import CpuSet
+from .._core.declaration import Declaration, write_options
+from .._core.host import Host
+from .._core.layout import FUNCTIONS, Layout
+from .._core.process_groups import ProcessGroups
+from .._core.steps import Step
+from .._core.topology import Topology
+from .._system import lock
+from .._system.machine import Machine
+
+_MOST_THROTTLED = 50
+
+
+def describe_step(step: Step) -> dict[str, object]:
+    return {
+        "module": step.module,
+        "needs": list(step.needs),
+        "affected_pods": [dict(vars(pod)) for pod in step.affected_pods],
+        "summary": step.summary,
+        "stage": step.stage,
+        "args": dict(step.args),
+        "diff": as_diff(step.changes),
+    }
+
+
+def describe_host(machine: Machine, host: Host) -> dict[str, object]:
+    kubelet, starlingx = host.kubelet, host.starlingx
+    return {
+        "name": host.name,
+        "cgroups": host.cgroups.version if host.cgroups else None,
+        "busy": lock.is_held(machine),
+        "kubelet": kubelet
+        and {
+            "version": ".".join(map(str, kubelet.version)) if kubelet.version else None,
+            "distribution": kubelet.distribution,
+            "owner": kubelet.owner,
+            "initialised": kubelet.initialised,
+            "running": kubelet.pid is not None,
+            "healthy": service.is_healthy(machine, kubelet),
+        },
+        "starlingx": starlingx and {"duplex": starlingx.duplex, "active": starlingx.active},
+    }
+
+
+def describe_topology(topology: Topology) -> dict[str, object]:
+    by_node: dict[int | None, list[CpuSet]] = {}
+    for core in topology.cores:
+        by_node.setdefault(core.node, []).append(core.cpus)
+    return {
+        "online": str(topology.online),
+        "boot_isolated": str(topology.boot_isolated),
+        "nodes": [
+            {"id": node, "cpus": str(CpuSet.union(cpus)), "cores": list(map(str, cpus))}
+            for node, cpus in by_node.items()
+        ],
+    }
+
+
+def describe_declaration(declaration: Declaration, layout: Layout) -> dict[str, Mapping[str, object]]:
+    names = ("platform_memory", "cpu_manager_policy", "strict_reservation", "openstack", "cfs_quota")
+    values = {function: getattr(layout, function) for function in FUNCTIONS}
+    values.update({name: getattr(declaration, name) for name in (*names, "exempt_units", "manage")})
+    return {
+        "openstack_compute" if name == "openstack" else name: {"value": value, "source": declaration.sources[name]}
+        for name, value in write_options(values).items()
+    }
+
+
+def describe_usage(host: Host, groups: ProcessGroups | None) -> dict[str, str | None]:
+    """Where each kind of work may run now. None is a kind that could not be looked at."""
+    usage: dict[str, list[CpuSet]] = {}
+    if host.pods is not None:
+        containers = [each for pod in host.pods for each in pod.containers if not each.sandbox]
+        usage["pods"] = [each.cpus for each in containers] or [pod.cpus for pod in host.pods]
+        usage["exclusive"] = [each.exclusive for each in containers]
+    if groups:
+        homes = {each.cgroup for pod in host.pods or () for each in pod.containers if not each.sandbox}
+        usage["pods"] = [each.cpus for each in groups.pods if each.cpuset in homes] or usage.get("pods", [])
+        usage["daemons"] = [process.cpus for process in groups.daemons]
+        usage["vms"] = [process.cpus for process in groups.vms]
+        usage["poll_threads"] = [thread.cpus for _process, thread in groups.poll_threads]
+    if host.interrupts:
+        usage["irqs"] = [irq.cpus for irq in host.interrupts.irqs if irq.movable]
+    kinds = ("daemons", "pods", "exclusive", "vms", "poll_threads", "irqs")
+    return {kind: str(CpuSet.union(usage[kind])) if kind in usage else None for kind in kinds}
+
+
+def describe_throttled(host: Host) -> list[dict[str, object]]:
+    """Pods that still have a quota, by their most throttled cgroup."""
+    rows = []
+    for pod in host.pods or ():
+        levels = [pod.bandwidth, *(container.bandwidth for container in pod.containers)]
+        limited = [each for each in levels if each.quota_us is not None]
+        throttled, periods = max(((each.throttled_periods, each.periods) for each in limited), default=(0, 0))
+        if throttled:
+            rows.append((throttled, periods, pod.namespace, pod.name))
+    keys = ("throttled_periods", "periods", "namespace", "name")
+    return [dict(zip(keys, row)) for row in sorted(rows, reverse=True)[:_MOST_THROTTLED]]

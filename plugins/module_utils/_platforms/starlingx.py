@@ -1,0 +1,119 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a StarlingX host says about itself: its split, its pair, and whether its tasks are floating on purpose."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+
+from .._core import inputs
+from .._core.cpuset import NO_CPUS, CpuSet
+from .._core.errors import Refusal, quoted
+from .._core.host import StarlingX
+from .._core.topology import Topology
+from .._formats import envfile, flags
+from .._system.machine import Machine, decode
+from .._system.sysfs import read_topology
+
+PLATFORM_CONF = "/etc/platform/platform.conf"
+WORKER_RESERVED = "/etc/platform/worker_reserved.conf"
+MARKER = "/etc/platform/.task_affining_incomplete"
+# A swact floats tasks for 90 seconds. A boot does until its core pods, and OpenStack's, have been up for 150, and has
+# no timeout: after an hour it is waiting for a pod that will not come.
+STALE_AFTER_SECONDS = 3600
+
+_VSWITCH = "COMPUTE_VSWITCH_CORES"
+_MEMORY = "WORKER_BASE_RESERVED"
+_PER_NODE = {
+    _VSWITCH: (r"node([0-9]{1,5}):([0-9]{1,5})", "node0:2"),
+    _MEMORY: (r"node([0-9]{1,5}):([0-9]{1,9})M(?:i?B|i)(?::[0-9]+)?", "node0:10000MB:2"),  # Its MB are MiB.
+}
+
+
+def read_starlingx(machine: Machine) -> StarlingX | None:
+    platform, reserved = _variables(machine, PLATFORM_CONF), _variables(machine, WORKER_RESERVED)
+    if not platform and not reserved:
+        return None
+    # Workers carry their system's mode too, but only the controllers are a pair.
+    is_controller = platform.get("nodetype", "controller").lower() == "controller"
+    duplex = is_controller and platform.get("system_mode", "").lower().startswith("duplex")
+    marked = machine.exists(MARKER)
+    stale = marked and _marker_age(machine) > STALE_AFTER_SECONDS
+    return StarlingX(
+        duplex=duplex,
+        declared=_declared(machine, reserved),
+        active=_is_active(machine) if duplex and machine.live else None,
+        floating=marked and not stale,
+        stale_marker=MARKER if stale else None,
+    )
+
+
+def _variables(machine: Machine, path: str) -> dict[str, str]:
+    """Bash reads these files, so `export`, a comment after a value and an array over several lines all count."""
+    text = re.sub(r"(?m)^[ \t]*export[ \t]+|[ \t]+#[^\r\n]*", "", machine.read(path) or "")
+    text = re.sub(r"=\([^()]*\)", lambda array: " ".join(re.sub(r"(?m)^#.*|\\", "", array[0]).split()), text)
+    return envfile.parse(text, path)
+
+
+def _declared(machine: Machine, reserved: Mapping[str, str]) -> dict[str, object]:
+    platform = inputs.cpu_list(reserved.get("PLATFORM_CPU_LIST", ""), f"PLATFORM_CPU_LIST in {WORKER_RESERVED}")
+    if not platform:  # The packaged placeholder, whose other values are only examples.
+        return {}
+    declared: dict[str, object] = {"platform_cpus": str(platform)}
+    if memory := _per_node(reserved, _MEMORY):
+        declared["platform_memory"] = {node: f"{mebibytes}Mi" for node, mebibytes in memory.items()}
+    topology = read_topology(machine)
+    counts = _per_node(reserved, _VSWITCH)
+    vswitch = _vswitch_cpus(topology, platform, counts)
+    declared.update({"vswitch_cores": counts} if vswitch is None else {"vswitch_cpus": str(vswitch)})
+    isolated = topology.boot_isolated - platform - (vswitch or NO_CPUS)
+    declared["isolated_cpus"] = str(isolated)
+    if topology.split_cores(platform) or topology.split_cores(isolated):
+        declared["allow_split_cores"] = True
+    return declared
+
+
+def _per_node(reserved: Mapping[str, str], name: str) -> dict[str, int]:
+    """An array like `("node0:2" "node1:0")`, without its zeros."""
+    pattern, example = _PER_NODE[name]
+    figures = {}
+    for word in flags.split(reserved.get(name, "").strip("()")):
+        match = re.fullmatch(pattern, word)
+        if not match:
+            raise Refusal(
+                f'{name} in {WORKER_RESERVED} has the unknown entry {quoted(word)}. Write it like "{example}".'
+            )
+        if int(match[2]):
+            figures[str(int(match[1]))] = int(match[2])
+    return figures
+
+
+def _vswitch_cpus(topology: Topology, platform: CpuSet, counts: Mapping[str, int]) -> CpuSet | None:
+    """The file has only counts, but the kernel booted these cores as isolated. None where it cannot tell."""
+    if counts and not topology.boot_isolated:
+        return None
+    cpus = NO_CPUS
+    for node, count in counts.items():
+        free = [core.cpus for core in topology.cores if core.node == int(node) and not core.cpus & platform]
+        if len(free) < count:
+            return None
+        cpus |= CpuSet.union(sorted(free, key=lambda core: not core & topology.boot_isolated)[:count])
+    return cpus
+
+
+def _is_active(machine: Machine) -> bool | None:
+    answer = decode(machine.run(["sm-query", "service", "management-ip"], check=False, timeout=10))
+    if "enabled-active" in answer:
+        return True
+    return False if "disabled" in answer or "standby" in answer else None
+
+
+def _marker_age(machine: Machine) -> float:
+    """A copy has no file times. There the marker is taken for the boot's, since a swact's is so brief."""
+    modified = machine.modified(MARKER)
+    if modified is not None:
+        return time.time() - modified
+    uptime = re.match("[0-9]{1,12}", machine.value("/proc/uptime") or "")
+    return int(uptime[0]) if uptime else 0

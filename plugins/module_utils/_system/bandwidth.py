@@ -1,0 +1,49 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A cgroup's CFS quota and throttling counters, in the files of cgroup v1 and v2."""
+
+from __future__ import annotations
+
+import re
+
+from .._core.pods import Bandwidth
+from .._core.quota import Quota
+from .machine import Machine
+
+NESTED = "/container"  # crun keeps a container's processes, and a copy of its limits, in this child.
+
+_UNLIMITED = Bandwidth()
+_COUNTER = re.compile(r"^(\w+) ([0-9]{1,20})$", re.MULTILINE)
+
+
+def read_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
+    """One read where there is no quota, as in most cgroups."""
+    quota = Quota.parse(machine.value(f"{folder}/cpu.max" if unified else f"{folder}/cpu.cfs_quota_us"))
+    if not quota.limited:
+        return _UNLIMITED
+    period_us = None if unified else machine.number(f"{folder}/cpu.cfs_period_us")
+    counters = dict(_COUNTER.findall(machine.read(f"{folder}/cpu.stat") or ""))
+    return Bandwidth(
+        quota.quota_us,
+        period_us or quota.period_us,
+        int(counters.get("nr_periods", 0)),
+        int(counters.get("nr_throttled", 0)),
+        int(counters.get("throttled_usec", 0)) or int(counters.get("throttled_time", 0)) // 1000,
+    )
+
+
+def read_nested_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
+    """Of a container and its nested cgroup, the one that holds it back."""
+    both = (read_bandwidth(machine, each, unified) for each in (folder, folder + NESTED))
+    return max(both, key=lambda each: (each.quota_us is not None, each.throttled_periods))
+
+
+def write_quota(machine: Machine, folder: str, unified: bool, quota: Quota) -> None:
+    if unified:
+        machine.set_value(f"{folder}/cpu.max", f"{quota.quota_us} {quota.period_us}" if quota.limited else "max")
+        return
+    if quota.limited and machine.number(f"{folder}/cpu.cfs_period_us") not in (None, quota.period_us):
+        # The old quota over the new period could be more than the parent allows.
+        machine.set_value(f"{folder}/cpu.cfs_quota_us", "-1")
+        machine.set_value(f"{folder}/cpu.cfs_period_us", str(quota.period_us))
+    machine.set_value(f"{folder}/cpu.cfs_quota_us", str(quota.quota_us or -1))

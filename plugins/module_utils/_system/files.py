@@ -1,0 +1,79 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Atomic file writes that keep owner, mode, labels and links."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+
+from .._core.changes import FILE, Change
+from .._core.errors import Failure
+from .machine import Machine, encode
+
+
+def file_changes(machine: Machine, wanted: dict[str, str | None]) -> list[Change]:
+    """What it takes for each path to hold its text, or to be absent for None."""
+    changes = (Change(FILE, path, machine.read(path), text) for path, text in wanted.items())
+    return [change for change in changes if change.before != change.after]
+
+
+def put(machine: Machine, path: str, text: str | None, mode: int = 0o644) -> None:
+    """Replace a file whole or not at all; None removes it. `mode` is for a new file."""
+    try:
+        real = os.path.realpath(machine.locate(path))
+        if text is None:
+            _remove(real)
+        else:
+            _replace(real, encode(text), mode)
+    except OSError as error:
+        fix = "Free some space" if "space" in str(error.strerror) else "Make it writable"
+        raise Failure(f"{path} could not be written: {error.strerror}. {fix}, then run again.") from None
+
+
+def remove_with_folder(machine: Machine, path: str) -> None:
+    """Remove a file, and its folder if that leaves it empty."""
+    put(machine, path, None)
+    with contextlib.suppress(OSError):
+        os.rmdir(machine.locate(os.path.dirname(path)))
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def _replace(path: str, data: bytes, mode: int) -> None:
+    folder, name = os.path.split(path)
+    os.makedirs(folder, 0o755, exist_ok=True)
+    # Neither systemd nor the kubelet reads a drop-in with this ending.
+    draft = os.path.join(folder, f".{name}.coresplit-new")
+    _remove(draft)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            _copy_attributes(path, file.fileno(), mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        _remove(draft)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy_attributes(source: str, descriptor: int, new_mode: int) -> None:
+    try:
+        status = os.stat(source)
+    except FileNotFoundError:
+        os.fchmod(descriptor, new_mode)
+        return
+    os.fchown(descriptor, status.st_uid, status.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
+    with contextlib.suppress(OSError):  # Not every file system has SELinux labels or ACLs.
+        for attribute in os.listxattr(source):
+            os.setxattr(descriptor, attribute, os.getxattr(source, attribute))

@@ -1,0 +1,54 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""One module call's hold on a host: check mode, the lock, and the list of changes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from .._core.changes import Change
+from . import lock, record
+from .machine import Machine
+
+
+class Session:
+    def __init__(
+        self, machine: Machine, *, check_mode: bool = False, run: lock.Run | None = None, holder: str = ""
+    ) -> None:
+        self.machine = machine
+        self.check_mode = check_mode
+        self.run = run  # None for a module that is used on its own.
+        self.recording = True  # Off while undoing, and for what should leave no trace.
+        self.changes: list[Change] = []
+        self.warnings: list[str] = []
+        self._holder = holder or f"PID {os.getpid()}"
+        self._lock: int | None = None
+
+    def lock(self) -> None:
+        if self._lock is None and not self.check_mode:
+            self._lock = lock.acquire(self.machine, self.run, self._holder)
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def begin(self, changes: Sequence[Change]) -> bool:
+        """Note changes before they are made, so that a crash loses no original. True means: now make them."""
+        if changes and not self.check_mode:
+            self._note(changes)
+        self.changes += changes
+        return bool(changes) and not self.check_mode
+
+    def retract(self, changes: Sequence[Change]) -> None:
+        """Take back changes that were begun but did not happen, or were rolled back."""
+        withdrawn = set(changes)
+        self.changes = [change for change in self.changes if change not in withdrawn]
+        if changes and not self.check_mode:
+            self._note([Change(change.kind, change.target, change.after, change.before) for change in changes])
+
+    def _note(self, changes: Sequence[Change]) -> None:
+        if self.recording:
+            self.lock()
+            record.save(self.machine, record.load(self.machine).noting(changes, record.boot_id(self.machine)))

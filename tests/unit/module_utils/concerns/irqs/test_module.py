@@ -1,0 +1,253 @@
+import errno
+import os
+
+import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import irqbalance
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs.kernel import read_interrupts
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
+from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import (
+    DEFAULT_MASK,
+    WORKQUEUE_MASK,
+    WRITEBACK_MASK,
+)
+from ansible_collections.coresplit.aio.plugins.module_utils._system import record
+from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
+from ansible_collections.coresplit.aio.plugins.module_utils._system.sysfs import read_topology
+from hypothesis import given
+from hypothesis import strategies as st
+from support.trees import FakeMachine
+
+DEBIAN, RHEL = "/etc/default/irqbalance", "/etc/sysconfig/irqbalance"
+MEMBERS = "/sys/fs/cgroup/system.slice/irqbalance.service/cgroup.procs"
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
+SHIPPED = "# Banned CPUs\r\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_ARGS='--deepestcache=2'"
+RESTART = ["systemctl", "try-restart", "irqbalance.service"]
+PLATFORM = {"cpus": "0-1"}
+
+
+class Kernel(FakeMachine):
+    """Notes each write to a mask among its commands, and can refuse it."""
+
+    def __init__(self, tree):
+        super().__init__(tree.root)
+        self.errors = {}  # By path: an errno, or None to accept the write and drop it.
+
+    def set_value(self, path, value):
+        if path.startswith(("/proc", "/sys")):
+            self.commands.append(path)
+        if path not in self.errors:
+            super().set_value(path, value)
+        elif self.errors[path]:
+            raise OSError(self.errors[path], os.strerror(self.errors[path]))
+
+
+def path_of(number):
+    return f"/proc/irq/{number}/smp_affinity_list"
+
+
+def add_irq(tree, number, device, cpus):
+    tree.write(path_of(number), f"{cpus}\n").path(f"/proc/irq/{number}/{device}").mkdir()
+
+
+@pytest.fixture
+def kernel(tree):
+    tree.cpus().write(BOOT_ID, "first").write(DEBIAN, SHIPPED).write(MEMBERS, "500\n")
+    for path in (DEFAULT_MASK, WORKQUEUE_MASK, WRITEBACK_MASK):
+        tree.write(path, "ff\n")
+    for each in [(4, "ttyS0", "1"), (24, "eth0-rx", "0-7"), (25, "eth0-tx", "5"), (36, "nvme0q3", "4-5")]:
+        add_irq(tree, *each)
+    tree.path(path_of(36)).chmod(0o444)
+    return Kernel(tree)
+
+
+def observed(machine):
+    return Host("", read_topology(machine), interrupts=read_interrupts(machine))
+
+
+def run(machine, params, check_mode=False):
+    session = Session(machine, check_mode=check_mode)
+    try:
+        return session, irq.run(session, params)
+    finally:
+        session.unlock()
+
+
+def undo(machine, check_mode=False):
+    session = Session(machine, check_mode=check_mode)
+    session.recording = False
+    irq.undo(session, observed(machine), record.load(machine))
+    return session
+
+
+def masks(machine, *numbers):
+    return [machine.value(path_of(number)) for number in numbers]
+
+
+def settings_of(tree):
+    return {path: data for path, data in tree.snapshot().items() if not path.startswith(("/var", "/run"))}
+
+
+def test_irqbalance_goes_first_and_a_second_run_does_nothing(tree, kernel):
+    before, planned = tree.snapshot(), irq.plan(kernel, observed(kernel), PLATFORM)
+    check, predicted = run(kernel, PLATFORM, check_mode=True)
+    assert (tree.snapshot(), kernel.commands) == (before, [])
+    session, result = run(kernel, PLATFORM)
+    assert planned == check.changes == session.changes
+    unmovable = [{"irq": 36, "devices": ["nvme0q3"], "cpus": "4-5", "reason": "immovable"}]
+    assert result == predicted == {"moved": [24, 25], "unmovable": unmovable}
+    assert kernel.commands == [RESTART, DEFAULT_MASK, WORKQUEUE_MASK, WRITEBACK_MASK, path_of(24), path_of(25)]
+    assert masks(kernel, 4, 24, 25, 36) == ["1", "0-1", "0-1", "4-5"]
+    assert {kernel.value(path) for path in (DEFAULT_MASK, WORKQUEUE_MASK, WRITEBACK_MASK)} == {"3"}
+    values = irqbalance.envfile.parse(tree.read(DEBIAN), DEBIAN)
+    assert (values["IRQBALANCE_BANNED_CPULIST"], values["IRQBALANCE_BANNED_CPUS"]) == ("2-7", "fc")
+
+    tree.write(path_of(24), "0\n")  # As irqbalance will.
+    kernel.commands.clear()
+    assert (run(kernel, PLATFORM)[0].changes, kernel.commands) == ([], [])
+
+
+def test_a_stopped_irqbalance_is_configured_and_not_started(tree, kernel):
+    tree.path(DEBIAN).unlink()
+    tree.write(RHEL, "IRQBALANCE_BANNED_CPUS=00000001\n").write(MEMBERS)
+    run(kernel, PLATFORM)
+    assert RESTART not in kernel.commands
+    assert read_interrupts(kernel).irqbalance.banned == CpuSet.parse("2-7")
+    assert not kernel.exists(DEBIAN)
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_missing_file_is_made_only_for_an_installed_irqbalance(tree, kernel, installed):
+    tree.path(DEBIAN).unlink()
+    tree.write(f"/usr/lib/systemd/system/{'irqbalance' if installed else 'other'}.service")
+    run(kernel, PLATFORM)
+    assert kernel.exists(DEBIAN) == installed
+    undo(kernel)
+    assert not kernel.exists(DEBIAN)
+
+
+def test_a_failed_restart_changes_nothing(tree, kernel):
+    def respond(command):
+        if command == RESTART:
+            raise Failure("Job failed.")
+
+    before, kernel.respond = settings_of(tree), respond
+    with pytest.raises(Failure, match="irqbalance did not restart"):
+        run(kernel, PLATFORM)
+    assert (settings_of(tree), record.load(kernel).originals) == (before, {})
+
+
+@pytest.mark.parametrize(
+    ("error", "reason", "tried_elsewhere"),
+    [
+        (errno.EIO, "immovable", False),
+        (errno.EPERM, "immovable", False),
+        (errno.ENOSPC, "no_vectors", True),
+        (None, "not_kept", True),
+    ],
+)
+def test_a_refusal_is_no_change_and_does_not_stay_pending(kernel, error, reason, tried_elsewhere):
+    kernel.errors[path_of(25)] = error
+    session, result = run(kernel, PLATFORM)
+    assert (result["moved"], result["unmovable"][0]["reason"]) == ([24], reason)
+    assert path_of(25) not in [each.target for each in (*session.changes, *record.load(kernel).originals.values())]
+    assert any("vectors" in warning for warning in session.warnings) == (reason == "no_vectors")
+    assert irq.plan(kernel, observed(kernel), PLATFORM) == []
+    assert run(kernel, PLATFORM, check_mode=True)[1]["unmovable"] == result["unmovable"]
+    assert (25 in run(kernel, {"cpus": "0-3"}, check_mode=True)[1]["moved"]) == tried_elsewhere
+
+
+def test_a_busy_irq_is_tried_again_by_the_next_run(kernel):
+    kernel.errors[path_of(25)] = errno.EBUSY
+    assert run(kernel, PLATFORM)[1]["unmovable"][0]["reason"] == "busy"
+    kernel.errors.clear()
+    assert run(kernel, PLATFORM)[1]["moved"] == [25]
+
+
+def test_devices_get_their_own_cpus_and_irqbalance_leaves_them(tree, kernel):
+    devices = [{"name": "eth0-tx", "cpus": 6}, {"name": "eth0*", "cpus": "2-3"}, {"name": "ib0", "cpus": 7}]
+    params = {**PLATFORM, "devices": devices, "workqueues": False}
+    session, _ = run(kernel, params)
+    assert (masks(kernel, 24, 25), kernel.value(WORKQUEUE_MASK)) == (["2-3", "6"], "ff")
+    assert "--deepestcache=2 --banirq=24 --banirq=25" in tree.read(DEBIAN)
+    assert session.warnings == ['Device "ib0" has no IRQ. See /proc/interrupts for the names.']
+    assert not run(kernel, params)[0].changes
+
+
+@pytest.mark.parametrize("device", ["0000:00:02.0", "0000:00:02.0/virtio0"])
+def test_an_interface_alone_steers_only_its_irqs(tree, kernel, device):
+    tree.write("/sys/devices/0000:00:02.0/msi_irqs/25").write(f"/sys/devices/{device}/uevent")
+    tree.write("/sys/class/net/ens2/mtu").path("/sys/class/net/ens2/device").symlink_to(f"../../../devices/{device}")
+    run(kernel, {"devices": [{"name": "ens2", "cpus": "7"}]})
+    assert kernel.commands == [RESTART, path_of(25)]
+    assert read_interrupts(kernel).irqbalance.banned is None
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({}, "nothing to steer"),
+        ({"cpus": "8"}, "offline or absent"),
+        ({"cpus": "0", "devices": [{"name": "eth0*", "cpus": ""}]}, 'device "eth0.*is empty'),
+    ],
+)
+def test_refusals_write_nothing(tree, kernel, params, message):
+    before = tree.snapshot()
+    with pytest.raises(Refusal, match=message):
+        run(kernel, params)
+    assert tree.snapshot() == before
+
+
+def test_a_tree_without_irqs_is_unknown(tree):
+    assert read_interrupts(tree.machine()) is None
+
+
+def test_undo_restores_every_byte_and_mask(tree, kernel):
+    before, kernel.errors[path_of(25)] = settings_of(tree), errno.EIO
+    run(kernel, PLATFORM)
+    run(kernel, {"cpus": "1-2", "devices": [{"name": "24", "cpus": "6-7"}]})
+    tree.write(path_of(24), "7\n")
+    kernel.commands.clear()
+    predicted, session = undo(kernel, check_mode=True), undo(kernel)
+    assert (predicted.changes, session.warnings, kernel.commands[0]) == (session.changes, [], RESTART)
+    assert settings_of(tree) == before
+    assert not read_interrupts(kernel).refused
+    assert not undo(kernel).changes
+
+
+def test_undo_keeps_what_someone_else_has_changed(tree, kernel):
+    run(kernel, {**PLATFORM, "devices": [{"name": "24", "cpus": "6"}]})
+    edited = tree.read(DEBIAN).replace("--banirq=24", "--banirq=24 --banirq=9").replace("2-7", "3-7")
+    tree.write(DEBIAN, edited + "\nIRQBALANCE_ONESHOT=1\n").write(path_of(25), "3\n")
+    file_warning, mask_warning = undo(kernel).warnings
+    assert irqbalance.envfile.parse(tree.read(DEBIAN), DEBIAN) == {
+        "IRQBALANCE_ARGS": "--deepestcache=2 --banirq=9",
+        "IRQBALANCE_BANNED_CPULIST": "3-7",
+        "IRQBALANCE_ONESHOT": "1",
+    }
+    assert "except IRQBALANCE_BANNED_CPULIST" in file_warning
+    assert path_of(25) in mask_warning
+    assert masks(kernel, 24, 25) == ["0-7", "3"]
+
+
+def test_undo_widens_an_irq_that_took_our_default(tree, kernel):
+    run(kernel, PLATFORM)
+    add_irq(tree, 40, "eth1", "0-1")
+    undo(kernel)
+    assert masks(kernel, 4, 40) == ["1", "0-7"]
+
+
+def test_undo_after_a_reboot_restores_only_the_file(tree, kernel):
+    run(kernel, PLATFORM)
+    tree.write(BOOT_ID, "second")
+    assert [change.target for change in undo(kernel).changes] == [DEBIAN]
+
+
+@given(st.sets(st.integers(0, 99)), st.sampled_from(["", SHIPPED, "IRQBALANCE_BANNED_CPULIST=-\n"]))
+def test_banned_cpus_round_trip(ids, text):
+    cpus, online = CpuSet(ids), CpuSet(range(100))
+    edited = irqbalance.ban_cpus(text, cpus, online, DEBIAN)
+    assert (irqbalance.banned_cpus(edited, DEBIAN) or CpuSet()) == cpus
+    assert irqbalance.ban_cpus(edited, cpus, online, DEBIAN) == edited

@@ -1,0 +1,18 @@
+from ansible_collections.coresplit.aio.plugins.module_utils._core.changes import CPUSET, FILE, MASK, Change, as_diff
+
+
+def test_each_file_has_an_entry_and_live_values_share_one():
+    changes = [
+        Change(CPUSET, "/a", None, "0"),
+        Change(FILE, "/f", None, "\udce9\n"),
+        Change(MASK, "7", "0", "1", "sshd"),
+    ]
+    assert [(entry["after_header"], entry["before"], entry["after"]) for entry in as_diff(changes)] == [
+        ("/f", "", "?\n"),
+        ("running host", "cpuset /a: unset\nmask sshd: 0\n", "cpuset /a: 0\nmask sshd: 1\n"),
+    ]
+
+
+def test_a_long_diff_is_cut():
+    (entry,) = as_diff([Change(MASK, str(tid), "0", "1") for tid in range(60)])
+    assert entry["after"].splitlines()[49:] == ["mask 49: 1", "and 10 more"]

@@ -1,7 +1,0 @@
-import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._kubelet import restart
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr(restart, "HOLD_SECONDS", 0)
