@@ -17,6 +17,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state 
     Kubelet,
     Source,
 )
+from ansible_collections.coresplit.aio.plugins.module_utils._core.platform import PlatformState
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import BURSTABLE, Bandwidth, Container, Pod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.process_groups import group_processes
 from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import Process
@@ -27,6 +28,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import 
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Core, Memory, Topology
 from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Tuning
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import examine
+from ansible_collections.coresplit.aio.plugins.module_utils._platforms.registry import BY_NAME
 
 cpus = CpuSet.parse
 
@@ -48,6 +50,10 @@ def kubelet(fields=None, flags=None, *, shared=None, **others):
     found = Kubelet("kubeadm", (1, 34, 3), 700, "kubelet.service", settings, settings)
     checkpoint = CpuCheckpoint("/var/lib/kubelet/cpu_manager_state", "static", cpus(shared)) if shared else None
     return replace(found, unknown_keys=unknown_keys(sources), cpu_checkpoint=checkpoint, **others)
+
+
+def starlingx(declared=None, **state):
+    return PlatformState("starlingx", "StarlingX", BY_NAME["starlingx"].traits, declared or {}, **state)
 
 
 def pod(name="web", on="0-7", *, within="0-7", namespace="default", quota=None, exclusive=False, number=1):

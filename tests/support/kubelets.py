@@ -8,7 +8,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.re
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import CONSENTS
-from ansible_collections.coresplit.aio.plugins.module_utils._platforms.distributions import BY_NAME
+from ansible_collections.coresplit.aio.plugins.module_utils._platforms.registry import BY_NAME
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 

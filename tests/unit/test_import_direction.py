@@ -1,6 +1,7 @@
 """Each layer of module_utils imports only from the layers below it."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,10 @@ LEVELS = {
     "_boot": 6,
 }
 INPUT_AND_OUTPUT = {"os", "pathlib", "psutil", "shutil", "socket", "ssl", "subprocess", "sys", "tempfile", "time"}
+PLATFORM = re.compile(
+    r"kubeadm|kubespray|starlingx|openshift|microshift|rancher|k3s|rke2|microk8s|k0s|nodeadm|(?<![a-z])eks(?![a-z])",
+    re.I,
+)
 FILES = sorted(path.relative_to(UTILS).with_suffix("").as_posix() for path in UTILS.rglob("*.py"))
 
 
@@ -52,3 +57,9 @@ def test_the_core_does_no_input_or_output():
 
 def test_only_the_ansible_entry_point_knows_ansible():
     assert [name for name in FILES if imports(name)[1] & {"ansible", "ansible_collections"}] == ["_ansible"]
+
+
+def test_only_the_platforms_name_a_platform():
+    outside = [path for path in UTILS.rglob("*.py") if "_platforms" not in path.parts]
+    assert PLATFORM.search((UTILS / "_platforms/registry.py").read_text())
+    assert not [(path.name, name) for path in outside for name in PLATFORM.findall(path.read_text())]

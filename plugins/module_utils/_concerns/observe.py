@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from .._core.errors import SplitError
 from .._core.host import Host
-from .._platforms import starlingx
+from .._platforms import registry as platforms
 from .._system import apiserver, cgroups, pods, processes, record, roots, sysfs
 from .._system.machine import Machine
 from .irqs import kernel as irqs
@@ -57,7 +57,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
         pod_specs=specs or (),
         node=node,
         interrupts=part("interrupts", lambda: irqs.read_interrupts(machine) if interrupts else None, "no /proc/irq"),
-        starlingx=part("starlingx", lambda: starlingx.read_starlingx(machine)),
+        platform=part("platform", lambda: platforms.read_state(machine)),
         applied=part("applied", lambda: record.load(machine).applied),
         gaps=gaps,
         faults=faults,

@@ -12,7 +12,6 @@ from .allocatable import Allocatable
 from .declaration import Declaration
 from .findings import Unchecked
 from .host import KUBELET_CONFIG, Host
-from .kubelet.state import OPENSHIFT, STARLINGX
 from .layout import Layout
 from .masks import InheritedMask, inherited_masks
 from .process_groups import ProcessGroups
@@ -73,27 +72,15 @@ class AuditContext:
         return policy == "static" or not self._knows("cpuManagerPolicy")
 
     @property
-    def is_starlingx(self) -> bool:
-        return self.host.starlingx is not None or self._owner == STARLINGX
-
-    @property
-    def is_openshift(self) -> bool:
-        return self._owner == OPENSHIFT
-
-    @property
     def in_transition(self) -> bool:
-        """StarlingX spreads its tasks on purpose during a boot or a swact."""
-        starlingx = self.host.starlingx
-        return starlingx is not None and starlingx.floating and not starlingx.stale_marker
+        """The platform has spread its tasks on purpose, for a boot or a failover."""
+        platform = self.host.platform
+        return platform is not None and platform.floating and not platform.stale_marker
 
     @cached_property
     def inherited_masks(self) -> list[InheritedMask]:
         host = self.host
         return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
-
-    @property
-    def _owner(self) -> str | None:
-        return self.host.kubelet.owner if self.host.kubelet else None
 
     def _knows(self, field: str) -> bool:
         kubelet = self.host.kubelet

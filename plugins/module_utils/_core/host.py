@@ -12,6 +12,7 @@ from .cpuset import CpuSet
 from .errors import SplitError
 from .irqs import Interrupts
 from .kubelet.state import Kubelet
+from .platform import STOCK, PlatformState, Traits
 from .pods import Node, Pod, PodSpec
 from .processes import Process
 from .topology import Memory, Topology
@@ -20,15 +21,6 @@ from .topology import Memory, Topology
 THREADS = "threads"
 KUBELET_CONFIG = "kubelet_config"
 KUBELET_STATE = "kubelet_state"  # Its checkpoints, and the environment files that hold its flags.
-
-
-@dataclass(frozen=True)
-class StarlingX:
-    duplex: bool
-    declared: Mapping[str, object]  # What its files say, as `cpu_split_info` options.
-    active: bool | None = None  # Whether this is the active controller, where that can be told.
-    floating: bool = False  # It has spread platform tasks on purpose, for a boot or a swact.
-    stale_marker: str | None = None  # The marker of such a spell that has outlived it.
 
 
 @dataclass(frozen=True)
@@ -52,10 +44,15 @@ class Host:
     pod_specs: tuple[PodSpec, ...] = ()  # For each running pod, from the best source that there is.
     node: Node | None = None
     interrupts: Interrupts | None = None
-    starlingx: StarlingX | None = None
+    platform: PlatformState | None = None
     applied: Applied | None = None
     gaps: Mapping[str, str] = field(default_factory=dict)  # Why a part is None, by its field name.
     faults: Mapping[str, SplitError] = field(default_factory=dict)  # For the parts that are there but unreadable.
+
+    @property
+    def traits(self) -> Traits:
+        known = self.platform or self.kubelet
+        return known.traits if known else STOCK
 
     def require(self, *parts: str) -> None:
         """An audit can do without a part that is broken. A change must not."""

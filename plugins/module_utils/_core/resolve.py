@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Settles where each value comes from: a variable, a label, StarlingX's files, the record, the kubelet, the default."""
+"""Settles where each value comes from: a variable, a label, the platform, the record, the kubelet, the default."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from . import inputs
 from .declaration import AREAS, OPENSTACK_LABEL, POLICIES, POLICY_LABEL, Declaration, read_options, write_options
 from .errors import Refusal
 from .host import Applied, Host
-from .kubelet.state import STARLINGX
 from .layout import FUNCTIONS, Layout
 from .quantity import MI
 
@@ -38,10 +37,11 @@ _Layers = list[tuple[str, Mapping[str, Any]]]
 
 def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declaration:
     """`given` is what `read_options` returned."""
+    own = host.platform
     layers: _Layers = [
         (DECLARED, given),
         (f"label {POLICY_LABEL}", _label_options(given, host)),
-        ("StarlingX's files", read_options(host.starlingx.declared, "StarlingX's ") if host.starlingx else {}),
+        *([(f"{own.title}'s files", read_options(own.declared, f"{own.title}'s "))] if own else []),
         (LAST_APPLIED, read_options(host.applied.options) if host.applied else {}),
         ("running kubelet", _kubelet_options(host)),
         (DEFAULT, {**_DEFAULTS, "platform_memory": _default_memory(host)}),
@@ -87,8 +87,7 @@ def _kubelet_options(host: Host) -> dict[str, object]:
     if host.kubelet is None:
         return {}
     settings = host.kubelet.settings
-    # StarlingX patches its kubelet to leave containers with exclusive CPUs without quota.
-    with_quota = "exclusive_exempt" if host.kubelet.owner == STARLINGX else "enabled"
+    with_quota = "exclusive_exempt" if host.kubelet.traits.exempts_guaranteed else "enabled"
     return {
         "cpu_manager_policy": settings.cpu_policy if settings.cpu_policy in POLICIES else "none",
         "strict_reservation": settings.strict_reservation,

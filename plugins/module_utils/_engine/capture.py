@@ -17,6 +17,7 @@ from .._core.host import Host
 from .._core.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
 from .._core.processes import Process
 from .._formats import document
+from .._platforms.registry import PLATFORMS
 from .._system import capture_notes, cgroups, record
 from .._system.apiserver import NODE_SNAPSHOT, node_snapshot
 from .._system.archive import FOLDER, Member, pack
@@ -36,7 +37,6 @@ _ENVIRONMENT_FILE = re.compile(r"/etc/(?:default|sysconfig)/.*|.*[./-]env")
 _NAMED_ENVIRONMENT_FILE = re.compile(r"^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(\S+)", re.MULTILINE)
 _UNIT_FILE = re.compile(r".*/systemd/.*")
 _DOCUMENT = re.compile(r".*(?:\.(?:yaml|yml|json|conf)|manifests/[^/]+)")
-_RANCHER_FILE = re.compile(r"/etc/rancher/[^/]+/config\.yaml.*")
 # A file that cannot be parsed cannot be redacted. Every parser refuses a NUL, so it stays unparsable in the capture.
 _UNPARSABLE = "\0The host's file could not be parsed, so it was left out.\n"
 
@@ -133,8 +133,9 @@ def _files(recording: RecordingMachine, host: Host) -> Iterator[tuple[str, str]]
 def _redacted(path: str, text: str, kind: str | None, wanted: Collection[str]) -> str:
     if path == record.PATH:
         return _without_originals(text)
-    if path.startswith("/etc/platform/"):
-        return redaction.starlingx_file(text)
+    for platform in PLATFORMS:
+        if (kept := platform.captured(path, text, redaction.keeps_flag)) is not None:
+            return kept
     if path.endswith("/tuned.conf"):
         return redaction.tuned_profile(text)
     if kind == ENVIRONMENT or (kind is None and _ENVIRONMENT_FILE.fullmatch(path)):
@@ -149,8 +150,6 @@ def _redacted(path: str, text: str, kind: str | None, wanted: Collection[str]) -
 def _document(path: str, text: str, kind: str | None) -> str:
     """Any other document, a kubeconfig above all, is kept as an empty file."""
     data = document.parse(text, path)
-    if _RANCHER_FILE.fullmatch(path):
-        return redaction.rancher_configuration(data)
     if data.get("kind") == "Pod":
         return redaction.pod_manifest(data)
     if kind in (CONFIG, DROP_IN) or data.get("kind") == "KubeletConfiguration":

@@ -50,8 +50,8 @@ def live_steps(
     machine: Machine, host: Host, declaration: Declaration, layout: Layout, earlier: Sequence[Step] = ()
 ) -> list[Step]:
     """`earlier` are the steps that will have run by then."""
-    # StarlingX spreads its tasks on purpose while it boots or swacts, and pulls them back itself.
-    floating = host.starlingx is not None and host.starlingx.floating
+    # A platform may spread its tasks on purpose for a boot or a failover, and pulls them back itself.
+    floating = host.platform is not None and host.platform.floating
     steps = [] if floating or host.cgroups is None else _confining_steps(machine, host, declaration, layout, earlier)
     if "quota" in declaration.manage and host.pods:
         steps += _quota_steps(machine, host, declaration, _restarts_kubelet(earlier))

@@ -21,7 +21,7 @@ from .live_steps import live_steps, pod_cpus, widen_steps
 
 def make_plan(machine: Machine, host: Host, declaration: Declaration, layout: Layout, prefix: str) -> list[Step]:
     try:
-        host.require("applied", "starlingx", "cgroups", "processes", "pods")
+        host.require("applied", "platform", "cgroups", "processes", "pods")
         if {"kubelet", "pods", "quota"}.intersection(declaration.manage):
             host.require("kubelet")
         _guard(host, declaration, layout, prefix)

@@ -13,6 +13,7 @@ from .._core.kubelet.fields import BY_FLAG, FIELDS, SWITCHES
 from .._core.kubelet.state import KUBELET_ARG
 from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
+from .._platforms.registry import PLATFORMS, PROCESS_NAMES
 
 _REDACTED = "redacted"
 _LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "data-dir", "kubelet-args-file")
@@ -22,9 +23,9 @@ _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSetting
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
 _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST")
 _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
-_STARLINGX_KEYS = r"nodetype|subfunction|system_type|system_mode|vswitch_type|\w+_(?:CPU_LIST|CORES|BASE_RESERVED)"
 _BOOT_ARGUMENTS = re.compile(r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus)(?:=|$)|--$")
-_COMMAND_WORD = re.compile(r"\$\w+|\$\{\w+\}|server|agent|exec|(?:/[\w./-]*/)?(?:kubelet|kubelite|hyperkube|k3s|rke2)")
+_PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
+_COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
 
 
 def command_line(text: str) -> str:
@@ -34,7 +35,7 @@ def command_line(text: str) -> str:
 
 
 def variables_in_flags(texts: Iterable[str]) -> set[str]:
-    """The variables that the kept flags take their values from, as OpenShift's `--system-reserved` does."""
+    """The variables that the kept flags take their values from."""
     uses = (use for text in texts for use in re.findall(r"--([\w-]+)=(\S*\$\S+)", text))
     return {name for flag, value in uses if flag in _FLAGS for name in re.findall(r"\$\{?(\w+)", value)}
 
@@ -62,10 +63,6 @@ def tuned_profile(text: str) -> str:
     return _lines(text, rf"\[[\w.-]+\]|(?:{_TUNED_KEYS})[ \t]*=.*")
 
 
-def starlingx_file(text: str) -> str:
-    return _lines(re.sub(r"(?m)(?:^|[ \t])#.*", "", text), rf"(?:export )?(?:{_STARLINGX_KEYS})=(?:\([^()]*\)|.*)")
-
-
 def boot_arguments(text: str) -> str:
     return " ".join(filter(_BOOT_ARGUMENTS.match, text.split())) + "\n"
 
@@ -75,13 +72,8 @@ def kubelet_configuration(data: Mapping[str, Any]) -> str:
     return _json({key: value if key in _FIELDS else _REDACTED for key, value in data.items()})
 
 
-def rancher_configuration(data: Mapping[str, Any]) -> str:
-    kept = {key: data[key] for key in ("data-dir", "node-name") if key in data}
-    for key in (KUBELET_ARG, f"{KUBELET_ARG}+"):
-        if key in data:
-            listed = data[key] if isinstance(data[key], list) else [data[key]]
-            kept[key] = [item for item in map(str, listed) if _flag_name(item) in _FLAGS]
-    return _json(kept)
+def keeps_flag(word: str) -> bool:
+    return _flag_name(word) in _FLAGS
 
 
 def pod_manifest(data: Mapping[str, Any]) -> str:

@@ -15,6 +15,7 @@ from .._core.layout import FUNCTIONS, Layout
 from .._core.process_groups import ProcessGroups
 from .._core.steps import Step
 from .._core.topology import Topology
+from .._platforms import registry as platforms
 from .._system import lock
 from .._system.machine import Machine
 
@@ -34,7 +35,7 @@ def describe_step(step: Step) -> dict[str, object]:
 
 
 def describe_host(machine: Machine, host: Host) -> dict[str, object]:
-    kubelet, starlingx = host.kubelet, host.starlingx
+    kubelet = host.kubelet
     return {
         "name": host.name,
         "cgroups": host.cgroups.version if host.cgroups else None,
@@ -48,7 +49,7 @@ def describe_host(machine: Machine, host: Host) -> dict[str, object]:
             "running": kubelet.pid is not None,
             "healthy": service.is_healthy(machine, kubelet),
         },
-        "starlingx": starlingx and {"duplex": starlingx.duplex, "active": starlingx.active},
+        **platforms.describe(host.platform),
     }
 
 

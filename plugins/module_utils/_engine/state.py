@@ -37,7 +37,7 @@ def pending_changes(machine: Machine, host: Host, applied: Applied) -> list[Chan
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
     host = observe(machine, api=not params.get("layout"), interrupts=False)
-    host.require("applied", "starlingx")
+    host.require("applied", "platform")
     applied = _read_applied(params, host)
     changes = pending_changes(machine, host, applied)
     session.recording = False  # These files are wholly ours, and reset knows them by name.

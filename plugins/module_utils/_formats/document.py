@@ -13,7 +13,7 @@ from .._core.errors import Refusal
 from .nodes import Node, plain_scalar
 from .source import BOM, MAX_DEPTH, MAX_VALUES, check_text, unparsable
 
-# OpenShift's machine configs carry files as data URLs, which end up pasted whole.
+# Ignition configs carry files as data URLs, which end up pasted whole.
 _PREFIX = re.compile(rf"{BOM}?(\s*data:(?:text/plain)?(?:;charset=[\w-]+)?,)?")
 
 

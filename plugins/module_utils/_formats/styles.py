@@ -167,7 +167,7 @@ def _inline(value: object, quote: str = "") -> str:
 
 
 def _block(value: object) -> list[str]:
-    """Indented YAML, laid out as kubeadm does."""
+    """Indented YAML, laid out as Kubernetes tools do."""
     lines = []
     if isinstance(value, dict):
         for key, item in value.items():

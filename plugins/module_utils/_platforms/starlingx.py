@@ -1,21 +1,26 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a StarlingX host says about itself: its split, its pair, and whether its tasks are floating on purpose."""
+"""StarlingX splits CPUs by itself, patches its kubelet, and may run as a pair of controllers."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from .._core import inputs
+from .._core.audit_context import AuditContext
 from .._core.cpuset import NO_CPUS, CpuSet
 from .._core.errors import Refusal, quoted
-from .._core.host import StarlingX
+from .._core.platform import PlatformState, Traits
+from .._core.quantity import MI
 from .._core.topology import Topology
 from .._formats import envfile, flags
 from .._system.machine import Machine, decode
 from .._system.sysfs import read_topology
+from .base import Clues, Platform
+from .kubeadm import Kubeadm
+from .shell import host_word
 
 PLATFORM_CONF = "/etc/platform/platform.conf"
 WORKER_RESERVED = "/etc/platform/worker_reserved.conf"
@@ -24,6 +29,8 @@ MARKER = "/etc/platform/.task_affining_incomplete"
 # no timeout: after an hour it is waiting for a pod that will not come.
 STALE_AFTER_SECONDS = 3600
 
+_PMON = "/etc/pmon.d/kubelet.conf"
+_KEPT_KEYS = r"nodetype|subfunction|system_type|system_mode|vswitch_type|\w+_(?:CPU_LIST|CORES|BASE_RESERVED)"
 _VSWITCH = "COMPUTE_VSWITCH_CORES"
 _MEMORY = "WORKER_BASE_RESERVED"
 _PER_NODE = {
@@ -32,7 +39,79 @@ _PER_NODE = {
 }
 
 
-def read_starlingx(machine: Machine) -> StarlingX | None:
+class StarlingX(Kubeadm):
+    name = "starlingx"
+    markers = (PLATFORM_CONF,)
+    owns_kubelet = True
+    caveat = "StarlingX regenerates the kubelet's flags at the next unlock. `system host-cpu-modify` lasts."
+    traits = Traits(
+        unshares_reserved=True,
+        assigns_isolated=True,
+        exempts_guaranteed=True,
+        own_cpu_weight=True,
+        spreads_irqs=True,
+        pod_roots=("/k8s-infra", "/k8sinfra", "/k8sinfra.slice"),
+        platform_pod_roots=("/k8sinfra_stx",),
+    )
+
+    def is_mine(self, machine: Machine, clues: Clues) -> bool:
+        return Platform.is_mine(self, machine, clues)
+
+    def read_state(self, machine: Machine) -> PlatformState | None:
+        return read_starlingx(machine)
+
+    def monitor(self, machine: Machine) -> str | None:
+        return "pmon-{action} kubelet" if machine.exists(_PMON) else None
+
+    def captured(self, path: str, text: str, keeps_flag: Callable[[str], bool]) -> str | None:
+        if not path.startswith("/etc/platform/"):
+            return None
+        text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text)
+        lines = re.findall(rf"(?m)^[ \t]*((?:export )?(?:{_KEPT_KEYS})=(?:\([^()]*\)|.*))", text)
+        return "".join(f"{line.strip()}\n" for line in lines)
+
+    def kubelet_fix(self, context: AuditContext) -> str:
+        return _unlock_fix(context)
+
+    def quota_fix(self, context: AuditContext) -> None:
+        """It has no command for this setting."""
+
+    def boot_fix(self, context: AuditContext, arguments: Sequence[str]) -> str:
+        return _unlock_fix(context)
+
+    def restart_fix(self) -> str:
+        return "pmon-restart kubelet"
+
+    def live_advice(self, context: AuditContext) -> list[str]:
+        return [
+            "# For StarlingX itself to apply this split, lock the host, run these, and unlock it:",
+            *(f"#   {command}" for command in _cpu_commands(context, "HOST")),
+        ]
+
+
+def _unlock_fix(context: AuditContext) -> str:
+    host = host_word(context)
+    memory = context.declaration.platform_memory
+    by_node = memory if isinstance(memory, Mapping) else {0: memory} if memory else {}
+    return "\n".join(
+        [
+            "# Unlocking reboots the host. Of a pair, take the standby first.",
+            f"system host-lock {host}",
+            "# Once it is locked:",
+            *_cpu_commands(context, host),
+            *(f"system host-memory-modify -m {-(-size // MI)} {host} {node}" for node, size in by_node.items()),
+            f"system host-unlock {host}",
+        ]
+    )
+
+
+def _cpu_commands(context: AuditContext, host: str) -> list[str]:
+    layout = context.layout
+    functions = {"platform": layout.platform, "vswitch": layout.vswitch, "application-isolated": layout.isolated}
+    return [f"system host-cpu-modify {host} -f {name} -c {cpus}" for name, cpus in functions.items() if cpus]
+
+
+def read_starlingx(machine: Machine) -> PlatformState | None:
     platform, reserved = _variables(machine, PLATFORM_CONF), _variables(machine, WORKER_RESERVED)
     if not platform and not reserved:
         return None
@@ -41,8 +120,11 @@ def read_starlingx(machine: Machine) -> StarlingX | None:
     duplex = is_controller and platform.get("system_mode", "").lower().startswith("duplex")
     marked = machine.exists(MARKER)
     stale = marked and _marker_age(machine) > STALE_AFTER_SECONDS
-    return StarlingX(
-        duplex=duplex,
+    return PlatformState(
+        StarlingX.name,
+        "StarlingX",
+        StarlingX.traits,
+        paired=duplex,
         declared=_declared(machine, reserved),
         active=_is_active(machine) if duplex and machine.live else None,
         floating=marked and not stale,

@@ -27,8 +27,8 @@ def write(host: Host) -> str:
             "restart_pending": kubelet.restart_pending,
             "running": kubelet.running and _plain(kubelet.running),
         }
-    if starlingx := host.starlingx:
-        notes["starlingx"] = {name: getattr(starlingx, name) for name in ("active", "floating", "stale_marker")}
+    if platform := host.platform:
+        notes[platform.name] = {name: getattr(platform, name) for name in ("active", "floating", "stale_marker")}
     return json.dumps(notes, indent=1, default=str) + "\n"
 
 
@@ -52,10 +52,10 @@ def restore(machine: Machine, host: Host) -> Host:
     try:
         if host.kubelet and "kubelet" in notes:
             host = replace(host, kubelet=_kubelet(host.kubelet, notes["kubelet"]))
-        if host.starlingx and "starlingx" in notes:
-            active, floating, marker = (notes["starlingx"][name] for name in ("active", "floating", "stale_marker"))
-            told = replace(host.starlingx, floating=bool(floating), stale_marker=str(marker) if marker else None)
-            host = replace(host, starlingx=replace(told, active=None if active is None else bool(active)))
+        if (platform := host.platform) and platform.name in notes:
+            active, floating, marker = (notes[platform.name][name] for name in ("active", "floating", "stale_marker"))
+            told = replace(platform, floating=bool(floating), stale_marker=str(marker) if marker else None)
+            host = replace(host, platform=replace(told, active=None if active is None else bool(active)))
     except MALFORMED as error:
         raise _corrupt(machine, error) from None
     return host

@@ -19,8 +19,6 @@ _USUAL_SOCKETS = (
     "/run/dockershim.sock",
     "/run/cri-dockerd.sock",
     "/run/crio/crio.sock",
-    "/run/k3s/containerd/containerd.sock",
-    "/var/snap/microk8s/common/run/containerd.sock",
     "/run/containerd/containerd.sock",
 )
 _API_VERSIONS = ("v1", "v1alpha2")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from .._core.cgroups import NO_MEMORY_LIMIT, Cgroups, ancestors, is_within
 from .._core.cpuset import NO_CPUS, CpuSet
 from .._core.kubelet.state import Kubelet
+from .._core.platform import STOCK
 from .._core.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec
 from .bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
 from .cgroups import mount, version, walk
@@ -25,12 +26,7 @@ _STRAY = re.compile(r".*-pod([0-9A-Za-z_]+)\.slice:cri-containerd:([0-9A-Za-z]+)
 _STRAY_HOME = "/system.slice/containerd.service"
 _CONTAINER_LOG = re.compile(r"([^_]+)_([^_]+)_(.+)-([0-9A-Za-z]+)\.log")
 _LONGEST_LOG_NAME = 255
-_SANDBOX_FOLDERS = (
-    "/run/containerd/io.containerd.grpc.v1.cri/sandboxes",
-    "/run/k3s/containerd/io.containerd.grpc.v1.cri/sandboxes",
-    "/var/lib/dockershim/sandbox",
-    "/var/lib/cri-dockerd/sandbox",
-)
+_DOCKER_SANDBOXES = ("/var/lib/dockershim/sandbox", "/var/lib/cri-dockerd/sandbox")
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,8 @@ class _Reader:
         self._base = mount(machine, "cpu")
         self.paths = dict.fromkeys([*self._cpu_hierarchy(), *cgroups.cpusets])
         self._assignments = kubelet.cpu_checkpoint.assignments if kubelet and kubelet.cpu_checkpoint else {}
-        self._sandboxes = {name for folder in _SANDBOX_FOLDERS for name in machine.entries(folder)}
+        sandboxes = f"{(kubelet.traits if kubelet else STOCK).runtime_folder}/io.containerd.grpc.v1.cri/sandboxes"
+        self._sandboxes = {name for folder in (sandboxes, *_DOCKER_SANDBOXES) for name in machine.entries(folder)}
         pod_logs = (kubelet and kubelet.settings.values.get("podLogsDir")) or "/var/log/pods"
         parts = (name.split("_") for name in machine.entries(str(pod_logs)))
         self._pod_names = {each[2]: (each[0], each[1]) for each in parts if len(each) == 3}

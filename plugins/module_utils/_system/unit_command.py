@@ -28,6 +28,11 @@ class Command:
         names = [posixpath.basename(word) for word in self.words]
         return self.words[names.index("kubelet") :] if "kubelet" in names else ()
 
+    @property
+    def is_spelt_out(self) -> bool:
+        """The kubelet's package alone brings a unit with no arguments."""
+        return len(self.kubelet_words) > 1
+
 
 def read_command(machine: Machine, unit: str) -> Command:
     path, words, prepared = "", [], False

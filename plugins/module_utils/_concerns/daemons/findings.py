@@ -25,13 +25,13 @@ _DAEMON_HOMES = ("/system.slice", "/user.slice", "/init.scope", "/docker")
 _SATURATED_PERCENT = 85
 _IDLE_PERCENT = 30
 _TOP_CONSUMERS = 5
-_WAIT = "# StarlingX has spread its tasks for a boot or a swact, and pulls them back by itself."
+_WAIT = "# The platform has spread its tasks for a boot or a failover, and pulls them back by itself."
 
 
 @check("daemons-off-platform", ERROR)
 def daemons_off_platform(context: AuditContext) -> Problem | None:
     """Host daemons or Docker's own containers may run outside the platform CPUs. VMs and exempt units do not count.
-    It is info while StarlingX floats its tasks for a boot or a swact, until that marker is stale."""
+    It is info while the platform floats its tasks for a boot or a failover, until that marker is stale."""
     host, platform = context.host, context.layout.platform
     if context.groups and context.groups.daemons:
         strays = [process for process in context.groups.daemons if process.cpus - platform]
@@ -45,8 +45,8 @@ def daemons_off_platform(context: AuditContext) -> Problem | None:
     message = f"{who} may run outside platform CPUs {platform}."
     if context.in_transition:
         return Problem(message, evidence, _WAIT, INFO)
-    if host.starlingx and host.starlingx.stale_marker:
-        evidence.insert(0, f"{host.starlingx.stale_marker} is stale: StarlingX never pulled its tasks back")
+    if host.platform and host.platform.stale_marker:
+        evidence.insert(0, f"{host.platform.stale_marker} is stale: {host.platform.title} never pulled its tasks back")
     return Problem(message, evidence, remedies.live_fix(context, "daemons"))
 
 
@@ -73,7 +73,7 @@ def daemon_on_exclusive_cpu(context: AuditContext, pods: Iterable[Pod], _: objec
 @check("irqs-off-platform", WARNING, "interrupts")
 def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem | None:
     """Movable interrupts may fire outside the platform CPUs. It is info once the default mask is right, since a
-    driver may hold its own, and on StarlingX, which sends them to application CPUs on purpose."""
+    driver may hold its own, and on a platform that sends them to application CPUs on purpose."""
     platform, online = context.layout.platform, context.host.topology.online
     evidence = [
         f"/proc/irq/{irq.number}/smp_affinity_list is {irq.cpus} ({some(irq.devices) or 'no device'})"
@@ -89,7 +89,7 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
         f"Interrupts may fire outside platform CPUs {platform}.",
         evidence,
         remedies.converge(context, "irqs"),
-        None if wide_default and not context.is_starlingx else INFO,
+        None if wide_default and not context.host.traits.spreads_irqs else INFO,
     )
 
 

@@ -58,7 +58,7 @@ def take_back(text: str, original: str, ours: str, path: str) -> tuple[str, list
 
 
 def _cpus(values: Mapping[str, str], name: str) -> CpuSet:
-    with contextlib.suppress(Refusal):  # OpenShift writes "-" to ban none.
+    with contextlib.suppress(Refusal):  # Some tools write "-" to ban none.
         return (CpuSet.parse_mask if name == _MASK else CpuSet.parse)(values.get(name, ""))
     return NO_CPUS
 

@@ -18,11 +18,10 @@ from ..._core.kubelet.state import Kubelet
 from ..._core.masks import InheritedMask
 from ..._core.quantity import cores
 from ..._core.wording import counted
+from ..._platforms.registry import POD_ROOTS
 from .. import remedies
 
 _QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
-_STARLINGX_ROOTS = ("/k8s-infra", "/k8sinfra", "/k8sinfra.slice")
-_STARLINGX_PLATFORM_PODS = "/k8sinfra_stx"  # These belong on platform cores.
 _STRICT_SINCE = (1, 32)
 
 
@@ -83,8 +82,8 @@ def pods_on_vswitch(context: AuditContext, cgroups: Cgroups) -> Problem | None:
     """Pods may run on vswitch or isolated CPUs. Under the `static` policy only strict reservation keeps them off:
     where that is not declared this is a warning, or info on a kubelet before 1.32."""
     layout, declaration, kubelet = context.layout, context.declaration, context.host.kubelet
-    # StarlingX's kubelet hands isolated CPUs to the pods that ask for them.
-    kept = layout.vswitch if context.is_starlingx and context.may_be_static else layout.vswitch | layout.isolated
+    are_assigned = context.host.traits.assigns_isolated and context.may_be_static
+    kept = layout.vswitch if are_assigned else layout.vswitch | layout.isolated
     if not kept:
         return None
     places = [place for place in _occupied(context, cgroups) if place.cpus & kept]
@@ -157,7 +156,8 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
     """Where new pods start, then where each pod runs: in its containers' cgroups, or in its own."""
     if len(cgroups.cpusets) == 1:
         raise Unchecked("no cpusets were found")
-    roots = cgroups.pod_roots or [root for root in _STARLINGX_ROOTS if root in cgroups.cpusets]
+    traits = context.host.traits
+    roots = cgroups.pod_roots or [root for root in POD_ROOTS if root in cgroups.cpusets]
     places = []
     for root in roots:
         # The kubelet resets the root to all CPUs, so it is the level below that holds pods in.
@@ -168,7 +168,7 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
     for pod in context.host.pods or ():
         inner = [each for each in pod.containers if containers and not each.sandbox]
         places += [_Place(each.cgroup, each.cpus, pod.title) for each in inner or (pod,)]
-    places = [place for place in places if place.cpus and not place.cgroup.startswith(_STARLINGX_PLATFORM_PODS)]
+    places = [place for place in places if place.cpus and not place.cgroup.startswith(traits.platform_pod_roots)]
     if not places:
         raise Unchecked("no pod cgroups were found")
     return places
@@ -184,7 +184,7 @@ def _occupied(context: AuditContext, cgroups: Cgroups) -> list[_Place]:
 
 
 def _pod_masks(context: AuditContext) -> list[InheritedMask]:
-    # A sandbox runs nothing, and StarlingX pins each to CPU 0.
+    # A sandbox runs nothing, and a platform may pin each to CPU 0.
     pods = context.layout.pods
     return [each for each in context.inherited_masks if pods - each.mask and each.process.name != "pause"]
 

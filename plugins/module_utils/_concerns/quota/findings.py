@@ -31,10 +31,7 @@ def cfs_quota_setting_missing(context: AuditContext, kubelet: Kubelet) -> Proble
     context.require_settings(_FIELD)
     evidence = setting_lines(kubelet.settings, _FIELD)
     evidence += [f"{path} has {key}, which is ignored" for path, key, field in misspellings(kubelet) if field == _FIELD]
-    # StarlingX has no command for this setting.
-    fix = remedies.kubelet_fix(context)
-    if context.is_starlingx:
-        fix = remedies.converge(context, "kubelet", "-e", "coresplit_allow=kubelet_restart,override_owner")
+    fix = remedies.quota_fix(context)
     return Problem(f"CFS quota is declared disabled, but the kubelet runs with {_FIELD} true.", evidence, fix)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from ..._core import inputs
 from ..._core.changes import QUOTA, Change
 from ..._core.errors import Refusal
-from ..._core.kubelet.state import STARLINGX, Kubelet
+from ..._core.kubelet.state import Kubelet
 from ..._core.pods import BEST_EFFORT, DEFAULT_PERIOD_US, GUARANTEED, QOS_CLASSES, Container, Pod, PodSpec
 from ..._core.quota import UNLIMITED, Quota
 from ..._core.steps import NEEDS_RECREATING, AffectedPod
@@ -154,7 +154,7 @@ def _wanted(level: Level, evidence: Evidence) -> Quota:
     original = evidence.originals.get(level.cgroup, UNLIMITED)
     spec = evidence.specs.get(level.pod.uid)
     millicores = spec and (spec.cpu_limits.get(level.container.name) if level.container else spec.pod_cpu_limit)
-    if not millicores or _starlingx_exempts(level, evidence.kubelet):
+    if not millicores or _patch_exempts(level, evidence.kubelet):
         return original if original.limited and not level.quota.limited else level.quota
     period_us = round((evidence.kubelet and evidence.kubelet.settings.cfs_period_us) or 0) or DEFAULT_PERIOD_US
     quota = Quota(max(millicores * period_us // 1000, _LEAST_QUOTA_US), period_us)
@@ -171,7 +171,7 @@ def _lacks_quota(outcome: Sequence[Update], evidence: Evidence) -> bool:
     unlimited = [
         each.level
         for each in outcome
-        if not each.quota.limited and not _starlingx_exempts(each.level, evidence.kubelet)
+        if not each.quota.limited and not _patch_exempts(each.level, evidence.kubelet)
         # A container with no name may be the sandbox.
         if not each.level.container or each.level.container.name
     ]
@@ -188,9 +188,9 @@ def _exempts_exclusive(kubelet: Kubelet | None) -> bool:
     return kubelet.settings.gate(_EXEMPTING_GATE, default=True)
 
 
-def _starlingx_exempts(level: Level, kubelet: Kubelet | None) -> bool:
-    """Before upstream had an exemption, StarlingX patched in its own, which covers every Guaranteed pod's level."""
-    if kubelet is None or STARLINGX not in (kubelet.distribution, kubelet.owner):
+def _patch_exempts(level: Level, kubelet: Kubelet | None) -> bool:
+    """Before upstream had an exemption, a platform patched in its own, which covers every Guaranteed pod's level."""
+    if kubelet is None or not kubelet.traits.exempts_guaranteed:
         return False
     patched = (kubelet.version or ()) < _EXEMPTING_VERSION
     return patched and level.pod.qos == GUARANTEED and (level.exclusive or not level.container)

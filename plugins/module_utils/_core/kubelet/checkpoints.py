@@ -14,7 +14,7 @@ from ..cpuset import CpuSet
 from ..errors import MALFORMED, Refusal, quoted
 from ..topology import Memory, Topology
 from .fields import node_limits
-from .state import STARLINGX, CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
+from .state import CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
 
 CPU_FILE = "cpu_manager_state"
 MEMORY_FILE = "memory_manager_state"
@@ -100,8 +100,7 @@ def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, 
         return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.cpu_policy)}"
     if checkpoint.policy != "static" or not (checkpoint.shared or checkpoint.assignments):
         return ""
-    # StarlingX's patched kubelet always keeps reserved CPUs out of the shared pool.
-    patched = kubelet.owner == STARLINGX and not kubelet.settings.strict_reservation
+    patched = kubelet.traits.unshares_reserved and not kubelet.settings.strict_reservation
     patched = patched and not kubelet.settings.reserved_cpus <= checkpoint.shared
     return _pool_fault(checkpoint, settings, online, settings.strict_reservation or patched)
 

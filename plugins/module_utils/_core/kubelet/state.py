@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..cpuset import NO_CPUS, CpuSet
+from ..platform import STOCK, Traits
 from ..quantity import parse_bytes, parse_microseconds
 from .fields import as_boolean
 
-STARLINGX = "starlingx"
-OPENSHIFT = "openshift"
 RESERVATIONS = ("systemReserved", "kubeReserved")
 STRICT_RESERVATION = "strict-cpu-reservation"
 DROP_IN_SWITCH = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"  # The variable that 1.28 and 1.29 need for --config-dir.
@@ -23,7 +22,7 @@ CONFIG = "config"
 DROP_IN = "drop-in"
 ENVIRONMENT = "environment"  # A variable in an environment file.
 ARGUMENTS = "arguments"  # A file of flags.
-KUBELET_ARG = "kubelet-arg"  # A list in the configuration of k3s or RKE2.
+KUBELET_ARG = "kubelet-arg"  # A list in the configuration of a program that starts the kubelet.
 EXEC_START = "exec-start"  # Words in a unit's command.
 FIXED = "fixed"  # Flags that are not ours to edit.
 
@@ -151,8 +150,9 @@ class Kubelet:
     unit: str  # The service that runs it.
     configured: Settings  # What its next start will use.
     running: Settings | None  # What the live process uses, as far as the host shows.
-    initialised: bool = True  # False before `kubeadm init` or `join`: settings can only be staged.
-    owner: str | None = None  # STARLINGX or OPENSHIFT, where that regenerates its files.
+    initialised: bool = True  # False before the host has joined a cluster: settings can only be staged.
+    owner: str | None = None  # The platform that regenerates all of its files.
+    traits: Traits = STOCK
     restart_pending: tuple[str, ...] = ()  # What differs between the files and the process, in words.
     unknown_keys: tuple[tuple[str, str], ...] = ()  # (file, key) that the kubelet ignores.
     cpu_checkpoint: CpuCheckpoint | None = None

@@ -1,13 +1,14 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import read_options
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied, Host, StarlingX
+from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied, Host
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
 from ansible_collections.coresplit.aio.plugins.module_utils._core.resolve import as_applied, complete_options, resolve
 from ansible_collections.coresplit.aio.plugins.module_utils._core.rule import apply_rule
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Core, Memory, Topology
+from support.contexts import starlingx
 
 ONLINE = CpuSet(range(8))
 TOPOLOGY = Topology(
@@ -50,7 +51,7 @@ def test_the_policy_comes_from_the_strongest_source_that_has_one():
 
 
 def test_starlingx_outranks_the_record_and_a_count_outranks_its_list():
-    parts = {"starlingx": StarlingX(False, {"platform_cpus": "0-2"}), "applied": record({"platform_cores": 1})}
+    parts = {"platform": starlingx({"platform_cpus": "0-2"}), "applied": record({"platform_cores": 1})}
     assert settle(**parts).requests["platform"] == CpuSet.parse("0-2")
     assert settle({"platform_cores": 2}, **parts).requests["platform"] == 2
 

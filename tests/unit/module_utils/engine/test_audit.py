@@ -9,14 +9,14 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._core.audit_context import PARTS
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied, StarlingX
+from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import Interrupts, Irq, Irqbalance
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Consumer, Load, Sample
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import WILL_NOT_FIT, AffectedPod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS, examine
-from support.contexts import ONLINE, QOS, ROOT, audit_context, cpus, findings, kubelet, pod, process
+from support.contexts import ONLINE, QOS, ROOT, audit_context, cpus, findings, kubelet, pod, process, starlingx
 
 TRAPPED = {"cpusets": {ROOT: "0-1"}, "pods": (pod(on="0-1", within="0-1"),)}
 FLOATING = {"cpusets": {"/system.slice": ""}, "processes": (process(300, "sshd", "0-7"),)}
@@ -72,8 +72,8 @@ RAISED = [
     ("allocatable-exceeds-pod-cpus", "info", "is 0-1", COMPUTE, TRAPPED),
     ("daemons-off-platform", "error", "sshd (PID 300) in /system.slice/sshd.service may run on CPUs 0-7", {}, FLOATING),
     ("daemons-off-platform", "error", "/system.slice may run on CPUs 0-7", {}, {**FLOATING, "processes": None}),
-    ("daemons-off-platform", "info", "sshd", {}, {**FLOATING, "starlingx": StarlingX(False, {}, floating=True)}),
-    ("daemons-off-platform", "error", "/marker is stale", {}, {**FLOATING, "starlingx": StarlingX(False, {}, stale_marker="/marker")}),
+    ("daemons-off-platform", "info", "sshd", {}, {**FLOATING, "platform": starlingx(floating=True)}),
+    ("daemons-off-platform", "error", "/marker is stale", {}, {**FLOATING, "platform": starlingx(stale_marker="/marker")}),
     ("daemon-on-exclusive-cpu", "warning", "default/web (4-5)", {}, {**FLOATING, "pods": (pod(on="4-5", exclusive=True),)}),
     ("irqs-off-platform", "warning", "/proc/irq/24/smp_affinity_list is 0-7 (eth0)", {}, {"interrupts": interrupts("0-7", "0-7")}),
     ("irqs-off-platform", "info", "is 5", {}, {"interrupts": interrupts("5")}),
@@ -236,7 +236,7 @@ def test_the_fix_for_an_unmanaged_area_adds_it():
 
 
 def test_starlingx_gets_its_own_commands():
-    found = findings(VSWITCH, **TRAPPED, starlingx=StarlingX(False, {"platform_memory": {0: "2000Mi"}}))
+    found = findings(VSWITCH, **TRAPPED, platform=starlingx({"platform_memory": {0: "2000Mi"}}))
     assert [" ".join(words) for words in commands(found["cpu-not-reserved"].fix)] == [
         "system host-lock edge-0",
         "system host-cpu-modify edge-0 -f platform -c 0-1",
@@ -250,7 +250,7 @@ def test_starlingx_gets_its_own_commands():
 
 
 def test_openshift_gets_manifests():
-    found = findings({**VSWITCH, "cfs_quota": "disabled"}, kubelet=kubelet(owner="openshift"))
+    found = findings({**VSWITCH, "cfs_quota": "disabled"}, kubelet=kubelet(distribution="openshift"))
     assert found["cpu-not-reserved"].fix == found["cfs-quota-setting-missing"].fix
     assert manifest(found["cpu-not-reserved"].fix) == {
         "apiVersion": "machineconfiguration.openshift.io/v1",

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import StarlingX
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import RecordingMachine, archive
 from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
@@ -117,11 +116,11 @@ def test_what_only_a_live_host_tells_comes_back(tree, tmp_path):
     host = replace(
         host,
         kubelet=replace(host.kubelet, version=(1, 24, 3), restart_pending=("it differs",), running=running),
-        starlingx=StarlingX(True, host.starlingx.declared, active=True, stale_marker="/marker"),
+        platform=replace(host.platform, active=True, stale_marker="/marker"),
         node=Node("controller-0", {"a": "b"}, True, 6000, 1 << 30, ()),
     )
     copy = observe(open_root(str(saved(tmp_path, archive(recording, host)))))
-    assert (copy.starlingx, copy.node) == (host.starlingx, host.node)
+    assert (copy.platform, copy.node) == (host.platform, host.node)
     assert (copy.kubelet.version, copy.kubelet.restart_pending) == ((1, 24, 3), ("it differs",))
     assert (copy.kubelet.running.cpu_policy, str(copy.kubelet.running.reserved_cpus)) == ("static", "")
 

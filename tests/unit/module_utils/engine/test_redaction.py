@@ -40,7 +40,7 @@ def test_a_kept_value_survives_both_layers_of_quoting(value):
 
 @given(texts)
 def test_any_text_is_at_worst_refused(text):
-    for redact in (redaction.command_line, redaction.flag_file, redaction.starlingx_file, redaction.tuned_profile):
+    for redact in (redaction.command_line, redaction.flag_file, redaction.tuned_profile):
         redact(text)
     for redact in (redaction.environment_file, redaction.unit_file):
         with contextlib.suppress(Refusal):

@@ -104,7 +104,7 @@ def test_a_bad_value_names_its_variable_and_file(host, line):
     [("", True), ("system_mode=duplex-direct", True), ("system_mode=simplex", False), ("nodetype=worker", False)],
 )
 def test_only_controllers_of_a_duplex_system_are_a_pair(host, line, duplex):
-    assert read_starlingx(host.write(PLATFORM_CONF, PLATFORM + line).machine()).duplex is duplex
+    assert read_starlingx(host.write(PLATFORM_CONF, PLATFORM + line).machine()).paired is duplex
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ from ...._core.host import Host
 from ...._core.kubelet.checkpoints import invalid_checkpoints
 from ...._core.kubelet.fields import MANAGED
 from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import STARLINGX, Kubelet, Settings
+from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.quantity import KI, cores, format_bytes
+from ...._platforms.registry import BY_NAME
 from ...._system import apiserver, systemd
 from ...._system.machine import Machine, decode
 from ..reading import effect
@@ -26,18 +27,17 @@ from ..reading.service import POLL_SECONDS, has_started, is_healthy
 HOLD_SECONDS = 2.0  # How long one PID must last after it has finished starting.
 NODE_SECONDS = 45.0  # A kubelet reports its status every ten.
 _STATE_SECONDS = 2.0
-_PMON = "/etc/pmon.d/kubelet.conf"
 _ERROR = re.compile(r"[EF][0-9]{4} |[Ee]rror|panic|.*level=(?:error|fatal)")
 _JOURNAL_LINES = 5
 _LONGEST_LINE = 500
 
 
 class Service:
-    """The kubelet under systemd, or under StarlingX's process monitor, which would fight systemctl."""
+    """The kubelet under systemd, or under its platform's process monitor, which would fight systemctl."""
 
     def __init__(self, machine: Machine, kubelet: Kubelet, timeout: float) -> None:
         self._machine, self._kubelet, self._timeout = machine, kubelet, timeout
-        self._monitored = kubelet.owner == STARLINGX and machine.exists(_PMON)
+        self._monitor = BY_NAME[kubelet.distribution].monitor(machine)
         self._since = int(time.time())
         self._old: int | None = None
 
@@ -85,8 +85,8 @@ class Service:
         return "\n".join(line[:_LONGEST_LINE] for line in shown)
 
     def _ask(self, action: str) -> None:
-        command = [f"pmon-{action}", "kubelet"] if self._monitored else ["systemctl", action, "--", self._kubelet.unit]
-        self._machine.run(command, timeout=self._timeout)
+        monitored = (self._monitor or "").format(action=action).split()
+        self._machine.run(monitored or ["systemctl", action, "--", self._kubelet.unit], timeout=self._timeout)
 
     def _wait(self, obstacle: Callable[[], str], deadline: float | None = None) -> None:
         deadline = deadline or time.monotonic() + self._timeout + HOLD_SECONDS
@@ -101,7 +101,7 @@ class Service:
             if time.monotonic() >= deadline:
                 raise Failure(f"after {self._timeout:g} seconds, no new process had started")
             # A kubelet that rejects a flag is gone before it can be seen.
-            if not self._monitored and time.monotonic() - asked > _STATE_SECONDS:
+            if not self._monitor and time.monotonic() - asked > _STATE_SECONDS:
                 asked = time.monotonic()
                 state = systemd.show(self._machine, self._kubelet.unit, "SubState").get("SubState", "")
                 if state.startswith(("failed", "dead", "auto-restart")):
@@ -127,7 +127,7 @@ class Service:
             return "it had not written checkpoints for the new settings"
         if (memory := effect.other_memory(machine, settings)) is not None:
             return f"the pods' cgroup still left {format_bytes(memory)} of memory reserved"
-        if kubelet.owner != STARLINGX and (millicores := effect.other_millicores(machine, settings)) is not None:
+        if not kubelet.traits.own_cpu_weight and (millicores := effect.other_millicores(machine, settings)) is not None:
             return f"the pods' cgroup still had the weight for {cores(millicores)} reserved CPUs"
         return ""
 

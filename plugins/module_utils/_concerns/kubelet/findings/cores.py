@@ -12,6 +12,7 @@ from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
 from ...._core.kubelet.state import Kubelet
 from ...._core.layout import FUNCTIONS
 from ...._core.tuning import Tuning
+from ...._platforms.registry import platform_of
 from ... import remedies
 
 _ARGUMENTS = ("isolcpus", "nohz_full", "rcu_nocbs")
@@ -50,7 +51,7 @@ def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | No
     layout = context.layout
     wanted = layout.vswitch | layout.isolated
     isolated, tickless, offloaded = (_listed(context, tuning, name) for name in _ARGUMENTS)
-    # Without `domain`, as OpenShift boots, the CPUs are still balanced, so pods lose nothing.
+    # Without `domain` the CPUs are still balanced, so pods lose nothing.
     flags = re.findall("([a-z_]+),", tuning.boot_argument("isolcpus") or "")
     lost = isolated - wanted if "domain" in flags or not flags else NO_CPUS
     if not lost and wanted <= isolated & tickless & offloaded:
@@ -74,12 +75,8 @@ def _listed(context: AuditContext, tuning: Tuning, name: str) -> CpuSet:
 
 
 def _boot_fix(context: AuditContext, arguments: list[str]) -> str:
-    if context.is_starlingx:
-        return remedies.starlingx_fix(context)
-    if context.is_openshift and arguments:
-        pool = remedies.machine_pool(context)
-        metadata = [f"name: 99-coresplit-{pool}", "labels:", f"  machineconfiguration.openshift.io/role: {pool}"]
-        return remedies.oc_apply("MachineConfig", metadata, ["kernelArguments:", *(f'- "{a}"' for a in arguments)])
+    if native := platform_of(context.host).boot_fix(context, arguments):
+        return native
     lines = [
         "# If these CPUs are isolated on purpose, declare them in coresplit_isolated_cpus. Otherwise, on the host:",
         f"grubby --update-kernel=ALL --remove-args='{' '.join(_ARGUMENTS)}'",

@@ -27,7 +27,7 @@ def shared_pool_small(context: AuditContext, kubelet: Kubelet) -> Problem | None
     if not context.is_static:
         return None
     path, pool = _pool(kubelet)
-    strict = kubelet.settings.strict_reservation or context.is_starlingx
+    strict = kubelet.settings.strict_reservation or context.host.traits.unshares_reserved
     worst = NO_CPUS if strict else reserved_cpus(kubelet.settings, context.host.topology)
     at_worst = "only what shared pods request" if strict else f"reserved CPUs {worst}, which pods share with daemons"
     holders = [pod.title for pod in context.host.pods or () if any(each.exclusive for each in pod.containers)]
@@ -51,7 +51,7 @@ def control_plane_in_shared_pool(context: AuditContext, _: object, pods: Iterabl
     sharing = [
         (pod, container)
         for pod in pods
-        if remedies.is_control_plane(pod.namespace, pod.name)
+        if remedies.is_control_plane(pod)
         for container in pod.containers
         if not container.sandbox and not container.exclusive and container.cpus & context.layout.application
     ]

@@ -13,12 +13,13 @@ from ...._core.host import KUBELET_CONFIG, KUBELET_STATE
 from ...._core.kubelet.fields import FIELDS, MANAGED, same
 from ...._core.kubelet.state import Kubelet, Origin, Settings
 from ...._core.wording import counted
+from ...._platforms.registry import platform_of
 from ... import remedies
 from ..planning.validate import start_refusals
 
 # What `converge` writes where it wins, leaving any weaker value in place.
 _WRITTEN = {*MANAGED} - {"topologyManagerPolicy", "memoryManagerPolicy"}
-# kubeadm repeats these in its flags, and the runtime has the last word on both.
+# Installers repeat these in their flags, and the runtime has the last word on both.
 _NOT_OURS = ("cgroupDriver", "containerRuntimeEndpoint")
 _NOT_LETTERS = re.compile("[^a-z]")
 _SPELLINGS = {
@@ -108,7 +109,7 @@ def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
         f"The kubelet (PID {kubelet.pid}) does not run with what its files now say.",
         kubelet.restart_pending,
         "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
-        + ("pmon-restart kubelet" if context.is_starlingx else restart),
+        + (platform_of(context.host).restart_fix() or restart),
     )
 
 
@@ -139,7 +140,7 @@ def _losers(settings: Settings, field: str) -> list[Origin]:
 
 
 def _edit(context: AuditContext, what: str, paths: list[str]) -> str:
-    if context.is_openshift:
-        return remedies.kubelet_fix(context)
+    if native := platform_of(context.host).edit_fix(context):
+        return native
     files = [remedies.word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
     return f"# {what}, on the host:\n${{EDITOR:-vi}} {' '.join(files[:5])}"

@@ -18,7 +18,7 @@ from ...._core.kubelet.merge import differences
 from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.pods import GUARANTEED
 from ...._core.steps import KUBELET_RESTART, MOVED, OVERRIDE_OWNER, POD_DISRUPTION, AffectedPod
-from ...._platforms.distributions import BY_NAME, UNKNOWN
+from ...._platforms.registry import BY_NAME
 from ...._system.files import file_changes
 from ...._system.machine import Machine, decode
 from ..changing import journal
@@ -55,7 +55,7 @@ def plan_files(
 ) -> KubeletPlan:
     """`wanted` is what the files must then merge to."""
     kubelet = base.kubelet
-    if kubelet.distribution == UNKNOWN.name:
+    if not BY_NAME[kubelet.distribution].writable:
         raise unknown_layout(kubelet)
     after = reread(Preview(base.machine, texts), kubelet)
     settings = after.configured

@@ -13,8 +13,9 @@ from ...._core.kubelet.fields import FIELDS, MAP, same, to_flags
 from ...._core.kubelet.merge import values_of
 from ...._core.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, Source
 from ...._formats import document, envfile, flags
+from ...._platforms.base import argument_list, as_flag
 from ...._system.machine import Machine, encode
-from ..reading.sources import API_VERSION, KIND, argument_list, as_flag
+from ..reading.sources import API_VERSION, KIND
 from .placement import Edit
 
 Texts = Mapping[str, "str | None"]  # By path; None is no file.

@@ -18,7 +18,7 @@ SERVICE = "service"
 
 @dataclass(frozen=True)
 class KubeletPlan:
-    kubelet: Kubelet  # As it was found; where there is none, as kubeadm will lay it out.
+    kubelet: Kubelet  # As it was found; where there is none, as it will be laid out.
     settings: Settings  # The merged result.
     staged: bool = False  # Nothing is started: the settings wait for the kubelet's next start.
     changes: tuple[Change, ...] = ()

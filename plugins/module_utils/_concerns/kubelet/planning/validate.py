@@ -17,7 +17,6 @@ from ...._core.kubelet.state import (
     DROP_IN,
     DROP_IN_SWITCH,
     RESERVATIONS,
-    STARLINGX,
     STRICT_RESERVATION,
     Kubelet,
     Settings,
@@ -243,7 +242,7 @@ def _cgroup_tree(
     settings: Settings, kubelet: Kubelet, cgroups: Cgroups | None, minor: int | None
 ) -> Iterator[Objection]:
     root = str(settings.values.get("cgroupRoot") or "")
-    if root and not kubelet.prepared and kubelet.owner != STARLINGX and _is_missing(root, cgroups):
+    if root and not kubelet.prepared and not kubelet.traits.pod_roots and _is_missing(root, cgroups):
         yield _object(settings, "cgroupRoot", f"is {quoted(root)}, which does not exist", "Create that cgroup.")
     if settings.values.get("systemCgroups") and not root:
         yield _object(settings, "systemCgroups", "is set without cgroupRoot", "Set cgroupRoot to /.")

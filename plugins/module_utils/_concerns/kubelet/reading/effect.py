@@ -9,7 +9,7 @@ from typing import Any
 
 from ...._core.allocatable import reserved_millicores
 from ...._core.cgroups import NO_MEMORY_LIMIT, is_pod_or_below
-from ...._core.kubelet.state import STARLINGX, STRICT_RESERVATION, Kubelet, Settings
+from ...._core.kubelet.state import STRICT_RESERVATION, Kubelet, Settings
 from ...._core.quantity import MI, format_bytes
 from ...._system import cgroups, sysfs
 from ...._system.bandwidth import read_bandwidth
@@ -33,7 +33,7 @@ def disagreements(machine: Machine, kubelet: Kubelet, settings: Settings) -> dic
     amounts = {}
     if (memory := other_memory(machine, settings)) is not None:
         amounts["memory"] = format_bytes(memory)
-    if kubelet.owner != STARLINGX and (millicores := other_millicores(machine, settings)) is not None:
+    if not kubelet.traits.own_cpu_weight and (millicores := other_millicores(machine, settings)) is not None:
         amounts["cpu"] = f"{millicores}m"
         seen["reservedSystemCPUs"] = None
     if amounts:  # Only the sum of the two reservations shows.

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Finds a host's kubelet: its distribution, its files, and what its process runs with."""
+"""Finds a host's kubelet: its platform, its files, and what its process runs with."""
 
 from __future__ import annotations
 
@@ -15,36 +15,37 @@ from ...._core.kubelet.fields import BY_FLAG, FIELDS, same
 from ...._core.kubelet.merge import differences, last_flag, merge, unknown_keys
 from ...._core.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Origin, Paths, Settings, Source
 from ...._core.processes import Process
-from ...._platforms import distributions
-from ...._platforms.distributions import BY_NAME, KUBEADM, PLAIN, RKE2, SHIFT, UNKNOWN, Distribution
+from ...._platforms.base import Clues, KubeletProcess, Platform
+from ...._platforms.registry import BEFORE_INSTALL, BY_NAME, PLATFORMS
 from ...._system import record, stored, systemd
 from ...._system.machine import Machine
 from ...._system.unit_command import Command, read_command, variables
 from . import effect, sources
-from .process import KubeletProcess, age, find_process
+from .process import age, find_process
 from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
 SAVED_PATHS = f"{record.FOLDER}/kubelet-paths.json"  # So that every later run understands the layout too.
 PATHS_VERSION = 1
+_UNIT_WORDS = {"kube", *(each.name for each in PLATFORMS if each.markers)}
 
 
 def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: Paths | None = None) -> Kubelet | None:
     paths = paths or _saved_paths(machine)
     process = find_process(machine, processes)
-    distribution = _recognise(machine, process, paths)
-    return _read(machine, distribution, process, paths) if distribution else None
+    platform = _recognise(machine, process, paths)
+    return _read(machine, platform, process, paths) if platform else None
 
 
 def expected_kubelet(machine: Machine) -> Kubelet:
-    """For a host that has none yet: the one that kubeadm will set up."""
-    return _read(machine, KUBEADM, None, Paths())
+    """The one that a host with none yet will get."""
+    return _read(machine, BEFORE_INSTALL, None, Paths())
 
 
 def reread(machine: Machine, kubelet: Kubelet) -> Kubelet:
     """The same kubelet, with what `machine` has in its files."""
-    distribution = BY_NAME[kubelet.distribution]
-    flagged = sources.flag_sources(machine, distribution, read_command(machine, kubelet.unit), kubelet.paths)
+    platform = BY_NAME[kubelet.distribution]
+    flagged = sources.flag_sources(machine, platform, read_command(machine, kubelet.unit), kubelet.paths)
     return _with_files(machine, kubelet, flagged)
 
 
@@ -63,7 +64,7 @@ def checkpoint_paths(kubelet: Kubelet) -> list[str]:
 
 
 def unknown_layout(kubelet: Kubelet) -> Refusal:
-    looked_for = "; ".join(f"{each.markers[0]} ({each.name})" for each in distributions.KNOWN)
+    looked_for = "; ".join(f"{each.markers[0]} ({each.name})" for each in PLATFORMS if each.markers)
     return Refusal(
         f"The kubelet (PID {kubelet.pid}) is laid out in a way that is not known. Looked for a unit that starts it, "
         f"such as kubelet.service, and for {looked_for}. Give kubelet_reserved its service, and its config_file or "
@@ -79,59 +80,37 @@ def _saved_paths(machine: Machine) -> Paths:
     return stored.load(machine, SAVED_PATHS, PATHS_VERSION, build, fix) or Paths()
 
 
-def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Distribution | None:
-    config = last_flag([process.source], "config") if process else None
-    if config == distributions.OPENSHIFT_CONFIG or (not process and _has_openshift_file(machine)):
-        return SHIFT
-    for each in distributions.KNOWN[:-1]:
-        if process and (process.name not in each.processes or (each is RKE2 and "rke2" not in " ".join(process.words))):
-            continue
-        if (process and (each.embedded or each is RKE2)) or any(map(machine.exists, each.markers)):
-            return each
-    command = read_command(machine, _unit(machine, PLAIN, process, paths))
-    if sources.is_spelt_out(command):
-        is_kubeadm = distributions.KUBEADM_FLAGS in command.environment_files or config == distributions.KUBEADM_CONFIG
-        return KUBEADM if is_kubeadm else PLAIN
-    if paths.config_file or paths.environment_file:
-        return PLAIN
-    if process:  # A copied tree may simply lack the unit.
-        return KUBEADM if not machine.live and config in (None, distributions.KUBEADM_CONFIG) else UNKNOWN
-    return KUBEADM if command.words or any(map(machine.exists, KUBEADM.markers)) else None
+def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Platform | None:
+    clues = Clues(process, read_command(machine, _unit(machine, Platform(), process, paths)), paths)
+    return next((each for each in PLATFORMS if each.is_mine(machine, clues)), None)
 
 
-def _has_openshift_file(machine: Machine) -> bool:
-    """For a tree that holds little else. On a live host that file may be a kubeconfig, which is not ours to read."""
-    text = None if machine.live else machine.read(distributions.OPENSHIFT_CONFIG)
-    return any(word in (text or "") for word in (sources.KIND, "cgroupDriver"))
-
-
-def _unit(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> str:
+def _unit(machine: Machine, platform: Platform, process: KubeletProcess | None, paths: Paths) -> str:
     """Never a service that merely holds the process, such as the SSH server that someone started it from."""
-    held = [
-        unit for unit in (process.units if process else ()) if any(word in unit for word in ("kube", "k3s", "rke2"))
-    ]
-    if paths.service or held or len(distribution.units) == 1:
-        return paths.service or [*held, *distribution.units][0]
+    held = [unit for unit in (process.units if process else ()) if any(word in unit for word in _UNIT_WORDS)]
+    if paths.service or held or len(platform.units) == 1:
+        return paths.service or [*held, *platform.units][0]
     wanted = machine.entries("/etc/systemd/system/multi-user.target.wants")
-    return min(distribution.units, key=lambda unit: (unit not in wanted, not systemd.is_installed(machine, unit)))
+    return min(platform.units, key=lambda unit: (unit not in wanted, not systemd.is_installed(machine, unit)))
 
 
-def _read(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> Kubelet:
-    unit = _unit(machine, distribution, process, paths)
+def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, paths: Paths) -> Kubelet:
+    unit = _unit(machine, platform, process, paths)
     command = read_command(machine, unit)
-    flagged = sources.flag_sources(machine, distribution, command, paths)
-    started_with = process.source if process and not distribution.embedded else None
-    program = _program(distribution, command, process)
+    flagged = sources.flag_sources(machine, platform, command, paths)
+    started_with = process.source if process and not platform.embedded else None
+    program = _program(platform, command, process)
     kubelet = Kubelet(
-        distribution.name,
-        recorded_version(machine, distribution, program),
+        platform.name,
+        recorded_version(machine, platform, program),
         process.pid if process else None,
         unit,
         configured=Settings(),
         running=None,
-        owner=distribution.owner,
+        owner=platform.name if platform.owns_kubelet else None,
+        traits=platform.traits,
         program=program,
-        unexplained=None if sources.is_spelt_out(command) else _unexplained(distribution, started_with, flagged),
+        unexplained=None if command.is_spelt_out else _unexplained(platform, started_with, flagged),
         paths=paths,
         prepared=command.prepared,
         drop_ins_enabled=not last_flag(flagged, "config-dir") or DROP_IN_SWITCH in variables(machine, command),
@@ -153,27 +132,27 @@ def _read(machine: Machine, distribution: Distribution, process: KubeletProcess 
     return replace(kubelet, runtime_endpoint=str(kubelet.settings.values.get("containerRuntimeEndpoint") or "") or None)
 
 
-def _program(distribution: Distribution, command: Command, process: KubeletProcess | None) -> str | None:
+def _program(platform: Platform, command: Command, process: KubeletProcess | None) -> str | None:
     words = command.kubelet_words or (process.words if process and process.name == "kubelet" else ())
-    return words[0] if words and not distribution.rancher else distribution.program
+    return words[0] if words and not platform.makes_drop_in_folder else platform.program
 
 
-def _unexplained(distribution: Distribution, started_with: Source | None, flagged: Sequence[Source]) -> Source:
-    base = started_with or sources.default_flags(distribution)
+def _unexplained(platform: Platform, started_with: Source | None, flagged: Sequence[Source]) -> Source:
+    base = started_with or sources.default_flags(platform)
     named = {name for source in flagged for name, _ in source.flags}
     return replace(base, flags=tuple(flag for flag in base.flags if flag[0] not in named))
 
 
 def _with_files(machine: Machine, kubelet: Kubelet, flagged: list[Source]) -> Kubelet:
-    distribution = BY_NAME[kubelet.distribution]
+    platform = BY_NAME[kubelet.distribution]
     flagged = [kubelet.unexplained, *flagged] if kubelet.unexplained else flagged
-    found = sources.with_documents(machine, distribution, flagged, kubelet.paths)
+    found = sources.with_documents(machine, platform, flagged, kubelet.paths)
     return replace(
         kubelet,
         sources=tuple(found),
         configured=merge(found),
         unknown_keys=unknown_keys(found),
-        faults=tuple(sources.file_faults(machine, distribution, found)),
+        faults=tuple(sources.file_faults(machine, platform, found)),
     )
 
 

@@ -8,30 +8,16 @@ import posixpath
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from ...._core.kubelet.fields import SWITCHES
-from ...._core.kubelet.state import FIXED, Source
 from ...._core.processes import Process
 from ...._formats import flags
-from ...._platforms.distributions import PROCESS_NAMES
+from ...._platforms.base import KubeletProcess
+from ...._platforms.registry import PLATFORMS, PROCESS_NAMES
 from ...._system.machine import Machine
 
+_MANY_COMMANDS = {name for each in PLATFORMS for name in each.multi_call}
 _TICKS_PER_SECOND = 100  # USER_HZ, on every architecture that Kubernetes runs on.
 _IN_A_CONTAINER = re.compile(r"kubepods|/docker[/-]|libpod|/lxc|/machine\.slice")
-
-
-@dataclass(frozen=True)
-class KubeletProcess:
-    pid: int
-    name: str
-    words: tuple[str, ...]
-    units: tuple[str, ...]  # The services that its cgroups name.
-
-    @property
-    def source(self) -> Source:
-        found = flags.parse(self.words[1:], SWITCHES)
-        return Source(FIXED, f"/proc/{self.pid}/cmdline", flags=tuple(found), generated=True)
 
 
 def find_process(machine: Machine, processes: Sequence[Process] | None = None) -> KubeletProcess | None:
@@ -71,6 +57,6 @@ def _read(machine: Machine, pid: int, name: str) -> KubeletProcess | None:
     user = re.search(r"^Uid:\s+([0-9]+)", machine.read(f"/proc/{pid}/status") or "", re.MULTILINE)
     if not words or "--version" in words or _IN_A_CONTAINER.search(cgroups) or (user and user[1] != "0"):
         return None
-    if name in ("hyperkube", "k3s") and not {"kubelet", "server", "agent"} & set(words[1:2]):
+    if name in _MANY_COMMANDS and not {"kubelet", "server", "agent"} & set(words[1:2]):
         return None
     return KubeletProcess(pid, name, tuple(words), tuple(re.findall(r"/([^/\n]+\.service)$", cgroups, re.MULTILINE)))

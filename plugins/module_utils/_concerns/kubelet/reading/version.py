@@ -8,15 +8,13 @@ import re
 from dataclasses import replace
 
 from ...._core.kubelet.state import Kubelet
-from ...._platforms.distributions import MICROK8S, RKE2, Distribution
+from ...._platforms.base import Platform
 from ...._system.machine import Machine, decode
 
 
-def recorded_version(machine: Machine, distribution: Distribution, program: str | None) -> tuple[int, ...] | None:
-    if distribution is MICROK8S:
-        return _after(r"^version: *['\"]?", machine.read("/snap/microk8s/current/meta/snap.yaml"))
-    if distribution is RKE2:
-        return _after("/data/", machine.link("/var/lib/rancher/rke2/bin"))
+def recorded_version(machine: Machine, platform: Platform, program: str | None) -> tuple[int, ...] | None:
+    if text := platform.version_text(machine):
+        return _after("", text)
     if program == "/usr/bin/kubelet" and machine.exists("/var/lib/dpkg/info/kubelet.list"):
         return _after(r"^Package: kubelet\n(?:.+\n)*?Version: ", machine.read("/var/lib/dpkg/status"))
     return None

@@ -6,6 +6,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.checkpoints import parse_cpu, parse_memory
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._core.platform import Traits
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory, Topology
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,7 +130,9 @@ def test_cpu_checkpoints(values, text, words):
 
 
 def test_starlingx_keeps_reserved_cpus_out_of_the_pool():
-    assert not objections(STATIC, owner="starlingx", cpu_checkpoint=parse_cpu(cpu_state("static", "2-7"), "state"))
+    assert not objections(
+        STATIC, traits=Traits(unshares_reserved=True), cpu_checkpoint=parse_cpu(cpu_state("static", "2-7"), "state")
+    )
 
 
 @pytest.mark.parametrize("text", REAL_CHECKPOINTS)

@@ -14,6 +14,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import 
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Container, Pod, PodSpec
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quota import Quota
+from ansible_collections.coresplit.aio.plugins.module_utils._platforms.registry import BY_NAME
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,7 +29,8 @@ def pod(name="web", qos="Burstable", quota=None, exclusive="", **quotas):
 
 
 def kubelet(version=(1, 34, 3), distribution="kubeadm", **settings):
-    return Kubelet(distribution, version, 1, "kubelet.service", Settings(settings), None)
+    traits = BY_NAME[distribution].traits
+    return Kubelet(distribution, version, 1, "kubelet.service", Settings(settings), None, traits=traits)
 
 
 def limits(**millicores):

@@ -1,0 +1,89 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""OpenShift's machine-config operator owns the kubelet's files and the boot arguments."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from .._core.audit_context import AuditContext
+from .._core.kubelet.state import STRICT_RESERVATION
+from .._core.quantity import format_bytes
+from .._system.machine import Machine
+from .base import Clues, Platform
+from .shell import is_control_plane
+
+CONFIG = "/etc/kubernetes/kubelet.conf"  # Anywhere else, this is a kubeconfig.
+
+
+class OpenShift(Platform):
+    name = "openshift"
+    markers = ("/etc/machine-config-daemon", "/etc/openshift/kubelet.conf.d")
+    flags = f"--config={CONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig"
+    owns_kubelet = True
+    caveat = "The machine-config operator owns the kubelet's files, and may degrade the node. A KubeletConfig lasts."
+
+    def is_mine(self, machine: Machine, clues: Clues) -> bool:
+        # For a tree that holds little else. On a live host that file may be a kubeconfig, which is not ours to read.
+        text = "" if machine.live or clues.process else machine.read(CONFIG) or ""
+        is_config = clues.config == CONFIG or "KubeletConfiguration" in text or "cgroupDriver" in text
+        return is_config or super().is_mine(machine, clues)
+
+    def kubelet_fix(self, context: AuditContext) -> str:
+        return _kubelet_config(context)
+
+    edit_fix = kubelet_fix
+
+    def boot_fix(self, context: AuditContext, arguments: Sequence[str]) -> str | None:
+        pool = _pool(context)
+        metadata = [f"name: 99-coresplit-{pool}", "labels:", f"  machineconfiguration.openshift.io/role: {pool}"]
+        spec = ["kernelArguments:", *(f'- "{each}"' for each in arguments)]
+        return _oc_apply("MachineConfig", metadata, spec) if arguments else None
+
+
+def _pool(context: AuditContext) -> str:
+    host = context.host
+    if host.node and any(label.startswith("node-role.kubernetes.io/") for label in host.node.labels):
+        is_master = any(f"node-role.kubernetes.io/{role}" in host.node.labels for role in ("master", "control-plane"))
+    else:
+        is_master = any(is_control_plane(pod) for pod in host.pods or ())
+    return "master" if is_master else "worker"
+
+
+def _oc_apply(kind: str, metadata: list[str], spec: list[str]) -> str:
+    return "\n".join(
+        [
+            "# The machine-config operator drains and reboots each node of the pool in turn.",
+            "oc apply -f - <<'EOF'",
+            "apiVersion: machineconfiguration.openshift.io/v1",
+            f"kind: {kind}",
+            "metadata:",
+            *(f"  {line}" for line in metadata),
+            "spec:",
+            *(f"  {line}" for line in spec),
+            "EOF",
+        ]
+    )
+
+
+def _kubelet_config(context: AuditContext) -> str:
+    """The whole declaration in one manifest, as a pool's last KubeletConfig replaces the others."""
+    declaration, pool = context.declaration, _pool(context)
+    memory = declaration.total_memory
+    fields = {
+        "cpuCFSQuota": declaration.cfs_quota != "disabled",
+        "cpuManagerPolicy": declaration.cpu_manager_policy,
+        "cpuManagerPolicyOptions": {STRICT_RESERVATION: "true"} if declaration.strict_reservation else None,
+        "reservedSystemCPUs": str(context.layout.reserved),
+        "systemReserved": {"memory": format_bytes(memory)} if memory else None,
+    }
+    spec = [
+        "machineConfigPoolSelector:",
+        "  matchLabels:",
+        f'    pools.operator.machineconfiguration.openshift.io/{pool}: ""',
+        "kubeletConfig:",
+        *(f"  {field}: {json.dumps(value)}" for field, value in fields.items() if value is not None),
+    ]
+    advice = "# If the pool has a KubeletConfig already, put these fields in that one instead.\n"
+    return advice + _oc_apply("KubeletConfig", [f"name: coresplit-{pool}"], spec)
