@@ -115,7 +115,7 @@ pods:
       type: int
       sample: 1130
     throttled_seconds:
-      description: The time for which it was held back, added over its CPUs.
+      description: The time for which it was throttled, added over its CPUs.
       type: float
       sample: 56.2
     containers:

@@ -21,7 +21,9 @@ extends_documentation_fragment:
   - coresplit.aio.attributes
 options:
   cgroups:
-    description: The cgroups, in any order. Each has one of O(cgroups[].path), O(cgroups[].unit) and O(cgroups[].holds).
+    description:
+      - The cgroups, in any order.
+      - Each has one of O(cgroups[].path), O(cgroups[].unit) and O(cgroups[].workload).
     type: list
     elements: dict
     required: true
@@ -32,21 +34,23 @@ options:
       unit:
         description: A running systemd unit.
         type: str
-      holds:
+      workload:
         description:
-          - Whichever cgroups hold this kind of work, now and later.
+          - Every cgroup that runs this kind of work, now and later.
+          - Before 1.1.0 this option had only its alias as a name.
           - V(daemons) is every process but pods, VMs, kernel threads, exempt units and DPDK services.
           - V(pods) leaves alone the containers that a static CPU manager places.
         type: str
         choices: [daemons, pods]
+        aliases: [holds]
       cpus:
         description: A CPU list, such as V(0-1,4). To lift a limit, give every online CPU.
         type: raw
       mems:
-        description: A list of NUMA nodes. On v2, a change moves the cgroup's memory. Not for O(cgroups[].holds).
+        description: A list of NUMA nodes. On v2, a change moves the cgroup's memory. Not for O(cgroups[].workload).
         type: raw
       exempt_units:
-        description: With O(cgroups[].holds=daemons), the units that are never moved. The default is Open vSwitch's.
+        description: With O(cgroups[].workload=daemons), the units that are never moved. The default is Open vSwitch's.
         type: raw
 """
 
@@ -60,8 +64,8 @@ EXAMPLES = r"""
 - name: Confine every daemon, and keep pods off the vswitch's core
   coresplit.aio.cgroup_cpuset:
     cgroups:
-      - {holds: daemons, cpus: 0-1}
-      - {holds: pods, cpus: "0-1,4-7"}
+      - {workload: daemons, cpus: 0-1}
+      - {workload: pods, cpus: "0-1,4-7"}
 """
 
 RETURN = r"""
@@ -83,7 +87,7 @@ def main() -> None:
     entry = {
         "path": {"type": "str"},
         "unit": {"type": "str"},
-        "holds": {"type": "str", "choices": ["daemons", "pods"]},
+        "workload": {"type": "str", "choices": ["daemons", "pods"], "aliases": ["holds"]},
         "cpus": {"type": "raw"},
         "mems": {"type": "raw"},
         "exempt_units": {"type": "raw"},

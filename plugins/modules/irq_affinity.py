@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: irq_affinity
-short_description: Steer IRQs and unbound workqueues to CPUs, with irqbalance's agreement
+short_description: Steer IRQs and unbound workqueues to CPUs, and configure irqbalance to match
 version_added: 1.0.0
 description:
   - Configures irqbalance first, where it is installed, since it would undo the rest within seconds. It is restarted

@@ -26,6 +26,8 @@ def main(words):
         missed |= not row.is_met(figure)
         measured, target = f"{figure.value:.2f} {row.unit}", f"{'>=' if row.is_floor else '<='} {row.target} {row.unit}"
         verdict = "met" if row.is_met(figure) else "MISSED"
+        if row.target is None:
+            target = verdict = ""
         print(f"{row.title:{width}}  {measured:>10}  {target:>10}  {verdict:6}  {figure.detail}".rstrip(), flush=True)
     return int(missed)
 

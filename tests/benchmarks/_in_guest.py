@@ -68,10 +68,9 @@ def sweep():
     # The module refuses to pin PID 1 or a container runtime.
     pids = [pid for pid in everyone if pid != 1 and not read(f"/proc/{pid}/comm").startswith("containerd")]
     tids = [int(tid) for child in children for tid in os.listdir(f"/proc/{child.pid}/task")]
-    affinity = operation("affinity")
+    affinity = operation("masks")
 
     def widen():
-        call("tuned-adm", "profile", "idle")
         affinity(pids=pids, state="floating")
         assert all(len(os.sched_getaffinity(tid)) == 8 for tid in tids)
 
@@ -80,7 +79,6 @@ def sweep():
 
     contenders = {
         "ours": lambda: affinity(pids=pids, cpus="0-1"),
-        "tuned": lambda: call("tuned-adm", "profile", "narrow"),
         "taskset": lambda: call(
             "sh", "-c", f"for pid in {' '.join(map(str, pids))}; do taskset -acp 0-1 $pid; done; true"
         ),

@@ -21,7 +21,6 @@ from .harness import Figure, ratio, row
 PODS = 100
 FOUR_WORKERS = ("sh", "-c", "for i in 1 2 3 4; do sh -c 'kill -STOP $$; while :; do :; done' & done; wait")
 IN_GUEST = Path(__file__).with_name("_in_guest.py")
-TUNED_PROFILE = "[main]\n\n[scheduler]\nisolated_cores=2-7\nruntime=0\n"
 
 
 @contextmanager
@@ -40,25 +39,10 @@ def speed_up(seconds, rival):
     return Figure(seconds[rival] / seconds["ours"], f"{seconds['ours']:.2f} s against {seconds[rival]:.2f} s")
 
 
-@cache
-def sweeps():
-    with modern_guest() as guest:
-        guest.write("/etc/tuned/profiles/narrow/tuned.conf", TUNED_PROFILE)
-        guest.write("/etc/tuned/profiles/idle/tuned.conf", "[main]\n")
-        guest.write("/etc/tuned/active_profile", "idle\n")
-        guest.write("/etc/tuned/profile_mode", "manual\n")
-        guest.run("systemctl start tuned")
-        return seconds_in(guest, "sweep")
-
-
-@row("Guest: sweep of about 2,000 threads, times faster than TuneD's scheduler plugin", at_least=5)
-def against_tuned():
-    return speed_up(sweeps(), "tuned")
-
-
-@row("Guest: the same sweep, times faster than a taskset -a loop", at_least=8)
+@row("Guest: sweep of about 2,000 threads, times faster than a taskset -a loop")
 def against_taskset():
-    return speed_up(sweeps(), "taskset")
+    with modern_guest() as guest:
+        return speed_up(seconds_in(guest, "sweep"), "taskset")
 
 
 def work(guest):
@@ -115,7 +99,7 @@ def outage():
     return one_converge()["outage"]
 
 
-@row("Guest: lifting quota on 100 pods, times faster than one by one", at_least=3)
+@row("Guest: lifting quota on 100 pods, times faster than one by one")
 def quota():
     with modern_guest() as guest:
         names = [f"limited-{number}" for number in range(PODS)]

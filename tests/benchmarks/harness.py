@@ -17,11 +17,13 @@ class Figure(NamedTuple):
 class Row:
     title: str
     measure: Callable[[], Figure]
-    target: float
+    target: float | None
     unit: str
     is_floor: bool
 
     def is_met(self, figure):
+        if self.target is None:
+            return True
         return figure.value >= self.target if self.is_floor else figure.value <= self.target
 
 

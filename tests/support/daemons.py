@@ -1,4 +1,4 @@
-"""Stand-ins for a container runtime and for systemd, on Unix sockets of a test's own."""
+"""A stand-in for a container runtime, on a Unix socket of a test's own."""
 
 import contextlib
 import socketserver
@@ -86,54 +86,3 @@ class _RuntimeHandler(socketserver.StreamRequestHandler):
         if code:
             return frame(1, 1, stream, b"\x88" + trailers[:5]) + frame(9, 4, stream, trailers[5:])
         return frame(1, 4, stream, b"\x88") + frame(0, 0, stream, bytes(5)) + frame(1, 5, stream, trailers)
-
-
-class Systemd(socketserver.UnixStreamServer):
-    """Serves SetUnitProperties. `update(unit, properties)` returns None, or an error's text."""
-
-    def __init__(self, path, update=lambda unit, properties: None, greeting=b"OK 0123\r\n"):
-        super().__init__(str(path), _SystemdHandler)
-        self.update, self.greeting = update, greeting
-        self.calls, self.connections = [], 0
-
-
-class _SystemdHandler(socketserver.StreamRequestHandler):
-    def handle(self):
-        self.server.connections += 1
-        assert self.rfile.readline().startswith(b"\0AUTH EXTERNAL ")
-        assert self.rfile.readline() == b"BEGIN\r\n"
-        self.wfile.write(self.server.greeting)
-        while start := self.rfile.read(16):
-            body_size, serial, fields_size = struct.unpack("<III", start[4:])
-            assert b"SetUnitProperties" in self.rfile.read(_aligned(fields_size, 8))
-            self.server.calls.append(_read_call(self.rfile.read(body_size)))
-            error = self.server.update(*self.server.calls[-1])
-            fields = b"\x08\x01g\0\x01s\0\0" + b"\x07\x01s\0\x04\0\0\0:1.1\0\0\0\0" + b"\x05\x01u\0"
-            body = struct.pack("<I", len(error)) + error.encode() + b"\0" if error else b""
-            signal = _message(4, b"", b"")
-            self.wfile.write(signal + _message(3 if error else 2, fields + struct.pack("<I", serial), body))
-
-
-def _read_call(body):
-    def text(offset):
-        (size,) = struct.unpack_from("<I", body, offset)
-        return body[offset + 4 : offset + 4 + size].decode(), offset + 5 + size
-
-    unit, offset = text(0)
-    runtime, size = struct.unpack_from("<II", body, _aligned(offset, 4))
-    offset, properties = _aligned(_aligned(offset, 4) + 8, 8), {}
-    assert (runtime, offset + size) == (1, len(body))
-    while offset < len(body):
-        name, offset = text(offset)
-        assert body[offset : offset + 3] == b"\x01t\0"
-        offset = _aligned(offset + 3, 8) + 8
-        (properties[name],) = struct.unpack_from("<Q", body, offset - 8)
-    return unit, properties
-
-
-def _message(kind, fields, body):
-    return b"l" + struct.pack("<BBBIII", kind, 0, 1, len(body), 1, len(fields)) + fields + body
-
-
-def _aligned(size, alignment):
-    return size + -size % alignment

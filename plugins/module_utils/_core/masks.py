@@ -34,7 +34,7 @@ class InheritedMask:
     pod: Pod | None  # None for PID 1, a runtime or a shim: those that hand the mask on.
 
 
-class Homes:
+class PodIndex:
     """Finds the pod and the container that a process runs in."""
 
     def __init__(self, pods: Iterable[Pod] | None) -> None:
@@ -75,18 +75,18 @@ def inherited_masks(
 ) -> list[InheritedMask]:
     """Masks narrower than their cpuset that come, or would come, from whatever starts containers.
 
-    `origins` are the processes as they were before any was freed, for a sweep that looks again.
+    `origins` are the processes as they were before any was freed, for a sweep's later rounds.
     """
     narrowed = list(_narrowed(processes or (), cgroups, boot_isolated))
     if not narrowed:
         return []
-    homes = Homes(pods)
-    handed_on, of_sandbox = _origins(origins or processes or (), homes)
+    index = PodIndex(pods)
+    handed_on, of_sandbox = _origins(origins or processes or (), index)
     found = []
     for process, cpuset, narrow in narrowed:
-        if homes.starts_containers(process):
+        if index.starts_containers(process):
             found += [InheritedMask(process, process.masks[mask], mask, None) for mask in narrow]
-        elif pod := homes.of(process)[0]:
+        elif pod := index.of(process)[0]:
             inherited = {mask & cpuset for mask in of_sandbox.get(pod.uid, handed_on)}
             polling = {thread.tid for thread in process.pinned if thread.polls}
             for mask in narrow:
@@ -107,15 +107,15 @@ def _narrowed(
             yield process, cpuset, narrow
 
 
-def _origins(processes: Iterable[Process], homes: Homes) -> tuple[set[CpuSet], dict[str, set[CpuSet]]]:
+def _origins(processes: Iterable[Process], index: PodIndex) -> tuple[set[CpuSet], dict[str, set[CpuSet]]]:
     """The runtimes' masks, and each sandbox's by pod UID. Pause never pins itself, so it shows what was handed on."""
     runtimes: set[CpuSet] = set()
     sandboxes: dict[str, set[CpuSet]] = {}
     for process in processes:
         if process.is_runtime:
-            runtimes.update(process.masks if homes.starts_containers(process) else ())
+            runtimes.update(process.masks if index.starts_containers(process) else ())
             continue
-        pod, container = homes.of(process)
+        pod, container = index.of(process)
         if pod and (process.name == "pause" or (container and container.sandbox)):
             sandboxes.setdefault(pod.uid, set()).update(process.masks)
     return runtimes, sandboxes

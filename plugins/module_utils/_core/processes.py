@@ -68,5 +68,5 @@ class Process:
 
     @property
     def units(self) -> list[str]:
-        """The systemd units that hold it, outermost first."""
+        """The systemd units that contain it, outermost first."""
         return [part for part in self.cgroup.split("/") if part.endswith(UNIT_TYPES)]

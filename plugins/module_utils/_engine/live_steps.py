@@ -41,7 +41,7 @@ def widen_steps(machine: Machine, host: Host, declaration: Declaration, layout: 
     static = cpuset_request.is_static(host)
     cpus = online if static else pod_cpus(host) | layout.pods
     step = _cpuset_step(
-        machine, host, "widen", f"Open CPUs {cpus} to pods", {"holds": "pods", "cpus": str(cpus)}, static
+        machine, host, "widen", f"Open CPUs {cpus} to pods", {"workload": "pods", "cpus": str(cpus)}, static
     )
     return [step] if step.changes else []
 
@@ -73,7 +73,7 @@ def _confining_steps(
 ) -> list[Step]:
     daemons = []
     if "daemons" in declaration.manage:
-        entry = {"holds": "daemons", "cpus": str(layout.platform), "exempt_units": list(declaration.exempt_units)}
+        entry = {"workload": "daemons", "cpus": str(layout.platform), "exempt_units": list(declaration.exempt_units)}
         step = _cpuset_step(machine, host, "daemons", f"Confine host daemons to CPUs {layout.platform}", entry, False)
         daemons = [step] if step.changes else []
     if "pods" not in declaration.manage:
@@ -91,7 +91,7 @@ def _pod_steps(
     static = declaration.cpu_manager_policy == "static" if restarts else was_static
     cpus = host.topology.online if static else layout.pods
     step = _cpuset_step(
-        machine, host, "pods", f"Let pods run on CPUs {cpus}", {"holds": "pods", "cpus": str(cpus)}, static
+        machine, host, "pods", f"Let pods run on CPUs {cpus}", {"workload": "pods", "cpus": str(cpus)}, static
     )
     done = {change for each in earlier for change in each.changes}
     undone_by_restart = (
@@ -107,7 +107,7 @@ def _cpuset_step(
     pending = cpuset_request.decide(machine, host, [target], static)
     moved = (
         AffectedPod(pod.namespace, pod.name, MOVED, f"to CPUs {target.cpus}")
-        for pod in (host.pods or () if target.holds == "pods" else ())
+        for pod in (host.pods or () if target.workload == "pods" else ())
         if pod.containers and (pod.cpus != target.cpus or any(each.cgroup in pending.cpus for each in pod.containers))
     )
     changes = tuple(cpuset_request.list_changes(machine, host, pending))

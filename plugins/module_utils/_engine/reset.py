@@ -90,7 +90,7 @@ def _preview(session: Session, host: Host, state: record.Record, kubelet: Kubele
 
 def _undo_kubelet(session: Session, host: Host, to_static: bool, allow: tuple[str, ...]) -> None:
     machine = session.machine
-    open_to_all = {"cgroups": [{"holds": "pods", "cpus": str(host.topology.online)}]}
+    open_to_all = {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]}
     try:
         if to_static and not is_static(host):
             cpuset.run(session, open_to_all)

@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import gzip
 import io
-import os
 import posixpath
 import stat
+import tarfile
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -19,13 +20,12 @@ from .machine import MAX_FILE_SIZE, MAX_LINKS, Machine, decode, encode
 MAX_SIZE = 128 * MI  # Unpacked. 512 CPUs, 500 pods and 20,000 threads take under a third of each limit.
 MAX_MEMBERS = 200_000
 _MAX_PATH = 4096
-_BLOCK = 512
-_KINDS = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"2": stat.S_IFLNK, b"5": stat.S_IFDIR}
+_KINDS = {tarfile.REGTYPE: stat.S_IFREG, tarfile.SYMTYPE: stat.S_IFLNK, tarfile.DIRTYPE: stat.S_IFDIR}
 
 
 class Member(NamedTuple):
-    mode: int  # With its kind.
-    data: bytes = b""  # A link's is its target.
+    mode: int  # With the file type bits.
+    data: bytes = b""  # For a link, its target.
 
 
 FOLDER = Member(stat.S_IFDIR | 0o755)
@@ -67,7 +67,7 @@ class ArchiveMachine(Machine):
         """With the folders above it. Those replace any file or link, so a path in the table passes through no link."""
         if path in self._children:
             return
-        self._size += len(path) + _BLOCK  # One long path implies many folders.
+        self._size += len(path) + tarfile.BLOCKSIZE  # One long path implies many folders.
         if self._size > MAX_SIZE:
             raise _too_large(self.root)
         self._members[path] = member
@@ -99,10 +99,7 @@ class ArchiveMachine(Machine):
 
 def pack(members: Mapping[str, Member]) -> bytes:
     """The same members always give the same bytes."""
-    import gzip
-    import tarfile
-
-    kinds = {stat.S_IFREG: tarfile.REGTYPE, stat.S_IFDIR: tarfile.DIRTYPE, stat.S_IFLNK: tarfile.SYMTYPE}
+    kinds = {mode: kind for kind, mode in _KINDS.items()}
     plain = io.BytesIO()
     with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8") as tar:
         for path, (mode, data) in sorted(members.items()):
@@ -118,72 +115,37 @@ def pack(members: Mapping[str, Member]) -> bytes:
 
 def unpack(path: str) -> dict[str, Member]:
     try:
-        return dict(_members(_decompress(path), path))
-    except (OSError, ValueError, zlib.error) as error:
+        return dict(_members(path))
+    except (OSError, EOFError, ValueError, OverflowError, RecursionError, zlib.error, tarfile.TarError) as error:
+        cause = "it is cut short" if isinstance(error, EOFError) else error
         raise Refusal(
-            f"root {quoted(path)} is not a readable capture ({error}). Capture the host again; a sosreport must be "
+            f"root {quoted(path)} is not a readable capture ({cause}). Capture the host again; a sosreport must be "
             "unpacked first."
         ) from None
 
 
-def _decompress(path: str) -> bytearray:
-    data, stream = bytearray(), zlib.decompressobj(zlib.MAX_WBITS | 16)
-    if os.path.getsize(path) > MAX_SIZE:
+def _members(path: str) -> Iterator[tuple[str, Member]]:
+    with gzip.open(path) as file:
+        data = file.read(MAX_SIZE + 1)
+    if len(data) > MAX_SIZE:
         raise _too_large(path)
-    with open(path, "rb") as file:
-        while not stream.eof and (chunk := file.read(16384)):  # A chunk unpacks to at most 17 MB.
-            data += stream.decompress(chunk)
-            if len(data) > MAX_SIZE:
+    with tarfile.TarFile(fileobj=io.BytesIO(data), encoding="utf-8") as tar:
+        for count, info in enumerate(tar, 1):
+            if count >= MAX_MEMBERS or not 0 <= info.size <= MAX_FILE_SIZE:
                 raise _too_large(path)
-    if not stream.eof:
-        raise ValueError("it is cut short")
-    return data
-
-
-def _members(data: bytearray, source: str) -> Iterator[tuple[str, Member]]:
-    """`tarfile` reads ten times slower, which an audit of a fleet pays for each host, and sets no limits of its own."""
-    offset, long_names = 0, {}
-    for _ in range(MAX_MEMBERS):
-        header = bytes(data[offset : offset + _BLOCK])
-        if not header.strip(b"\0"):
-            return
-        kind, size = header[156:157], int(_text(header[124:136]), 8)
-        if size > MAX_FILE_SIZE:
-            raise _too_large(source)
-        if header[257:262] != b"ustar" or not 0 <= size <= len(data) - offset - _BLOCK:
-            raise ValueError("it is not a tar file")
-        body = bytes(data[offset + _BLOCK : offset + _BLOCK + size])
-        offset += _BLOCK + size + -size % _BLOCK
-        if kind in (b"L", b"K", b"x"):
-            long_names.update(_long_names(kind, body[: 4 * _MAX_PATH]))
-            continue
-        prefix = _text(header[345:500]) if header[262:263] == b"\0" else ""
-        name = long_names.get("path") or f"{prefix}/{_text(header[:100])}"
-        if kind == b"2":
-            body = encode(long_names.get("linkpath") or _text(header[157:257]))
-        if len(name) > _MAX_PATH or name.count("/") > 4 * MAX_LINKS:
-            raise ValueError("a path in it is too long")
-        if kind in _KINDS:  # Hard links, devices and pipes are left out.
-            mode = _KINDS[kind] | int(_text(header[100:108]), 8) & 0o777
-            yield posixpath.normpath("/" + name.lstrip("/")), Member(mode, body)
-        long_names = {}
-    raise _too_large(source)
-
-
-def _long_names(kind: bytes, body: bytes) -> dict[str, str]:
-    """What a GNU or a POSIX extended header says of the next member."""
-    if kind != b"x":
-        return {"path" if kind == b"L" else "linkpath": _text(body)}
-    records = (line.partition(" ")[2].partition("=") for line in decode(body).split("\n"))
-    return {key: value for key, _, value in records if key in ("path", "linkpath")}
-
-
-def _text(field: bytes) -> str:
-    return decode(field.partition(b"\0")[0])
+            if len(info.name) > _MAX_PATH or info.name.count("/") > 4 * MAX_LINKS:
+                raise ValueError("a path in it is too long")
+            if info.type in _KINDS and not info.issparse():  # Hard links, devices and pipes are left out too.
+                content = tar.extractfile(info) if info.isfile() else None
+                body = content.read() if content else encode(info.linkname)
+                name = posixpath.normpath("/" + info.name.lstrip("/"))
+                yield name, Member(_KINDS[info.type] | info.mode & 0o777, body)
+        if data[tar.offset :].strip(b"\0"):  # tarfile takes a damaged header for the end.
+            raise ValueError("it is damaged")
 
 
 def _too_large(path: str) -> Refusal:
     return Refusal(
-        f"root {quoted(path)} holds far more than a capture does: the limits are {MAX_SIZE // MI} MiB unpacked, "
+        f"root {quoted(path)} contains far more than a capture does: the limits are {MAX_SIZE // MI} MiB unpacked, "
         f"{MAX_FILE_SIZE // MI} MiB a file and {MAX_MEMBERS} members. Check where it came from."
     )

@@ -33,7 +33,7 @@ def read_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
 
 
 def read_nested_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
-    """Of a container and its nested cgroup, the one that holds it back."""
+    """Of a container and its nested cgroup, the one that throttles it."""
     both = (read_bandwidth(machine, each, unified) for each in (folder, folder + NESTED))
     return max(both, key=lambda each: (each.quota_us is not None, each.throttled_periods))
 

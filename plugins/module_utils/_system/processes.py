@@ -94,7 +94,7 @@ def _threads(machine: Machine, pid: int) -> list[int]:
 
 
 def _read_masks(machine: Machine, pid: int, tids: Iterable[int], online: CpuSet) -> dict[CpuSet, tuple[int, ...]]:
-    masks = _ask_kernel(tids) if machine.live else _read_statuses(machine, pid, tids, online)
+    masks = _get_affinities(tids) if machine.live else _read_statuses(machine, pid, tids, online)
     return {cpus: tuple(group) for cpus, group in masks.items()}
 
 
@@ -103,7 +103,7 @@ def _ids(names: Iterable[str]) -> list[int]:
 
 
 def _parse_stat(text: str) -> _Stat | None:
-    # A name may hold anything, parentheses too, but nothing after it does.
+    # A name may contain anything, parentheses too, but nothing after it does.
     head, _, tail = text.rpartition(")")
     fields = tail.split()
     try:
@@ -138,7 +138,7 @@ def _read_name(machine: Machine, folder: str) -> str:
     return _read_status(machine, folder).get("Name", "") if comm is None else comm.removesuffix("\n")
 
 
-def _ask_kernel(tids: Iterable[int]) -> _Masks:
+def _get_affinities(tids: Iterable[int]) -> _Masks:
     """A system call is ten times cheaper than a thread's status file, and leaves offline CPUs out by itself."""
     groups: dict[frozenset[int], list[int]] = {}
     last: set[int] | None = None

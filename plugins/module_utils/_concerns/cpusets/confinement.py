@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the cgroup tree should hold, and the systemd drop-ins that keep it so."""
+"""The wanted cpusets, and the systemd drop-ins that make them last."""
 
 from __future__ import annotations
 
@@ -70,6 +70,6 @@ def configured(cgroups: Cgroups) -> dict[str, CpuSet]:
 
 
 def pending_cpus(confinement: Confinement, cgroups: Cgroups) -> dict[str, CpuSet]:
-    """The part that the kernel does not hold yet. On v2, an unset cpuset is as wide as can be."""
+    """The cpusets that differ from the kernel's. On v2, an unset cpuset is as wide as can be."""
     current, unset = configured(cgroups), cgroups.cpusets["/"].effective if cgroups.unified else NO_CPUS
     return {path: cpus for path, cpus in sorted(confinement.cpus.items()) if (current.get(path) or unset) != cpus}

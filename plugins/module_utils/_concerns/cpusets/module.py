@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""cgroup_cpuset's job: make the cgroup tree hold the wanted CPUs, and read them back."""
+"""cgroup_cpuset: give cgroups the wanted CPUs, and read them back."""
 
 from __future__ import annotations
 
@@ -23,35 +23,35 @@ from .confinement import Confinement, allowed_by, pending_cpus
 from .release import released_cpus
 from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
 
-_ATTEMPTS = 4  # Processes and pods are born while we write. Each look finds fewer.
+_ATTEMPTS = 4  # Processes and pods are born while we write. Each attempt finds fewer.
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
-    host = _look(machine)
+    host = _observe(machine)
     targets = read_targets(params["cgroups"], host.topology.online)
     exempt = [unit for target in targets for unit in target.exempt_units]
-    if any(target.holds == "pods" for target in targets):
+    if any(target.workload == "pods" for target in targets):
         host.require("kubelet")
     for attempts_left in range(_ATTEMPTS, -1, -1):
         pending = decide(machine, host, targets, is_static(host))
         changes = list_changes(machine, host, pending)
         if changes and not attempts_left:
             left = "; ".join(f"{change.subject} is {change.before}, not {change.after}" for change in changes[:5])
-            raise Failure(f"The cpusets did not hold: {left}. Look for another tool that writes them.")
+            raise Failure(f"The cpusets did not stay as written: {left}. Look for another tool that writes them.")
         session.begin([change for change in changes if change not in session.changes])
         if not changes or session.check_mode:
             break
         with _pins_kept(machine, host, exempt):
             _apply(machine, host, pending)
-        host = _look(machine)
+        host = _observe(machine)
     return {"cgroups": [_read_back(host, target, session.check_mode) for target in targets]}
 
 
 def undo(session: Session, host: Host, state: record.Record) -> None:
     machine, tree, boot = session.machine, tree_of(host), record.boot_id(session.machine)
     drop_ins, entries = writing.read_drop_ins(machine), state.of_kind(CPUSET)
-    # What another boot held by hand is gone with it, and what it held by a drop-in comes back by itself.
+    # An earlier boot's original no longer counts: a manual one is gone, and a drop-in's comes back by itself.
     originals = {entry.target: CpuSet.parse((entry.boot == boot and entry.original) or "") for entry in entries}
     ours = {*(CpuSet.parse(entry.ours or "") for entry in entries), *map(allowed_by, drop_ins.values())}
     wanted = released_cpus(originals, ours, tree, placed_containers(host) if is_static(host) else ())
@@ -79,7 +79,7 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
             writing.remove_legacy(machine, entry.target)
 
 
-def _look(machine: Machine) -> Host:
+def _observe(machine: Machine) -> Host:
     return observe(machine, api=False, interrupts=False)
 
 
@@ -137,18 +137,18 @@ def _pins_kept(machine: Machine, host: Host, exempt_units: list[str]) -> Iterato
 
 def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]:
     tree = tree_of(host)
-    if target.holds == "pods":
+    if target.workload == "pods":
         paths = [pod.cgroup for pod in host.pods or ()]
-    elif target.holds == "daemons":
+    elif target.workload == "daemons":
         paths = [process.cpuset for process in group_processes(host.processes or (), target.exempt_units).daemons]
     else:
         paths = [named.find_cgroup(target.path, target.unit, tree)]
     effective = CpuSet.union(tree.cpusets[path].effective for path in paths if path in tree.cpusets)
     if target.cpus and predicted:
         effective = target.cpus
-    elif target.cpus and not target.holds and effective != target.cpus:
+    elif target.cpus and not target.workload and effective != target.cpus:
         raise Failure(
             f'{paths[0]} was given CPUs "{target.cpus}", but the kernel gives it "{effective}". '
             "Look for a cpuset partition that has taken the rest."
         )
-    return {"name": target.holds or paths[0], "effective_cpus": str(effective)}
+    return {"name": target.workload or paths[0], "effective_cpus": str(effective)}

@@ -15,12 +15,12 @@ from .confinement import drop_in, drop_in_path, unit_of, with_followers
 def find_cgroup(path: str | None, unit: str | None, cgroups: Cgroups) -> str:
     found = path or next((each for each in cgroups.cpusets if unit_of(each) == unit), None)
     if found == "/" or unit == "-.slice":
-        raise Refusal('The root cgroup "/" always has every CPU. Name a cgroup below it, or use holds: daemons.')
+        raise Refusal('The root cgroup "/" always has every CPU. Name a cgroup below it, or use workload: daemons.')
     if found and found in cgroups.cpusets:
         return found
     if path:
         raise Refusal(f"The cgroup {quoted(path)} does not exist in the cpuset hierarchy. Give a path below its root.")
-    cause = "is not running. Start it first" if cgroups.unified else "has no cpuset on cgroup v1. Use holds: daemons"
+    cause = "is not running. Start it first" if cgroups.unified else "has no cpuset on cgroup v1. Use workload: daemons"
     raise Refusal(f"The unit {quoted(unit)} {cause}, or check its name.")
 
 
@@ -32,8 +32,8 @@ def fit_to_tree(wanted: dict[str, CpuSet], current: dict[str, CpuSet], unified: 
             limit = result.get(parent) or current[parent]
             if limit and not ids <= limit:
                 fix = f'Choose from "{limit}"' + ("" if parent == "/" else ", or widen that in the same list")
-                holder = "the host" if parent == "/" else f"its parent {parent}"
-                raise Refusal(f'{path} cannot have {noun} "{ids}": {holder} has only "{limit}". {fix}.')
+                owner = "the host" if parent == "/" else f"its parent {parent}"
+                raise Refusal(f'{path} cannot have {noun} "{ids}": {owner} has only "{limit}". {fix}.')
         result.update({path: ids} if unified else with_followers(path, ids, current))
     return result
 

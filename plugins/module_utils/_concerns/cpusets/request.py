@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""From cgroup_cpuset's list to what the cgroup tree should hold, and how that differs from now."""
+"""From cgroup_cpuset's list to the wanted cpusets, and how that differs from now."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .confinement import OWN_CPUS, OWN_MEMS, Confinement, configured, pending_cp
 class Target:
     path: str | None = None
     unit: str | None = None
-    holds: str | None = None
+    workload: str | None = None
     cpus: CpuSet | None = None
     mems: CpuSet | None = None
     exempt_units: tuple[str, ...] = DEFAULT_EXEMPT_UNITS
@@ -55,16 +55,16 @@ def placed_containers(host: Host) -> dict[str, str]:
 
 
 def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool) -> Confinement:
-    """Only what is not so yet. `static` is the CPU manager policy in force when it is applied."""
+    """Only what must change. `static` is the CPU manager policy in force when it is applied."""
     tree, drop_ins = tree_of(host), writing.read_drop_ins(machine)
-    wanted = _named(machine, tree, [target for target in targets if not target.holds])
+    wanted = _named(machine, tree, [target for target in targets if not target.workload])
     for target in targets:
-        if target.holds == "daemons" and target.cpus:
+        if target.workload == "daemons" and target.cpus:
             wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
-        elif target.holds == "pods" and target.cpus:
+        elif target.workload == "pods" and target.cpus:
             if static and target.cpus != host.topology.online:
                 raise Refusal(
-                    f'Pods cannot be held on "{target.cpus}": under the static policy the kubelet places containers '
+                    f'Pods cannot be confined to "{target.cpus}": under the static policy the kubelet places them '
                     f'on any CPU. Give "{host.topology.online}", and use strict_reservation to keep them off some.'
                 )
             wanted.update(confine_pods(target.cpus, tree, placed_containers(host) if static else (), drop_ins))
@@ -76,8 +76,8 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
 def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Change]:
     tree = tree_of(host)
     cpus, mems = configured(tree), writing.read_mems(machine, tree) if pending.mems else {}
-    homes = {process.pid: process.cpuset for process in host.processes or ()}
-    routes = sorted({(homes[pid], path) for pid, path in pending.moves.items()})
+    origins = {process.pid: process.cpuset for process in host.processes or ()}
+    routes = sorted({(origins[pid], path) for pid, path in pending.moves.items()})
     return [
         *files.file_changes(machine, pending.files),
         *(
@@ -120,21 +120,23 @@ def _named(machine: Machine, tree: Cgroups, targets: Sequence[Target]) -> Confin
 
 def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
     given = {key: value for key, value in entry.items() if value is not None}
+    if "holds" in given:  # The option's alias, for callers that do not go through Ansible.
+        given.setdefault("workload", given["holds"])
     ids = {key: inputs.cpu_list(given[key], f"{name}.{key}") for key in ("cpus", "mems") if key in given}
-    if sum(key in given for key in ("path", "unit", "holds")) != 1:
-        raise Refusal(f"{name} does not name one cgroup. Give exactly one of path, unit and holds.")
+    if sum(key in given for key in ("path", "unit", "workload")) != 1:
+        raise Refusal(f"{name} does not name one cgroup. Give exactly one of path, unit and workload.")
     if not ids or not all(ids.values()):
         raise Refusal(f'{name} has no CPUs or memory nodes, and a cpuset cannot be empty. To lift it, give "{online}".')
     if missing := ids.get("cpus", online) - online:
         raise Refusal(f'{name}.cpus "{ids["cpus"]}" has CPU {missing}, which is not online. Choose from "{online}".')
-    if "holds" in given and "mems" in ids:
-        raise Refusal(f"{name} sets mems with holds, which takes only cpus. Name each cgroup by path or unit.")
-    if "exempt_units" in given and given.get("holds") != "daemons":
-        raise Refusal(f"{name} sets exempt_units, which only holds: daemons takes. Remove it.")
+    if "workload" in given and "mems" in ids:
+        raise Refusal(f"{name} sets mems with workload, which takes only cpus. Name each cgroup by path or unit.")
+    if "exempt_units" in given and given.get("workload") != "daemons":
+        raise Refusal(f"{name} sets exempt_units, which only workload: daemons takes. Remove it.")
     return Target(
         path=named.normal_path(given["path"]) if "path" in given else None,
         unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
-        holds=given.get("holds"),
+        workload=given.get("workload"),
         cpus=ids.get("cpus"),
         mems=ids.get("mems"),
         exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),

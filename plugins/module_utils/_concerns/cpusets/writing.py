@@ -75,7 +75,7 @@ def write_legacy(
     when_wide()
     for path, ids in sorted(wanted.items(), reverse=True):
         if _read(machine, base + path, resource) != ids:
-            # EBUSY is a child that was born meanwhile. The caller's next look finds it.
+            # EBUSY is a child that was born meanwhile. The caller's next attempt finds it.
             _write(machine, f"{base}{path}/{resource.file}", str(ids), tolerated=(*_GONE, errno.EBUSY))
 
 
@@ -87,7 +87,7 @@ def create_legacy(machine: Machine, path: str) -> None:
 
 
 def remove_legacy(machine: Machine, path: str) -> None:
-    """Remove a cpuset that we made, unless something has made its home there."""
+    """Remove a cpuset that we made, unless it is still in use."""
     with contextlib.suppress(OSError):
         os.rmdir(machine.locate(cgroupfs.mount(machine, "cpuset") + path))
 

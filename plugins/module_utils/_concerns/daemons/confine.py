@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""How host daemons are held on a set of CPUs."""
+"""How host daemons are confined_to on a set of CPUs."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..cpusets.confinement import (
 )
 
 PLATFORM_CPUSET = "/platform"
-_USUAL_HOMES = ("/system.slice", "/user.slice", "/init.scope")
+_DAEMON_CGROUPS = ("/system.slice", "/user.slice", "/init.scope")
 _ALL_SERVICES = drop_in_path("service", SHARED_CPUS)
 _DOCKER_SCOPES = drop_in_path("docker-.scope", SHARED_CPUS)
 
@@ -31,7 +31,7 @@ _DOCKER_SCOPES = drop_in_path("docker-.scope", SHARED_CPUS)
 def confine_unified(
     cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, installed: Collection[str], drop_ins: Mapping[str, str]
 ) -> Confinement:
-    """Narrow each top-level slice. One that holds something exempt stays wide, and its other units are narrowed.
+    """Narrow each top-level slice. One that contains something exempt stays wide, and its other units are narrowed.
 
     `installed` names the exempt services that could start; `drop_ins` are our files as they stand.
     """
@@ -40,23 +40,23 @@ def confine_unified(
     spared = {*running, *cgroups.pod_roots, *(f"/system.slice/{unit}" for unit in installed)}
     wide = {parent for path in spared for parent in (path, *ancestors(path))}
     result = Confinement()
-    for home in {*_USUAL_HOMES, *(process.cgroup for process in groups.daemons)}:
-        for path in [*reversed(list(ancestors(home))), home]:
+    for cgroup in {*_DAEMON_CGROUPS, *(process.cgroup for process in groups.daemons)}:
+        for path in [*reversed(list(ancestors(cgroup))), cgroup]:
             if path in cgroups.cpusets and path != "/":
                 result.cpus[path] = online if path in wide else cpus
             if path not in wide:
                 break
     # Named even while nobody is logged in, so that the first session is confined too.
-    for path in {*_USUAL_HOMES, *(path for path in result.cpus if path.count("/") == 1)}:
+    for path in {*_DAEMON_CGROUPS, *(path for path in result.cpus if path.count("/") == 1)}:
         if unit := unit_of(path):
             result.files[drop_in_path(unit, OWN_CPUS)] = drop_in(unit, online if path in wide else cpus)
     shared = _shared_drop_ins(cpus, spared, cgroups) if wide.intersection(result.cpus) else {}
     result.files.update({path: None for path in drop_ins if path.endswith(SHARED_CPUS) and not contains_pods(path)})
     result.files.update(shared)
-    # Deleting a drop-in widens nothing, so what it held is given the full list.
-    held = allowed_by(drop_ins.get(_ALL_SERVICES))
+    # Deleting a drop-in widens nothing, so the units that it confined are given the full list.
+    confined_to = allowed_by(drop_ins.get(_ALL_SERVICES))
     for path, had in configured(cgroups).items():
-        if held and had == held and path not in result.cpus and unit_of(path) and not contains_pods(path):
+        if confined_to and had == confined_to and path not in result.cpus and unit_of(path) and not contains_pods(path):
             result.cpus[path] = cpus if shared and path not in wide else online
     return result
 
@@ -65,18 +65,18 @@ def confine_legacy(cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, has_do
     """One cpuset adopts every daemon, PID 1 too, so that new services are born in it. Docker's own is narrowed."""
     spared = {*cgroups.pod_roots, *(process.cpuset for process in (*groups.pods, *groups.vms))}
     spared |= {process.cpuset for process in groups.exempt}
-    homes = {PLATFORM_CPUSET, *(["/docker"] if has_docker else [])}
+    tops = {PLATFORM_CPUSET, *(["/docker"] if has_docker else [])}
     result = Confinement()
     for process in groups.daemons:
-        home = "/" + process.cpuset.strip("/").partition("/")[0]
-        if home == PLATFORM_CPUSET or (home != "/" and not any(is_within(path, home) for path in spared)):
-            homes.add(home)
+        top = "/" + process.cpuset.strip("/").partition("/")[0]
+        if top == PLATFORM_CPUSET or (top != "/" and not any(is_within(path, top) for path in spared)):
+            tops.add(top)
         elif not process.name.startswith("runc:["):  # That one is on its way into a container's cpuset.
             result.moves[process.pid] = PLATFORM_CPUSET
     result.moves.update({process.pid: "/" for process in groups.exempt if process.cpuset == PLATFORM_CPUSET})
     current = configured(cgroups)
-    for home in homes:
-        result.cpus.update(with_followers(home, cpus, current))
+    for top in tops:
+        result.cpus.update(with_followers(top, cpus, current))
     return result
 
 

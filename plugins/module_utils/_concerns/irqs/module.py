@@ -80,7 +80,7 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
     online = topology.online
     cpus = None if args.get("cpus") is None else inputs.online_cpus(args["cpus"], "cpus", online)
     if cpus is None and not args.get("devices"):
-        raise Refusal('There is nothing to steer. Give cpus, like "0-1", or devices.')
+        raise Refusal('Neither cpus nor devices was given. Set cpus, like "0-1", or devices.')
     chosen, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
     changes = []
     if balancer := interrupts.irqbalance:

@@ -57,19 +57,21 @@ def undo(session: Session, host: Host, record: Record) -> None:
     if not recorded:
         return
 
-    def look() -> Sequence[Process]:
+    def observe() -> Sequence[Process]:
         return read_processes(machine, online, thread_names=False) or ()
 
-    now = replace(host, cgroups=read_cgroups(machine, online), processes=tuple(look()))
+    now = replace(host, cgroups=read_cgroups(machine, online), processes=tuple(observe()))
     for process in decide_undo(recorded, now)[1]:
         session.warnings.append(f"Someone else has since pinned threads of {process.title}. They keep that mask.")
     Sweep(session).run(
-        now.processes or (), lambda processes: decide_undo(recorded, replace(now, processes=tuple(processes)))[0], look
+        now.processes or (),
+        lambda processes: decide_undo(recorded, replace(now, processes=tuple(processes)))[0],
+        observe,
     )
 
 
 def _sweep_pids(sweep: Sweep, machine: Machine, topology: Topology, request: Request) -> Sequence[Process]:
-    """The selection cannot grow, so later rounds look at nothing but its threads. Gives the processes as they were."""
+    """The selection cannot grow, so later rounds read only its threads. Gives the processes as they were."""
     online = topology.online
     first = read_processes(machine, online, only=request.pids, thread_names=False) or ()
     host = Host("", topology, cgroups=read_cgroups(machine, online, only={process.cpuset for process in first}))
@@ -82,10 +84,10 @@ def _sweep_pids(sweep: Sweep, machine: Machine, topology: Topology, request: Req
 
 
 def _sweep_matches(sweep: Sweep, machine: Machine, topology: Topology, request: Request) -> Sequence[Process]:
-    """Processes and pods that match may be born meanwhile, so each round looks at the whole host."""
+    """Processes and pods that match may be born meanwhile, so each round reads the whole host."""
     online = topology.online
 
-    def look() -> Sequence[Process]:
+    def observe() -> Sequence[Process]:
         return read_processes(machine, online) or ()
 
     def decide_on(processes: Sequence[Process]) -> Decision:
@@ -93,8 +95,8 @@ def _sweep_matches(sweep: Sweep, machine: Machine, topology: Topology, request: 
         host = replace(host, pods=_read_pods(machine, host, request))
         return decide(request, host, *find_pids(machine, request.names, request.users), origins=first)
 
-    first = look()
-    sweep.run(first, decide_on, look)
+    first = observe()
+    sweep.run(first, decide_on, observe)
     return first
 
 

@@ -85,10 +85,7 @@ def read_request(params: Mapping[str, Any], online: CpuSet) -> Request:
         exclude=_texts(params.get("exclude")),
     )
     if not request.pids and not request.is_broad:
-        raise Refusal(
-            "Nothing is selected, and nothing never means every process. "
-            "Give pids, names, users, units, cgroups, kernel_threads or inherited."
-        )
+        raise Refusal("No selector was given. Set pids, names, users, units, cgroups, kernel_threads or inherited.")
     if request.inherited and not floating:
         raise Refusal("inherited selects masks that trap pods, so it only frees them. Set state: floating.")
     return request
@@ -102,15 +99,15 @@ def decide(
     origins: Sequence[Process] | None = None,
 ) -> Decision:
     """`named` and `owned` are the PIDs that `names` and `users` match. For `origins`, see `inherited_masks`."""
-    decision, homes = Decision(), masks.Homes(host.pods)
+    decision, index = Decision(), masks.PodIndex(host.pods)
     processes = [process for process in host.processes or () if not _is_excluded(process, request.exclude)]
-    trapped = _trapped(host, homes, origins) if request.inherited else {}
+    trapped = _trapped(host, index, origins) if request.inherited else {}
     kthreadd = next((process.cpus for process in host.processes or () if process.pid == KTHREADD), None)
     for process in processes:
         if process.pid in request.pids:
             groups, spared = process.masks, _refusing(process, request)
         elif process.pid in named or _matches(process, request, owned):
-            groups, spared = process.masks, _refusing(process, request) or _spared(process, homes)
+            groups, spared = process.masks, _refusing(process, request) or _spared(process, index)
         elif process.pid in trapped:
             groups, spared = trapped[process.pid], {}
         else:
@@ -119,7 +116,7 @@ def decide(
         cpuset = masks.cpuset_of(process, host.cgroups) or host.topology.online
         _place(decision, process, groups, spared, request.cpus, cpuset, kthreadd)
     if request.cpus is not None:
-        _refuse_to_trap(each for each in processes if each.pid in decision.selected and homes.starts_containers(each))
+        _refuse_to_trap(each for each in processes if each.pid in decision.selected and index.starts_containers(each))
     return decision
 
 
@@ -143,7 +140,7 @@ def _read_cpus(value: object, floating: bool, online: CpuSet) -> CpuSet | None:
 
 
 def _texts(values: Iterable[object] | str | None) -> tuple[str, ...]:
-    """Not `inputs.words`, since a process's name may hold spaces."""
+    """Not `inputs.words`, since a process's name may contain spaces."""
     items = [values] if isinstance(values, str) else values or ()
     return tuple(str(item) for item in items if item is not None and str(item).strip())
 
@@ -169,13 +166,13 @@ def _matches(process: Process, request: Request, owned: Collection[int]) -> bool
 
 
 def _trapped(
-    host: Host, homes: masks.Homes, origins: Sequence[Process] | None
+    host: Host, index: masks.PodIndex, origins: Sequence[Process] | None
 ) -> dict[int, dict[CpuSet, tuple[int, ...]]]:
     """What `inherited` selects: thread ids by PID and mask."""
     found: dict[int, dict[CpuSet, tuple[int, ...]]] = {}
     for each in masks.inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated, origins):
         found.setdefault(each.process.pid, {})[each.mask] = each.tids
-    for process in filter(homes.starts_containers, host.processes or ()):
+    for process in filter(index.starts_containers, host.processes or ()):
         cpuset = masks.cpuset_of(process, host.cgroups) or host.topology.online
         if cpuset in process.masks:
             found.setdefault(process.pid, {})[cpuset] = process.masks[cpuset]
@@ -189,9 +186,9 @@ def _refusing(process: Process, request: Request) -> dict[int, str]:
     return {process.pid: masks.DEADLINE} if process.deadline and request.cpus is not None else {}
 
 
-def _spared(process: Process, homes: masks.Homes) -> dict[int, str]:
+def _spared(process: Process, index: masks.PodIndex) -> dict[int, str]:
     """The threads that only `pids` may move."""
-    container = homes.of(process)[1]
+    container = index.of(process)[1]
     if contains_vms(process.cgroup) or contains_vms(process.cpuset) or any(thread.is_vcpu for thread in process.pinned):
         reason: str | None = masks.VM
     elif container and container.exclusive:
@@ -231,7 +228,7 @@ def _refuse_to_trap(processes: Iterator[Process]) -> None:
     names = sorted({process.name for process in processes})
     if names:
         raise Refusal(
-            f"The selection holds {', '.join(map(quoted, names))}. Containers inherit the mask of PID 1 and of their "
+            f"The selection includes {', '.join(map(quoted, names))}. Containers inherit the mask of PID 1 and their "
             "runtime, so a pin there traps every new pod. Confine them with coresplit.aio.cgroup_cpuset instead, "
             "or name them in exclude."
         )

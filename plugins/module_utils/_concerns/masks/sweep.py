@@ -20,7 +20,7 @@ _Key = tuple[int, CpuSet, CpuSet]
 
 
 class Sweep:
-    """Each round moves the threads that no round has tried, then looks again, which is also its read-back."""
+    """Each round moves the threads that no round has tried, then observes again, which is also its read-back."""
 
     def __init__(self, session: Session) -> None:
         self.selected: set[int] = set()  # PIDs.
@@ -34,7 +34,7 @@ class Sweep:
         self,
         processes: Sequence[Process],
         decide: Callable[[Sequence[Process]], Decision],
-        look: Callable[[], Sequence[Process]],
+        observe: Callable[[], Sequence[Process]],
     ) -> None:
         decision = decide(processes)
         if self._session.check_mode:
@@ -50,7 +50,7 @@ class Sweep:
             for move in moves:
                 self.unmovable.update(affinity.set_masks(self._session.machine, move.tids, move.request))
                 self._tried.update(move.tids)
-            processes = look()
+            processes = observe()
             self._read_back(moves, processes)
             self._session.retract([change for key, change in changes.items() if key not in self._changed])
             decision = decide(processes)

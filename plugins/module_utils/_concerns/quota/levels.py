@@ -27,7 +27,7 @@ _EXEMPTING_VERSION = (1, 33)
 
 @dataclass(frozen=True)
 class Level:
-    """One cgroup that can hold a quota."""
+    """One cgroup that can have a quota."""
 
     pod: Pod
     container: Container | None = None
@@ -115,7 +115,7 @@ def read_selector(options: Mapping[str, Any]) -> Selector:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What tells the quota that a cgroup should have."""
+    """The sources for the quota that a cgroup should have."""
 
     kubelet: Kubelet | None = None
     specs: Mapping[str, PodSpec] = field(default_factory=dict)  # By UID.

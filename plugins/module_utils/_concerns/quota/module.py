@@ -99,14 +99,14 @@ def _is_on_again(host: Host, state: record.Record) -> bool:
     setting = state.originals.get((SETTING, "cpuCFSQuota"))
     if setting:
         return setting.original != "false"
-    withheld = _declared(state) in ("disabled", "exclusive_exempt")
-    return withheld and host.kubelet is not None and host.kubelet.settings.cfs_quota
+    turned_off = _declared(state) in ("disabled", "exclusive_exempt")
+    return turned_off and host.kubelet is not None and host.kubelet.settings.cfs_quota
 
 
 def _apply(session: Session, host: Host, updates: Sequence[Update]) -> None:
     if not session.begin([update.change for update in updates]):
         return
-    from .writing import write_quotas  # Every plan compiles this file, and needs no D-Bus or gRPC.
+    from .writing import write_quotas  # Every plan compiles this file, and needs no gRPC.
 
     outcome = write_quotas(session.machine, host.kubelet, updates)
     session.warnings += outcome.warnings

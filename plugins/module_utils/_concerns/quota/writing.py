@@ -12,12 +12,10 @@ from ..._core.errors import Failure
 from ..._core.kubelet.state import Kubelet
 from ..._core.pods import DEFAULT_PERIOD_US
 from ..._core.quota import Quota
-from ..._system import bus, cgroups, cri
+from ..._system import cgroups, cri, systemd
 from ..._system.bandwidth import NESTED, read_bandwidth, read_nested_bandwidth, write_quota
 from ..._system.machine import Machine
 from .levels import Update, in_safe_order
-
-_PERCENT_US = 10_000  # One percent of a CPU, in microseconds a second.
 
 
 @dataclass
@@ -29,7 +27,7 @@ class Outcome:
 
 
 def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Update]) -> Outcome:
-    """Try every update, then let the kernel say which took."""
+    """Try every update, then read each back from the kernel."""
     base, unified = cgroups.mount(machine, "cpu"), cgroups.version(machine) == "v2"
     socket = cri.find_socket(machine, kubelet)
     outcome = Outcome()
@@ -42,7 +40,7 @@ def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Up
     for batch in filter(None, (rising, containers, falling)):
         try:
             if socket and batch is containers:
-                _ask_runtime(machine, socket, batch)
+                _update_containers(machine, socket, batch)
             else:
                 _write_cgroups(machine, base, unified, batch)
         except Failure as error:
@@ -58,7 +56,7 @@ def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Up
     return outcome
 
 
-def _ask_runtime(machine: Machine, socket: str, updates: Sequence[Update]) -> None:
+def _update_containers(machine: Machine, socket: str, updates: Sequence[Update]) -> None:
     resources = {
         each.level.container.id: cri.Resources(
             quota_us=each.quota.quota_us or -1, period_us=each.quota.period_us if each.quota.limited else None
@@ -70,32 +68,26 @@ def _ask_runtime(machine: Machine, socket: str, updates: Sequence[Update]) -> No
 
 
 def _write_cgroups(machine: Machine, base: str, unified: bool, updates: Sequence[Update]) -> None:
-    has_systemd = bus.is_available(machine)
-    units, refused = {}, {}
+    refused = []
     for update in updates:
         folder = base + update.level.cgroup
-        folders = [folder + NESTED] if update.level.container and machine.is_folder(folder + NESTED) else []
-        if has_systemd and folder.endswith((".slice", ".scope")):
-            if machine.is_folder(folder):  # systemd would keep settings for a slice that has ended.
-                units[posixpath.basename(folder)] = _properties(update.quota)
-        else:
-            folders.append(folder)
         try:
-            for each in folders:
-                write_quota(machine, each, unified, update.quota)
-        except OSError as error:
-            refused[update.level.cgroup] = str(error.strerror)
-    if units:
-        refused.update(bus.set_properties(units))
+            if update.level.container and machine.is_folder(folder + NESTED):
+                write_quota(machine, folder + NESTED, unified, update.quota)
+            if not (folder.endswith((".slice", ".scope")) and systemd.is_running(machine)):
+                write_quota(machine, folder, unified, update.quota)
+            elif machine.is_folder(folder):  # systemd would keep settings for a slice that has ended.
+                systemd.set_property(machine, posixpath.basename(folder), *_properties(update.quota))
+        except (OSError, Failure) as error:
+            refused.append(f"{update.level.cgroup} refused: {str(error).rstrip('.')}.")
     if refused:
-        target, reason = next(iter(refused.items()))
-        raise Failure(f"{target} refused: {reason.rstrip('.')}.")
+        raise Failure(refused[0])
 
 
-def _properties(quota: Quota) -> dict[str, int]:
+def _properties(quota: Quota) -> list[str]:
     if quota.quota_us is None:
-        return {"CPUQuotaPerSecUSec": bus.INFINITY}
+        return ["CPUQuota="]
     # A reload cuts the quota to a whole percent, so round up first, as the kubelet does.
     percent = -(-quota.quota_us * 100 // quota.period_us)
-    period = {} if quota.period_us == DEFAULT_PERIOD_US else {"CPUQuotaPeriodUSec": quota.period_us}
-    return {**period, "CPUQuotaPerSecUSec": percent * _PERCENT_US}
+    period = [] if quota.period_us == DEFAULT_PERIOD_US else [f"CPUQuotaPeriodSec={quota.period_us}us"]
+    return [*period, f"CPUQuota={percent}%"]

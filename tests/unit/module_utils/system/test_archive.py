@@ -76,11 +76,12 @@ def test_a_capture_packed_again_by_tar_is_read(saved, tree, form):
         (capture(version='"1"'), "is corrupt"),
         (pack({"/etc/hostname": file("x")}), "is not a capture"),
         (capture()[:-12], "cut short"),
-        (gzip.compress(b"1" * 2000), "limits|not a tar file"),
+        (gzip.compress(b"1" * 2000), "not a readable capture"),
+        (gzip.compress(gzip.decompress(capture())[:1024] + b"1" * 512), "damaged"),
         (b"\xfd7zXZ\0", "a sosreport must be unpacked"),
         (capture({"/a" * 3000: FOLDER}), "too long"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_not_our_capture_is_refused(saved, data, why):
     with pytest.raises(Refusal, match=why):

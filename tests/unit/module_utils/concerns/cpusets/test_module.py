@@ -10,7 +10,7 @@ UNITS = "/etc/systemd/system"
 BURSTABLE = "/kubepods.slice/kubepods-burstable.slice"
 GUARANTEED = "/kubepods.slice/kubepods-pod11111111_1111_1111_1111_111111111111.slice"
 LEGACY_POD = "/k8s-infra/kubepods/burstable/pod22222222-2222-2222-2222-222222222222"
-DAEMONS = {"holds": "daemons", "cpus": "0-1"}
+DAEMONS = {"workload": "daemons", "cpus": "0-1"}
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_a_slice_with_an_exempt_unit_stays_wide_and_its_other_services_are_confi
 def test_services_follow_their_slice_again_once_nothing_is_exempt(modern, tree):
     add_vswitch(tree)
     apply(modern, DAEMONS)
-    apply(modern, {"holds": "daemons", "cpus": "0-3", "exempt_units": []})
+    apply(modern, {"workload": "daemons", "cpus": "0-3", "exempt_units": []})
     assert (modern.cpus("/system.slice"), modern.cpus("/system.slice/ssh.service")) == ("0-3", "0-7")
     assert not modern.exists(f"{UNITS}/service.d")
 
@@ -112,12 +112,17 @@ def test_a_runtime_that_keeps_pods_in_its_own_cgroup_is_not_narrowed(modern, tre
 
 def test_pods_are_held_below_the_slice_that_the_kubelet_resets(modern, tree):
     tree.cgroup("/kubepods.slice", {"cpuset.cpus": "0-1"})
-    apply(modern, {"holds": "pods", "cpus": "0-1,4-7"})
+    apply(modern, {"workload": "pods", "cpus": "0-1,4-7"})
     assert [modern.cpus(path) for path in ("/kubepods.slice", BURSTABLE, GUARANTEED)] == ["0-7", "0-1,4-7", "0-1,4-7"]
     assert "AllowedCPUs=0-1,4-7" in modern.read(f"{UNITS}/kubepods-.slice.d/zz-coresplit-all.conf")
-    apply(modern, {"holds": "pods", "cpus": "0-7"})
+    apply(modern, {"workload": "pods", "cpus": "0-7"})
     assert modern.cpus(BURSTABLE) == "0-7"
     assert not modern.exists(f"{UNITS}/kubepods-.slice.d")
+
+
+def test_holds_is_an_alias_of_workload(modern):
+    apply(modern, {"holds": "daemons", "cpus": "0-1"})
+    assert modern.cpus("/system.slice") == "0-1"
 
 
 def test_a_unit_is_set_through_systemd_and_a_plain_cgroup_directly(modern, tree):
@@ -144,12 +149,12 @@ def test_v1_moves_a_whole_tree_to_disjoint_cpus_in_an_order_that_the_kernel_acce
 
 def test_v1_keeps_the_pod_roots_parent_wide_for_the_next_kubelet_start(legacy):
     apply(legacy, {"path": "/k8s-infra", "cpus": "0-1"})
-    apply(legacy, {"holds": "pods", "cpus": "0-1,4-7"})
+    apply(legacy, {"workload": "pods", "cpus": "0-1,4-7"})
     assert (legacy.cpus("/k8s-infra"), legacy.cpus(LEGACY_POD)) == ("0-7", "0-1,4-7")
 
 
 def test_undo_on_v1_restores_the_tree_and_frees_what_was_born_under_it(legacy, tree):
-    apply(legacy, DAEMONS, {"holds": "pods", "cpus": "0-1"})
+    apply(legacy, DAEMONS, {"workload": "pods", "cpus": "0-1"})
     tree.cgroup("/docker/later", {"cpuset.cpus": "0-1"}, "cpuset")
     undo(legacy)
     assert [legacy.cpus(path) for path in ("/docker/web", "/docker/later", LEGACY_POD)] == ["0-7"] * 3
@@ -158,7 +163,7 @@ def test_undo_on_v1_restores_the_tree_and_frees_what_was_born_under_it(legacy, t
 
 def test_undo_on_v2_widens_explicitly_and_removes_the_drop_ins(modern, tree):
     tree.cgroup("/user.slice", {"cpuset.cpus": "0-3"})
-    apply(modern, DAEMONS, {"holds": "pods", "cpus": "0-1"})
+    apply(modern, DAEMONS, {"workload": "pods", "cpus": "0-1"})
     undo(modern)
     assert [modern.cpus(path) for path in ("/system.slice", "/user.slice", GUARANTEED)] == ["0-7", "0-3", "0-7"]
     assert modern.entries(UNITS) == []
@@ -166,14 +171,14 @@ def test_undo_on_v2_widens_explicitly_and_removes_the_drop_ins(modern, tree):
 
 def test_a_write_that_does_not_hold_is_a_failure(modern):
     modern.respond = lambda command: b""
-    with pytest.raises(Failure, match=r"did not hold: cpuset /user\.slice"):
+    with pytest.raises(Failure, match=r"did not stay as written: cpuset /user\.slice"):
         call(modern, [{"unit": "user.slice", "cpus": "0-1"}])
 
 
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
-        ([{"cpus": "0"}], "exactly one of path, unit and holds"),
+        ([{"cpus": "0"}], "exactly one of path, unit and workload"),
         ([{"path": "/user.slice", "cpus": ""}], 'cannot be empty. To lift it, give "0-7"'),
         ([{"path": "/user.slice", "cpus": "6-9"}], "CPU 8-9, which is not online"),
         ([{"path": "/user.slice", "mems": "3"}], 'the host has only "0-1"'),

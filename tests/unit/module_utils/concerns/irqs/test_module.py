@@ -188,7 +188,7 @@ def test_an_interface_alone_steers_only_its_irqs(tree, kernel, device):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({}, "nothing to steer"),
+        ({}, "Neither cpus nor devices"),
         ({"cpus": "8"}, "offline or absent"),
         ({"cpus": "0", "devices": [{"name": "eth0*", "cpus": ""}]}, 'device "eth0.*is empty'),
     ],

@@ -97,8 +97,8 @@ def test_units_follow_systemd_s_hierarchy_on_v1(tree, kernel):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"cpus": "0"}, "Nothing is selected"),
-        ({"cpus": "0", "pids": [], "names": [""], "units": "", "cgroups": [" "], "exclude": ["a"]}, "Nothing is"),
+        ({"cpus": "0"}, "No selector was given"),
+        ({"cpus": "0", "pids": [], "names": [""], "units": "", "cgroups": [" "], "exclude": ["a"]}, "No selector"),
         ({"pids": 100}, "pinned needs cpus"),
         ({"pids": 100, "cpus": ""}, "is empty"),
         ({"pids": 100, "cpus": "7-9"}, 'CPU 8-9, which is offline or absent. Choose from "0-7"'),

@@ -6,7 +6,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.quota impo
 from ansible_collections.coresplit.aio.plugins.module_utils._core.changes import SETTING, Change
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import PodSpec
-from ansible_collections.coresplit.aio.plugins.module_utils._system import bus, cri, record
+from ansible_collections.coresplit.aio.plugins.module_utils._system import cri, record, systemd
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.pods import PodTree
 
@@ -83,18 +83,17 @@ def owned(tree, monkeypatch):
     pods, web = build(tree)
     asked = []
 
-    def set_properties(units):
-        asked.append(units)
-        (per_second,) = (each["CPUQuotaPerSecUSec"] for each in units.values())
-        pods.cgroup(web.cgroup, quota=None if per_second == bus.INFINITY else per_second // 10)
-        return {}
+    def set_property(machine, unit, setting):
+        asked.append((unit, setting))
+        percent = setting.removeprefix("CPUQuota=").rstrip("%")
+        pods.cgroup(web.cgroup, quota=int(percent) * 1000 if percent else None)
 
     def update_containers(machine, socket, updates):
         asked.append(updates)
         raise Failure("The runtime refused.")
 
-    monkeypatch.setattr(bus, "is_available", lambda machine: True)
-    monkeypatch.setattr(bus, "set_properties", set_properties)
+    monkeypatch.setattr(systemd, "is_running", lambda machine: True)
+    monkeypatch.setattr(systemd, "set_property", set_property)
     monkeypatch.setattr(cri, "update_containers", update_containers)
     tree.write("/run/containerd/containerd.sock")
     return web, asked
@@ -105,11 +104,11 @@ def test_owners_are_asked_and_what_did_not_happen_is_retracted(tree, owned):
     unit = web.cgroup.rpartition("/")[2]
     with pytest.raises(Failure, match=r"1 of 2 quotas were not set; that of default/web/app is not max\. The runtime"):
         run(tree, LIFT)
-    assert asked == [{unit: {"CPUQuotaPerSecUSec": bus.INFINITY}}, {web.ids["app"]: cri.Resources(quota_us=-1)}]
+    assert asked == [(unit, "CPUQuota="), {web.ids["app"]: cri.Resources(quota_us=-1)}]
     assert list(record.load(tree.machine()).originals) == [("quota", web.cgroup)]
 
     run(tree, ENFORCE)
-    assert asked[2:] == [{unit: {"CPUQuotaPerSecUSec": 130000}}]
+    assert asked[2:] == [(unit, "CPUQuota=13%")]
 
 
 def test_a_container_that_ends_meanwhile_is_no_change(tree, owned, monkeypatch):
