@@ -5,17 +5,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from ._core.changes import as_diff
-from ._core.errors import SplitError
+from ._core.errors import MissingLibrary, SplitError
 from ._core.wording import encodable
 from ._system.lock import Run
 from ._system.machine import Machine
 from ._system.session import Session
-
-if TYPE_CHECKING:
-    from ansible.module_utils.basic import AnsibleModule
 
 Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
 
@@ -26,6 +25,8 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
     failure = None
     try:
         result = dict(operation(session, module.params))
+    except MissingLibrary as error:
+        failure, result = f"{missing_required_lib(error.library, reason=error.reason)}. {error.fix}", {}
     except SplitError as error:
         failure, result = str(error), error.details
     except OSError as error:

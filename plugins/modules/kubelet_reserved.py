@@ -11,7 +11,8 @@ version_added: 1.0.0
 author: The coresplit.aio maintainers (@coresplit)
 description:
   - Merges the kubelet's files and flags as the kubelet does, and writes each setting where it wins and where
-    C(kubeadm upgrade) leaves it. An option that is not given leaves its setting alone.
+    C(kubeadm upgrade) leaves it. An option that is not given leaves its setting alone. Policies and consents may be
+    written in any letter case.
   - Validates the result, clears the checkpoints that it makes invalid, and restarts the kubelet once. A kubelet that
     does not come back stable is rolled back, even if the connection drops.
   - Where the kubelet is absent, not yet configured or stopped, the settings are staged and nothing is started.

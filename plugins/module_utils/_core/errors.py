@@ -22,6 +22,14 @@ class Refusal(SplitError):
     """The request or the host is not acceptable, and nothing was changed."""
 
 
+class MissingLibrary(Refusal):
+    """The host's Python lacks a library. `reason` completes "This is required ..."."""
+
+    def __init__(self, library: str, reason: str, fix: str) -> None:
+        super().__init__(f"The host's Python has no {library}, which is required {reason}. {fix}")
+        self.library, self.reason, self.fix = library, reason, fix
+
+
 class Failure(SplitError):
     """The host did not do what it was asked."""
 

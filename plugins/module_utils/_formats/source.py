@@ -13,8 +13,6 @@ from .._core.quantity import MI
 
 BOM = "\ufeff"
 MAX_LENGTH = MI  # Characters. A kubelet's file has about 2,000.
-MAX_DEPTH = 64
-MAX_VALUES = 50_000  # In one document, with its aliases expanded.
 
 
 class Splice(NamedTuple):

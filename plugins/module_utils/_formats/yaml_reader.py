@@ -1,23 +1,53 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""YAML's first document, as nodes.
-
-PyYAML only scans it. Building the values here keeps their places, gives them the kubelet's meaning, and stops a
-nesting or alias bomb before it has cost anything.
-"""
+"""YAML's first document. PyYAML only scans it: the values are built here, to mean what they do to the kubelet."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from .._core.errors import Refusal, quoted
-from .nodes import Node, plain_scalar
-from .source import MAX_DEPTH, MAX_VALUES, line_end, line_start, unparsable
+from .source import line_end, line_start, unparsable
 
-_CHARACTERS_PER_VALUE = 100  # Long text counts as several values, or aliases could multiply it freely.
+# The kubelet's YAML library differs from PyYAML: `y` is true, `1e3` a number, and `1:30` and dates are text.
+_WORDS = {
+    spelling: value
+    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "~ null"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_LONGEST_NUMBER = 100
 _TYPED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null"))
+
+
+class Node(NamedTuple):
+    """A value, and where it is written."""
+
+    value: Any
+    start: int
+    end: int
+    entries: tuple[tuple[Node, Node], ...] = ()  # A map's keys and values.
+    flow: bool = False  # In braces or brackets.
+    items: tuple[Node, ...] = ()  # A list's.
+
+
+def plain_scalar(text: str) -> object:
+    """What unquoted text means."""
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
+    if len(text) > _LONGEST_NUMBER or text.startswith("_"):
+        return text
+    digits = text.replace("_", "")
+    if integer := _INTEGER.fullmatch(digits):
+        return int(digits, 8 if integer["octal"] else 0)
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        return int(number) if number.is_integer() else number  # It reaches the kubelet as JSON, where 1.0 is 1.
+    return text
 
 
 def read(text: str, path: str) -> Node:
@@ -30,25 +60,23 @@ def read(text: str, path: str) -> Node:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         if first is None:
             return Node({}, len(text), len(text))
-        root = _Builder(text, path, events).node(first, 0)
+        root = _Builder(text, path, events).node(first)
         next(events)  # The document's end, or the error of what stands in its place.
         if not text[root.end :].lstrip().startswith(("---", "...")):
             next(events)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
         # These are noticed only lines later, or at the end of the file.
-        if error.context_mark and any(word in str(error.context) for word in ("quoted scalar", "simple key")):
-            mark = error.context_mark
-        cause = " ".join(filter(None, [error.problem, error.context]))
+        late = any(word in str(error.context) for word in ("quoted scalar", "simple key"))
+        mark = error.context_mark if late else error.problem_mark
         position = mark.index if mark else 0
+        cause = re.sub(r" '!.+'", "", f"{error.problem} {error.context or ''}".strip())  # A "tag" may be a password.
         raise unparsable(path, text, position, cause, _likely_fix(text, position)) from None
     except yaml.reader.ReaderError as error:
-        position = text.find(chr(error.character))
-        raise unparsable(path, text, position, "it holds a control character", "Remove it") from None
+        raise unparsable(path, text, text.find(chr(error.character)), "it has a control character") from None
     if root.start == root.end:
         return root._replace(value={})
     if not isinstance(root.value, dict):
-        raise unparsable(path, text, root.start, f"{quoted(root.value)} is not a map of settings")
+        raise unparsable(path, text, root.start, "it is not a map of settings")
     return root
 
 
@@ -67,69 +95,43 @@ def _likely_fix(text: str, position: int) -> str:
 
 class _Builder:
     def __init__(self, text: str, path: str, events: Iterator[Any]) -> None:
-        self._text = text
-        self._path = path
-        self._events = events
-        self._anchors: dict[str, Node] = {}
-        self._values = 0
+        self._text, self._path, self._events = text, path, events
+        self._anchors: dict[str, object] = {}
 
-    def node(self, event: Any, level: int) -> Node:
+    def node(self, event: Any) -> Node:
         kind, start, end = type(event).__name__, event.start_mark.index, event.end_mark.index
         if kind == "AliasEvent":
             if event.anchor not in self._anchors:
-                raise self._refusal(start, f"the alias {quoted(event.anchor)} follows no finished anchor")
-            node = self._anchors[event.anchor]._replace(start=start, end=end, children=(), flow=False)
-            self._count(node.size, level + node.depth, start)
-            return node
+                raise unparsable(self._path, self._text, start, "an alias follows no finished anchor")
+            return Node(self._anchors[event.anchor], start, end)
         if kind == "ScalarEvent":
-            size = 1 + len(event.value) // _CHARACTERS_PER_VALUE
-            self._count(size, level, start)
             typed = event.tag in _TYPED_TAGS if event.tag else not event.style
-            # A block scalar takes in the line ends after it.
-            end = start + len(self._text[start:end].rstrip())
-            node = Node(plain_scalar(event.value) if typed else event.value, start, end, size=size)
+            end = start + len(self._text[start:end].rstrip())  # A block scalar takes in the line ends after it.
+            node = Node(plain_scalar(event.value) if typed else event.value, start, end)
         else:
-            self._count(1, level, start)
-            node = self._collection(event, level, kind == "MappingStartEvent")
+            items = []
+            while not type(last := next(self._events)).__name__.endswith("EndEvent"):
+                items.append(self.node(last))
+            entries = tuple(zip(items[::2], items[1::2])) if kind == "MappingStartEvent" else None
+            value = [item.value for item in items] if entries is None else self._map(entries)
+            end = last.end_mark.index if event.flow_style else items[-1].end
+            node = Node(value, start, end, entries or (), bool(event.flow_style), () if entries else tuple(items))
         if event.anchor:
-            self._anchors[event.anchor] = node
+            self._anchors[event.anchor] = node.value
         return node
 
-    def _collection(self, opening: Any, level: int, is_map: bool) -> Node:
-        children = []
-        while not type(event := next(self._events)).__name__.endswith("EndEvent"):
-            children.append(self.node(event, level + 1))
-        return Node(
-            value=self._map(children) if is_map else [child.value for child in children],
-            start=opening.start_mark.index,
-            end=event.end_mark.index if opening.flow_style else children[-1].end,
-            children=children,
-            flow=bool(opening.flow_style),
-            size=1 + sum(child.size for child in children),
-            depth=1 + max((child.depth for child in children), default=-1),
-        )
-
-    def _map(self, children: Sequence[Node]) -> dict[str, object]:
+    def _map(self, entries: tuple[tuple[Node, Node], ...]) -> dict[str, object]:
         """As for the kubelet, keys are text, and whatever comes later wins, be it a repeated key or a merge."""
         values: dict[str, object] = {}
-        for key, item in zip(children[::2], children[1::2]):
+        for key, item in entries:
             if self._text[key.start : key.end] == "<<":
                 for merged in reversed(item.value) if isinstance(item.value, list) else [item.value]:
                     if not isinstance(merged, dict):
-                        raise self._refusal(item.start, "only maps can be merged with <<")
+                        raise unparsable(self._path, self._text, item.start, "only maps can be merged with <<")
                     values.update(merged)
             elif isinstance(key.value, (dict, list)):
-                raise self._refusal(key.start, "a key is a map or a list, as in a template that was never filled in")
+                cause = "a key is a map or a list, as in a template that was never filled in"
+                raise unparsable(self._path, self._text, key.start, cause)
             else:
                 values[key.value if isinstance(key.value, str) else json.dumps(key.value)] = item.value
         return values
-
-    def _count(self, values: int, level: int, position: int) -> None:
-        self._values += values
-        if level > MAX_DEPTH:
-            raise self._refusal(position, f"it is nested over {MAX_DEPTH} levels deep")
-        if self._values > MAX_VALUES:
-            raise self._refusal(position, f"it has over {MAX_VALUES} values, with its aliases expanded")
-
-    def _refusal(self, position: int, cause: str) -> Refusal:
-        return unparsable(self._path, self._text, position, cause)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from .._core.cpuset import CpuSet
-from .._core.errors import Refusal, quoted
+from .._core.errors import MissingLibrary, Refusal, quoted
 from .._core.masks import DEADLINE, EXITED, NOT_PERMITTED, OUTSIDE_CPUSET
 from .machine import Machine
 
@@ -52,9 +52,8 @@ def find_pids(machine: Machine, names: Sequence[str], users: Sequence[str]) -> t
     try:
         import psutil
     except ImportError:
-        raise Refusal(
-            "The names and users selectors need psutil, which this host's Python lacks. "
-            "Install python3-psutil, or select by pids, units or cgroups."
+        raise MissingLibrary(
+            "psutil", "for names and users", "Install python3-psutil, or select by pids, units or cgroups."
         ) from None
     uids = {_uid(user) for user in users}
     named, owned = set(), set()
