@@ -8,9 +8,10 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.re
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import CONSENTS
-from ansible_collections.coresplit.aio.plugins.module_utils._platforms.registry import BY_NAME
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
+
+from support import kubelet_settings
 
 HEAD = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 CONFIG = "/var/lib/kubelet/config.yaml"
@@ -45,7 +46,7 @@ class KubeletHost:
     def __init__(self, tree, files, name="kubelet", command=None):
         self.tree = tree.cpus().memory()
         self.name, self.command = name, command
-        self.paths = None  # Where the stand-in looks, if not where the collection would.
+        self.arguments = lambda: kubelet_settings.arguments(tree)  # For another launcher, replace it.
         self.version = "1.34.3"
         self.on_start = lambda settings: None  # Returns "exits" or "hangs" for a start that goes wrong.
         self.state_when_down = "failed"
@@ -60,7 +61,7 @@ class KubeletHost:
 
     @property
     def kubelet(self):
-        return locate.read_kubelet(self.machine, None, self.paths)
+        return locate.read_kubelet(self.machine, None)
 
     @property
     def commands(self):
@@ -99,18 +100,18 @@ class KubeletHost:
         return self
 
     def start(self):
-        kubelet = self.stop().kubelet
-        settings = kubelet.configured
+        words = self.command or self.arguments()
+        settings = kubelet_settings.settings(self.stop().tree, words)
         trouble = self.on_start(settings)
         if trouble == "exits":
             return self
-        flags = [f"--{name}={value}" for source in kubelet.sources for name, value in source.flags]
-        command = [self.name] if BY_NAME[kubelet.distribution].embedded else ["/usr/bin/kubelet", *flags]
+        command = ["/usr/bin/kubelet", *words] if self.name == "kubelet" else [self.name]
         self.tree.process(100 + len(self.commands), self.name, "0-7", command=self.command or command)
-        if trouble != "hangs" and kubelet.cpu_checkpoint is None:
-            shared = CpuSet(range(8)) - (settings.reserved_cpus if settings.strict_reservation else CpuSet())
+        checkpoint = f"{settings.root_dir}/cpu_manager_state"
+        if trouble != "hangs" and not self.tree.path(checkpoint).exists():
+            shared = CpuSet(range(8)) - CpuSet.parse(settings.reserved_cpus if settings.strict_reservation else "")
             text = cpu_state(settings.cpu_policy, str(shared) if settings.cpu_policy == "static" else "")
-            self.tree.write(f"{kubelet.root_dir}/cpu_manager_state", text)
+            self.tree.write(checkpoint, text)
         return self
 
     def _respond(self, command):

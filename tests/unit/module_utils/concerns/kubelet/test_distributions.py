@@ -2,7 +2,6 @@
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Paths
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import CONSENTS
 from support.kubelets import CONFIG, EXTRA, HEAD, KUBEADM_DROP_IN, UNIT, KubeletHost, kubeadm_files
 
@@ -138,7 +137,6 @@ def test_a_flag_in_a_packages_unit_is_refused(tree):
 def test_an_unknown_layout_is_refused_until_its_paths_are_given(tree):
     command = ["/opt/kubelet", "--config=/opt/node.yaml"]
     host = KubeletHost(tree, {"/opt/node.yaml": HEAD}, command=command)
-    host.paths = Paths(config_file="/opt/node.yaml")
     tree.process(9, "kubelet", "0", command=command)
     with pytest.raises(Refusal, match=r"Looked for .*/etc/kubernetes/kubelet.env \(kubespray\).* config_file"):
         host.run(reserved_cpus="0")
