@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS, MAX_EVIDENCE
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import MAX_EVIDENCE, PLAN_FINDINGS, checks
 
 PAGE = Path(__file__).parent.parent / "docs" / "findings.md"
 
@@ -26,13 +26,15 @@ and a `fix`.
 - A finding that needs a part of the host that could not be read is listed in `unchecked`, with the reason.
   It never passes.
 - Findings about an area that `coresplit_manage` leaves out are still raised.
+- The audit also makes the plan that `converge` would, so a host with no finding has no step.
 
 The severity below is each finding's worst.
 """
 
 
 def render():
-    rows = [f"| `{each.id}` | {each.severity} | {', '.join(each.needs)} | {each.meaning} |" for each in CHECKS]
+    rows = [f"| `{each.id}` | {each.severity} | {', '.join(each.needs)} | {each.meaning} |" for each in checks()]
+    rows += [f"| `{name}` | warning | the plan | {meaning} |" for name, meaning in PLAN_FINDINGS.items()]
     return "\n".join([INTRODUCTION, "| Id | Severity | Needs | Meaning |", "|---|---|---|---|", *rows, ""])
 
 

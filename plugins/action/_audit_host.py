@@ -10,7 +10,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._core.errors import SplitError
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
-from ..module_utils._engine.audit import CHECKS
+from ..module_utils._engine.audit import finding_ids
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.lines import host_lines
@@ -36,7 +36,7 @@ class ActionModule(Action):
 
     def _examine(self, name: str, task_vars: dict[str, Any]) -> Report:
         variables = read_variables(task_vars, self._templar)
-        rules = read_rules(variables.ignore_findings, variables.fail_when, [check.id for check in CHECKS])
+        rules = read_rules(variables.ignore_findings, variables.fail_when, finding_ids())
         seconds = SAMPLE_SECONDS if variables.sample_seconds is None else variables.sample_seconds
         # No plan: one that is refused must not hide the findings.
         info = self.survey(task_vars, {**variables.options, "sample_seconds": seconds, "plan": False}, variables.root)

@@ -90,6 +90,10 @@ options:
     description: Return only RV(archive), for an audit somewhere else.
     type: bool
     default: false
+  only:
+    description: Private to the roles, which name the areas of a narrow run with it.
+    type: list
+    elements: str
 """
 
 EXAMPLES = r"""
@@ -207,16 +211,17 @@ from ansible.module_utils.basic import AnsibleModule
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
-from ..module_utils._core.declaration import OPTIONS
+from ..module_utils._concerns.registry import option_names
 from ..module_utils._engine import info
 
 
 def main() -> None:
     argument_spec = {
-        **{name: {"type": "raw"} for name in OPTIONS},
+        **{name: {"type": "raw"} for name in option_names()},
         "root": {"type": "path", "default": "/"},
         "plan": {"type": "bool", "default": True},
         "sample_seconds": {"type": "raw", "default": 0},
+        "only": {"type": "list", "elements": "str"},
         "capture": {"type": "bool", "default": False},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), info.run)

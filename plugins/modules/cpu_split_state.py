@@ -37,6 +37,13 @@ options:
       - The consents for O(state=absent), out of V(kubelet_restart), V(pod_disruption) and V(override_owner).
       - The default is V(kubelet_restart). Check mode lists what is needed, and refuses nothing.
     type: raw
+  only:
+    description: Private to the roles, which name the areas of a narrow run with it.
+    type: list
+    elements: str
+  step:
+    description: Private to the roles, which run a step that has no module of its own with it.
+    type: dict
 """
 
 EXAMPLES = r"""
@@ -94,6 +101,8 @@ def main() -> None:
         "declaration": {"type": "dict"},
         "layout": {"type": "dict"},
         "allow": {"type": "raw"},
+        "only": {"type": "list", "elements": "str"},
+        "step": {"type": "dict"},
     }
     module = AnsibleModule(argument_spec, supports_check_mode=True)
     execute(module, state.run if module.params["state"] == "present" else reset.run)

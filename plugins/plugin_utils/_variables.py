@@ -13,13 +13,15 @@ from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._concerns.registry import option_names, read_options
 from ..module_utils._core import inputs
-from ..module_utils._core.declaration import OPTIONS, read_options, write_options
+from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
 
 PREFIX = "coresplit_"
 GROUP = "coresplit"
+OPTIONS = option_names()
 
 
 class Templar(Protocol):

@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 import yaml
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import finding_ids
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
 from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, read_variables
 from support.playbooks import CHECKOUT, ansible_playbook
@@ -28,7 +28,7 @@ def blocks(*languages):
 
 def check_variables(variables):
     read = read_variables(variables, Untemplated())
-    read_rules(read.ignore_findings, read.fail_when, [check.id for check in CHECKS])
+    read_rules(read.ignore_findings, read.fail_when, finding_ids())
 
 
 def test_every_block_is_of_a_kind_that_is_checked_here():

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reads a whole host. A part that cannot be read is left out, with the reason, and the rest goes on."""
+"""Reads the parts of a host that concerns share. One that cannot be read is left out, with the reason."""
 
 from __future__ import annotations
 
@@ -46,6 +46,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
         "the API server was not asked",
     )
     specs = part("pod_specs", lambda: pods.read_pod_specs(machine, running or (), node, kubelet))
+    state = part("applied", lambda: record.load(machine)) or record.Record()
     host = Host(
         name=machine.value("/proc/sys/kernel/hostname") or machine.value("/etc/hostname") or "",
         topology=topology,
@@ -58,7 +59,8 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
         node=node,
         interrupts=part("interrupts", lambda: irqs.read_interrupts(machine) if interrupts else None, "no /proc/irq"),
         platform=part("platform", lambda: platforms.read_state(machine)),
-        applied=part("applied", lambda: record.load(machine).applied),
+        applied=state.applied,
+        kept=state.kept,
         gaps=gaps,
         faults=faults,
     )

@@ -45,6 +45,10 @@ class AuditContext:
     sample: Sample | None = None
 
     def require(self, part: str) -> object:
+        if part not in PARTS:  # A concern's own facts.
+            if self.host.facts.get(part) is None:
+                raise Unchecked(self.host.gaps.get(part) or f"nothing about {part} was found")
+            return self.host.facts[part]
         value = getattr(self.host if hasattr(self.host, part) else self, part)
         if value is None or (part == "processes" and not value):
             raise Unchecked(self.host.gaps.get(part) or PARTS[part])

@@ -20,6 +20,9 @@ QUOTA_MODES = ("enabled", "disabled", "exclusive_exempt")
 AREAS = ("daemons", "pods", "kubelet", "quota", "irqs")
 OPENSTACK_LABEL = "openstack-compute-node"
 POLICY_LABEL = "kube-cpu-mgr-policy"
+LAYOUT_OPTIONS = (*(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cores", "cpus")), "allow_split_cores")
+
+Reader = Callable[[object, str], object]  # From a value and its option's name.
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Declaration:
     cfs_quota: str
     exempt_units: tuple[str, ...]
     manage: tuple[str, ...]
+    settings: Mapping[str, Any] = field(default_factory=dict)  # The concerns' own options, where they are set.
     sources: Mapping[str, str] = field(default_factory=dict)  # Where each of the values came from.
 
     @property
@@ -41,10 +45,12 @@ class Declaration:
         return sum(memory.values()) if isinstance(memory, Mapping) else memory
 
 
-def read_options(given: Mapping[str, object], prefix: str = "") -> dict[str, Any]:
+def read_options(
+    given: Mapping[str, object], prefix: str = "", further: Mapping[str, Reader] | None = None
+) -> dict[str, Any]:
     """Normalise the options that are set, and refuse with every fault at once."""
     options, faults = {}, []
-    for name, read in _READERS.items():
+    for name, read in {**_READERS, **(further or {})}.items():
         if given.get(name) is not None:
             try:
                 options[name] = read(given[name], prefix + name)
@@ -101,7 +107,7 @@ def _labels(value: object, name: str) -> dict[str, str]:
     return {key: read(labels[key], f"{name}[{key}]") for key, read in readers.items() if key in labels}
 
 
-_READERS: dict[str, Callable[[object, str], object]] = {
+_READERS: dict[str, Reader] = {
     **{f"{function}_cores": partial(inputs.per_node, read=inputs.count) for function in FUNCTIONS},
     **{f"{function}_cpus": inputs.cpu_list for function in FUNCTIONS},
     "allow_split_cores": inputs.boolean,

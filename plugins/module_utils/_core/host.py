@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from .cgroups import Cgroups
 from .cpuset import CpuSet
@@ -46,6 +47,8 @@ class Host:
     interrupts: Interrupts | None = None
     platform: PlatformState | None = None
     applied: Applied | None = None
+    kept: Mapping[str, Applied] = field(default_factory=dict)  # By area: what the boot service keeps there.
+    facts: Mapping[str, Any] = field(default_factory=dict)  # By concern: what it observed for itself.
     gaps: Mapping[str, str] = field(default_factory=dict)  # Why a part is None, by its field name.
     faults: Mapping[str, SplitError] = field(default_factory=dict)  # For the parts that are there but unreadable.
 

@@ -8,7 +8,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import inputs
-from .declaration import AREAS, OPENSTACK_LABEL, POLICIES, POLICY_LABEL, Declaration, read_options, write_options
+from .declaration import (
+    AREAS,
+    OPENSTACK_LABEL,
+    OPTIONS,
+    POLICIES,
+    POLICY_LABEL,
+    Declaration,
+    read_options,
+    write_options,
+)
 from .errors import Refusal
 from .host import Applied, Host
 from .layout import FUNCTIONS, Layout
@@ -53,7 +62,15 @@ def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declarati
     found.update(_policy(layers, bool(found["openstack"][1]), prefix))
     values = {name: value for name, (_source, value) in found.items()}
     requests = {function: values.pop(function) for function in FUNCTIONS}
-    return Declaration(requests, **values, sources={name: source for name, (source, _value) in found.items()})
+    # The concerns' own options are recorded as they were read, so they need no reading again.
+    further: _Layers = [(DECLARED, given), (LAST_APPLIED, host.applied.options if host.applied else {})]
+    settings = {name: _first(further, name) for _source, options in further for name in options if name not in OPTIONS}
+    return Declaration(
+        requests,
+        **values,
+        settings={name: value for name, (_source, value) in settings.items()},
+        sources={name: source for name, (source, _value) in {**found, **settings}.items()},
+    )
 
 
 def as_applied(declaration: Declaration, layout: Layout, host: Host) -> Applied:
@@ -64,7 +81,7 @@ def as_applied(declaration: Declaration, layout: Layout, host: Host) -> Applied:
     # The Node's own label is left out: taking it off the Node must take effect.
     if declaration.sources["openstack"] in (DECLARED, LAST_APPLIED):
         options["labels"] = _role_label(bool(declaration.openstack))
-    return Applied(write_options(options), layout.as_lists(), host.topology.online)
+    return Applied({**write_options(options), **declaration.settings}, layout.as_lists(), host.topology.online)
 
 
 def complete_options(applied: Applied) -> dict[str, object]:

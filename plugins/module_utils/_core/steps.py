@@ -26,6 +26,8 @@ CONSENTS = {
 }
 DEFAULT_CONSENTS = (KUBELET_RESTART,)
 
+OWN_MODULE = "cpu_split_state"  # It also runs the steps of a concern that has no module.
+
 MOVED = "moved"
 WILL_NOT_FIT = "will not fit"
 NEEDS_RECREATING = "needs recreating"
@@ -44,13 +46,16 @@ class AffectedPod:
 
 @dataclass(frozen=True)
 class Step:
-    stage: str  # Which of the roles' tasks runs it.
+    stage: str  # Unique within a plan.
     module: str
     summary: str
     args: Mapping[str, object] = field(default_factory=dict)  # Selectors, never PIDs: they would be stale.
     needs: tuple[str, ...] = ()
     affected_pods: tuple[AffectedPod, ...] = ()
     changes: tuple[Change, ...] = ()
+    needed_by: str = ""  # With no change of its own, it is kept only in a plan that runs this module.
+    concern: str = ""  # The engine fills in these two.
+    area: str = ""
 
 
 def read_consents(value: object) -> tuple[str, ...]:

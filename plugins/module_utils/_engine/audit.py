@@ -1,50 +1,97 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Every check, and running them."""
+"""The findings: what the concerns' checks see, and any pending step that none of them accounts for."""
 
 from __future__ import annotations
 
-from .._concerns.daemons import findings as daemons
-from .._concerns.kubelet.findings import cores, pool, reservation, settings
-from .._concerns.pods import findings as placement
-from .._concerns.quota import findings as quota
+from collections.abc import Iterator, Sequence
+
+from .._concerns import remedies
+from .._concerns.registry import CONCERNS
 from .._core.audit_context import AuditContext
+from .._core.changes import FILE
+from .._core.declaration import AREAS
 from .._core.errors import Refusal
-from .._core.findings import SEVERITIES, Check, Finding, Problem, Unchecked
+from .._core.findings import ERROR, INFO, SEVERITIES, WARNING, Check, Finding, Problem, Unchecked
+from .._core.steps import Step
 from .._core.wording import plain
 
 MAX_EVIDENCE = 12
 MAX_LINE = 400
 
-CHECKS = tuple(
-    item
-    for subject in (placement, daemons, reservation, quota, settings, pool, cores)
-    for item in vars(subject).values()
-    if isinstance(item, Check)
-)
+NOT_KEPT = "split-not-kept"
+PLAN_REFUSED = "plan-refused"
+# The findings that come from the plan, with their meanings. All are warnings.
+PLAN_FINDINGS = {
+    **{f"{area}-change-pending": f"`converge` would change `{area}`, and no other finding says why." for area in AREAS},
+    NOT_KEPT: "The declaration is not recorded, or the service that keeps it across reboots is missing or outdated.",
+    PLAN_REFUSED: "`converge` would refuse this host, and no error says why.",
+}
 
 
-def examine(context: AuditContext) -> tuple[list[Finding], list[str]]:
+def checks() -> list[Check]:
+    return [check for concern in CONCERNS for check in concern.checks]
+
+
+def finding_ids() -> list[str]:
+    return [*(check.id for check in checks()), *PLAN_FINDINGS]
+
+
+def examine(context: AuditContext, steps: Sequence[Step] = (), refusal: str = "") -> tuple[list[Finding], list[str]]:
     """The findings, worst first; then what could not be checked, as "ids: why"."""
-    findings = []
+    findings, explained = [], set()
     unchecked: dict[str, list[str]] = {}
-    for check in CHECKS:
-        try:
-            problem = check.look(context, *map(context.require, check.needs))
-        except (Unchecked, Refusal) as why:
-            unchecked.setdefault(_line(str(why)), []).append(check.id)
-            continue
-        if problem:
-            findings.append(_finding(check, problem))
+    for concern in CONCERNS:
+        for check in concern.checks:
+            try:
+                problem = check.look(context, *map(context.require, check.needs))
+            except (Unchecked, Refusal) as why:
+                unchecked.setdefault(_line(str(why)), []).append(check.id)
+                continue
+            if problem:
+                findings.append(_finding(check.id, problem.severity or check.severity, problem))
+                if findings[-1].severity != INFO:
+                    explained.add(concern.area)
+    findings += [_finding(name, WARNING, problem) for name, problem in _pending(context, steps, explained)]
+    if refusal and not any(finding.severity == ERROR for finding in findings):
+        problem = Problem("Converge would refuse this host.", refusal.splitlines(), "# Do as the evidence says.")
+        findings.append(_finding(PLAN_REFUSED, WARNING, problem))
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return findings, [f"{', '.join(ids)}: {why}" for why, ids in unchecked.items()]
 
 
-def _finding(check: Check, problem: Problem) -> Finding:
+def _pending(context: AuditContext, steps: Sequence[Step], explained: set[str]) -> Iterator[tuple[str, Problem]]:
+    # A step with no change of its own only follows up another.
+    working = [step for step in steps if step.area and step.changes] or [step for step in steps if step.area]
+    for area in dict.fromkeys(step.area for step in working if step.area not in explained):
+        own = [step for step in working if step.area == area]
+        message = f"Converge has work to do: {'; '.join(step.summary[0].lower() + step.summary[1:] for step in own)}."
+        yield f"{area}-change-pending", Problem(message, _evidence(own), remedies.converge(context, area))
+    # A host that was never converged, and needs it, is not also told that nothing is recorded.
+    recording = [step for step in steps if not step.area and step.changes]
+    if recording and (context.host.applied or not working):
+        fix = remedies.converge(context, context.declaration.manage[0])
+        message = "The record or the service that keeps this split across a reboot is missing or out of date."
+        yield NOT_KEPT, Problem(message, _evidence(recording), fix)
+
+
+def _evidence(steps: Sequence[Step]) -> list[str]:
+    """A file's text stays out, since it may have a secret in it."""
+    lines = [
+        f"{change.subject} differs"
+        if change.kind == FILE
+        else f"{change.subject} would become {change.after or 'unset'}"
+        for step in steps
+        for change in step.changes
+    ]
+    return lines or [str(pod) for step in steps for pod in step.affected_pods]
+
+
+def _finding(name: str, severity: str, problem: Problem) -> Finding:
     evidence = [_line(line) for line in problem.evidence[:MAX_EVIDENCE]]
     if len(problem.evidence) > MAX_EVIDENCE:
         evidence.append(f"and {len(problem.evidence) - MAX_EVIDENCE} more")
-    return Finding(check.id, problem.severity or check.severity, _line(problem.message), tuple(evidence), problem.fix)
+    return Finding(name, severity, _line(problem.message), tuple(evidence), problem.fix)
 
 
 def _line(text: str) -> str:

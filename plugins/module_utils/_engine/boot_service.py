@@ -1,119 +1,121 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The systemd service that applies the split again after a boot or a kubelet start."""
+"""The systemd service that applies the split again after a boot or a kubelet start, and the concerns' own units."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import filter as matching
 
-from .._concerns.cpusets.confinement import DROP_IN_FOLDER, HEADER, drop_in_path
+from .._concerns.registry import CONCERNS
 from .._core.changes import FILE, Change
-from .._system import cgroups, files, record, systemd
+from .._core.host import Applied, Host
+from .._system import files, program, systemd
 from .._system.machine import Machine, decode
+from .._system.program import Unit
+from .._system.systemd import DROP_IN_FOLDER, HEADER
 from . import zipapp
 
-PROGRAM = f"{record.FOLDER}/boot.pyz"
-_UNIT = f"{DROP_IN_FOLDER}/{systemd.BOOT_SERVICE}"
-_RELEASE = "coresplit-release.service"
-_RECAPTURE = "coresplit-recapture.service"
-_WAY_OUT = "coresplit-way-out.conf"
+_ENABLED = "unit"
+_RUNNING = "service"
 
 
-def pending_changes(machine: Machine, kubelet_unit: str, exempt_units: Sequence[str]) -> list[Change]:
-    wanted: dict[str, str | None] = dict.fromkeys(_installed(machine))
-    wanted[_UNIT] = _main_unit([kubelet_unit, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)])
-    if cgroups.version(machine) != "v2" and (exempt := systemd.installed_services(machine, exempt_units)):
-        wanted.update(_way_out(cgroups.mount(machine, "cpuset"), exempt))
-    if not machine.live:  # A copy of a host holds neither its interpreter nor the program.
+def wanted_units(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> list[Unit]:
+    kubelet = host.kubelet.unit if host.kubelet else "kubelet.service"
+    own = (unit for each in CONCERNS if each.area in kept for unit in each.units(machine, host, kept[each.area]))
+    return [_main_unit([kubelet, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)]), *own]
+
+
+def pending_changes(machine: Machine, units: Sequence[Unit]) -> list[Change]:
+    if not machine.live:  # A copy of a host has neither its interpreter nor the program.
         return []
+    wanted = {**dict.fromkeys(_installed(machine)), **{_path(unit.name): HEADER + unit.text for unit in units}}
     changes = files.file_changes(machine, wanted)
-    installed = machine.read_bytes(PROGRAM)
+    installed = machine.read_bytes(program.PATH)
     if installed != zipapp.build():
-        changes.append(Change(FILE, PROGRAM, "another program\n" if installed else None, "the program\n"))
-    if not machine.link(f"{DROP_IN_FOLDER}/multi-user.target.wants/{systemd.BOOT_SERVICE}"):
-        changes.append(Change("unit", systemd.BOOT_SERVICE, "disabled", "enabled"))
+        changes.append(Change(FILE, program.PATH, "another program\n" if installed else None, "the program\n"))
+    for unit in units:
+        target = re.search(r"^WantedBy=(\S+)", unit.text, re.MULTILINE)
+        if target and not machine.link(_path(f"{target[1]}.wants/{unit.name}")):
+            changes.append(Change(_ENABLED, unit.name, "disabled", "enabled"))
+        if unit.resident and (state := systemd.show(machine, unit.name, "ActiveState")["ActiveState"]) != "active":
+            changes.append(Change(_RUNNING, unit.name, state, "active"))
     return changes
 
 
 def removal_changes(machine: Machine) -> list[Change]:
-    program = [Change(FILE, PROGRAM, "the program\n", None)] if machine.exists(PROGRAM) else []
-    return [*files.file_changes(machine, dict.fromkeys(_installed(machine))), *program]
+    packed = [Change(FILE, program.PATH, "the program\n", None)] if machine.exists(program.PATH) else []
+    return [*files.file_changes(machine, dict.fromkeys(_installed(machine))), *packed]
 
 
 def install(machine: Machine, changes: Sequence[Change]) -> None:
-    for change in changes:
-        if change.target == PROGRAM:
-            files.put(machine, PROGRAM, decode(zipapp.build()))
-        elif change.kind == FILE:
-            files.put(machine, change.target, change.after)
-    systemd.systemctl(machine, "reenable", systemd.BOOT_SERVICE)
+    # The program first, so that no unit ever names a command that it lacks.
+    if any(change.target == program.PATH for change in changes):
+        files.put(machine, program.PATH, decode(zipapp.build()))
+    units = {change.target: change.after for change in changes if change.kind == FILE and change.target != program.PATH}
+    _remove(machine, [path for path, text in units.items() if text is None])
+    for path, text in units.items():
+        if text is not None:
+            files.put(machine, path, text)
+    enabled = {change.target for change in changes if change.kind == _ENABLED}
+    enabled.update(path.rpartition("/")[2] for path, text in units.items() if "[Install]" in (text or ""))
+    if enabled:
+        systemd.systemctl(machine, "reenable", *sorted(enabled))
+    elif units:
+        systemd.reload(machine)
+
+
+def start_residents(machine: Machine, units: Sequence[Unit], changes: Sequence[Change]) -> None:
+    changed = {change.target for change in changes}
+    for unit in units:
+        if unit.resident and changed & {unit.name, _path(unit.name), program.PATH}:
+            systemd.systemctl(machine, "restart", unit.name)
 
 
 def remove(machine: Machine) -> None:
-    if machine.exists(_UNIT):
-        systemd.systemctl(machine, "disable", "--now", "--no-reload", systemd.BOOT_SERVICE)
-    for path in _installed(machine):
-        if path.endswith(_WAY_OUT):
-            files.remove_with_folder(machine, path)
-        else:
-            files.put(machine, path, None)
-    files.put(machine, PROGRAM, None)
+    _remove(machine, _installed(machine))
+    files.put(machine, program.PATH, None)
     systemd.reload(machine)
 
 
+def _remove(machine: Machine, paths: Sequence[str]) -> None:
+    if services := [path.rpartition("/")[2] for path in paths if "[Install]" in (machine.read(path) or "")]:
+        systemd.systemctl(machine, "disable", "--now", "--no-reload", *services)
+    for path in paths:
+        if path.endswith(".conf"):
+            files.remove_with_folder(machine, path)
+        else:
+            files.put(machine, path, None)
+
+
 def _installed(machine: Machine) -> list[str]:
-    drop_ins = (f"{DROP_IN_FOLDER}/{name}/{_WAY_OUT}" for name in machine.folders(DROP_IN_FOLDER))
-    paths = (_UNIT, f"{DROP_IN_FOLDER}/{_RELEASE}", f"{DROP_IN_FOLDER}/{_RECAPTURE}", *drop_ins)
-    return [path for path in paths if machine.exists(path)]
+    names = matching(machine.entries(DROP_IN_FOLDER), "coresplit*.service")
+    for folder in matching(machine.folders(DROP_IN_FOLDER), "*.service.d"):
+        names += [f"{folder}/{name}" for name in matching(machine.entries(_path(folder)), "coresplit-*.conf")]
+    # An operator's own unit may have such a name.
+    return [path for path in map(_path, names) if (machine.read(path) or "").startswith(HEADER)]
 
 
-def _command(*arguments: str) -> str:
-    interpreter = sys.executable.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
-    return " ".join([f'"{interpreter}"', "-I", PROGRAM, *arguments])
+def _path(name: str) -> str:
+    return f"{DROP_IN_FOLDER}/{name}"
 
 
-def _main_unit(triggers: Sequence[str]) -> str:
+def _main_unit(triggers: Sequence[str]) -> Unit:
     units = " ".join(triggers)
-    return f"""{HEADER}[Unit]
+    text = f"""[Unit]
 Description=Keep the split between platform and application cores
 After={units}
 PartOf={units}
 StartLimitIntervalSec=0
 
 [Service]
-# Nothing waits for a simple service, so it cannot hold up a boot.
+# Nothing waits for a simple service, so it cannot delay a boot.
 Type=simple
-ExecStart={_command()}
+ExecStart={program.command()}
 SyslogIdentifier=coresplit
 
 [Install]
 WantedBy=multi-user.target {units}
 """
-
-
-def _way_out(cpuset_root: str, exempt: Sequence[str]) -> dict[str, str]:
-    """On v1 a service is born in PID 1's cpuset, where its own CPUAffinity may not even be allowed."""
-    release = f"""{HEADER}[Unit]
-Description=Let an exempt unit start outside the platform cpuset
-
-[Service]
-Type=oneshot
-ExecStart=-/bin/sh -c "echo 1 > {cpuset_root}/cgroup.procs"
-"""
-    recapture = f"""{HEADER}[Unit]
-Description=Return daemons to the platform cpuset once an exempt unit has started
-StartLimitIntervalSec=0
-
-[Service]
-Type=simple
-ExecStart={_command("daemons")}
-SyslogIdentifier=coresplit
-"""
-    hook = f"""{HEADER}[Unit]
-Wants={_RELEASE} {_RECAPTURE}
-After={_RELEASE}
-Before={_RECAPTURE} {systemd.BOOT_SERVICE}
-"""
-    units = {f"{DROP_IN_FOLDER}/{_RELEASE}": release, f"{DROP_IN_FOLDER}/{_RECAPTURE}": recapture}
-    return {**units, **{drop_in_path(unit, _WAY_OUT): hook for unit in exempt}}
+    return Unit(systemd.BOOT_SERVICE, text)

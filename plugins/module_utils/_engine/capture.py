@@ -4,14 +4,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import posixpath
 import re
 import stat
 from collections.abc import Collection, Iterator
 
-from .._concerns.cpusets import writing as cpusets
+from .._concerns.registry import CONCERNS
 from .._core.errors import MALFORMED, Refusal
 from .._core.host import Host
 from .._core.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
@@ -22,7 +21,9 @@ from .._system import capture_notes, cgroups, record
 from .._system.apiserver import NODE_SNAPSHOT, node_snapshot
 from .._system.archive import FOLDER, Member, pack
 from .._system.machine import Machine, decode, encode
+from .._system.tuning import read_tuning
 from . import redaction
+from .observe import observe
 
 _READ_ONLY = stat.S_IFREG | 0o444
 _FILE = _READ_ONLY | stat.S_IWUSR
@@ -77,14 +78,19 @@ class RecordingMachine(Machine):
         return target
 
 
+def capture(root: str) -> bytes:
+    """No rule is applied: a host that the rule refuses is just the one that needs capturing."""
+    recording = RecordingMachine(root)
+    host = observe(recording, version=True)
+    read_tuning(recording)
+    return archive(recording, host)
+
+
 def archive(recording: RecordingMachine, host: Host) -> bytes:
     recording.read(f"{cgroups.MOUNT}/cgroup.controllers")  # The observers only saw it listed.
-    if host.cgroups:  # No finding needs these, but a plan does.
-        cpusets.read_drop_ins(recording)
-        with contextlib.suppress(Refusal):
-            cpusets.read_mems(recording, host.cgroups)
+    named = [item for concern in CONCERNS for item in concern.capture(recording, host).items()]
     members = _outline(recording)
-    for path, text in (*_files(recording, host), *_generated(host)):
+    for path, text in (*_files(recording, host), *_generated(host), *named):
         members[path] = Member(members.get(path, Member(_FILE)).mode, encode(text))
     # Other links were followed when the host was read, so what they lead to is stored in their place.
     for path, target in recording.links.items():
@@ -161,7 +167,8 @@ def _without_originals(text: str) -> str:
     """The undo record holds whole files as they were."""
     try:
         data = json.loads(text)
-        return json.dumps({**{key: data[key] for key in ("version", "applied", "previous")}, "originals": []})
+        kept = {key: data[key] for key in ("version", "applied", "previous", "kept") if key in data}
+        return json.dumps({**kept, "originals": []})
     except MALFORMED:
         return _UNPARSABLE
 

@@ -4,71 +4,49 @@
 
 from __future__ import annotations
 
-from .._concerns.kubelet import module as reserved
-from .._concerns.pods.guards import guard_pinned_threads, guard_vms
-from .._core.cpuset import CpuSet
-from .._core.declaration import Declaration, write_options
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._concerns.concern import Concern, PlanContext
+from .._concerns.registry import CONCERNS
 from .._core.host import Host
-from .._core.layout import Layout
-from .._core.process_groups import group_processes
-from .._core.resolve import as_applied
 from .._core.steps import INSTALL_PACKAGES, Step
 from .._formats.document import MissingYaml
-from .._system.machine import Machine
 from . import state
-from .live_steps import live_steps, pod_cpus, widen_steps
 
 
-def make_plan(machine: Machine, host: Host, declaration: Declaration, layout: Layout, prefix: str) -> list[Step]:
+def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list[Step]:
+    """`only` has the areas of a narrow run."""
+    concerns = [concern for concern in CONCERNS if concern.area in context.areas]
+    steps: list[Step] = []
     try:
-        host.require("applied", "platform", "cgroups", "processes", "pods")
-        if {"kubelet", "pods", "quota"}.intersection(declaration.manage):
-            host.require("kubelet")
-        _guard(host, declaration, layout, prefix)
-        steps = _kubelet_steps(machine, host, declaration, layout)
+        context.host.require("applied", "platform", "cgroups", "processes", "pods")
+        for concern in concerns:
+            context.host.require(concern.name, *concern.requires)
+        for concern in CONCERNS:
+            concern.guard(context)
+        for concern in concerns:
+            steps += steps_of(concern, replace(context, earlier=tuple(steps)))
     except MissingYaml:
-        package = "python3-yaml" if machine.exists("/etc/debian_version") else "python3-pyyaml"
+        package = "python3-yaml" if context.machine.exists("/etc/debian_version") else "python3-pyyaml"
         summary = f"Install {package}, to read the kubelet's files"
         return [Step("packages", "ansible.builtin.package", summary, {"names": [package]}, (INSTALL_PACKAGES,))]
-    steps += live_steps(machine, host, declaration, layout, steps)
-    if host.cgroups and declaration.manage:
-        applied = as_applied(declaration, layout, host)
-        if changes := state.pending_changes(machine, host, applied):
-            args = {"declaration": applied.options, "layout": applied.layout}
-            summary = "Record the declaration, and keep it across reboots"
-            steps.append(Step("state", "cpu_split_state", summary, args, changes=tuple(changes)))
-    return steps
+    return [*needed(steps), *state.plan(context, only)]
 
 
-def _kubelet_options(declaration: Declaration, layout: Layout) -> dict[str, object]:
-    memory = write_options({"platform_memory": declaration.platform_memory})["platform_memory"]
-    return {
-        "reserved_cpus": str(layout.reserved),
-        "reserved_memory": memory,
-        "cpu_manager_policy": declaration.cpu_manager_policy,
-        "strict_reservation": declaration.strict_reservation,
-        "cpu_cfs_quota": declaration.cfs_quota != "disabled" if "quota" in declaration.manage else None,
-    }
+def steps_of(concern: Concern, context: PlanContext) -> list[Step]:
+    return [replace(step, concern=concern.name, area=concern.area) for step in concern.plan(context)]
 
 
-def _guard(host: Host, declaration: Declaration, layout: Layout, prefix: str) -> None:
-    groups = group_processes(host.processes or (), declaration.exempt_units)
-    guard_pinned_threads(layout, groups, prefix)
-    if "pods" in declaration.manage and host.cgroups:
-        cpusets = host.cgroups.cpusets
-        roots = CpuSet.union(cpusets[root].effective for root in host.cgroups.pod_roots if root in cpusets)
-        guard_vms(declaration, groups, layout.pods - (pod_cpus(host) or roots or layout.pods), prefix)
+def needed(steps: Collection[Step]) -> list[Step]:
+    modules = {step.module for step in steps}
+    return [step for step in steps if step.changes or not step.needed_by or step.needed_by in modules]
 
 
-def _kubelet_steps(machine: Machine, host: Host, declaration: Declaration, layout: Layout) -> list[Step]:
-    # A live host with no kubelet is a first install. A copy with none may only be incomplete.
-    if "kubelet" not in declaration.manage or not (host.kubelet or machine.live):
-        return []
-    args = _kubelet_options(declaration, layout)
-    found = reserved.plan(machine, host, args)
-    if not found.pending:
-        return []
-    what = f"CPUs {layout.reserved} and the platform memory reserved, policy {declaration.cpu_manager_policy}"
-    summary = f"Leave the kubelet's settings staged: {what}" if found.staged else f"Restart the kubelet with {what}"
-    step = Step("kubelet", "kubelet_reserved", summary, args, found.needs, found.affected_pods, found.changes)
-    return [*widen_steps(machine, host, declaration, layout), step]
+def narrowed(given: Mapping[str, Any], host: Host, only: Collection[str] | None) -> Mapping[str, Any]:
+    """The options that a narrow run takes up. The rest stay as they were recorded."""
+    if only is None or host.applied is None:
+        return given
+    used = {name for concern in CONCERNS if concern.area in only for name in (*concern.uses, *concern.options)}
+    return {name: value for name, value in given.items() if name in used or name == "manage"}

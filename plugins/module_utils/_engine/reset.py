@@ -4,67 +4,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._concerns.cpusets import module as cpuset
-from .._concerns.cpusets.request import is_static
-from .._concerns.irqs import module as irq
-from .._concerns.kubelet import module as reserved
-from .._concerns.kubelet.planning.plan import KubeletPlan
-from .._concerns.masks import module as affinity
-from .._concerns.observe import observe
-from .._concerns.quota import module as quota
-from .._core.errors import SplitError
+from .._concerns.registry import CONCERNS
 from .._core.host import Host
 from .._core.resolve import complete_options
-from .._core.steps import Step, read_consents, require_consent
-from .._system import files, lock, record, systemd
+from .._core.steps import OWN_MODULE, Step, read_consents, require_consent
+from .._system import files, lock, record
 from .._system.session import Session
 from . import boot_service
+from .observe import observe
 from .results import describe_host, describe_step
-
-_MODULE = "cpu_split_state"
-_Undo = Callable[[Session, Host, record.Record], None]
-
-
-def _remove_service(session: Session, _host: Host, _state: record.Record) -> None:
-    if session.begin(boot_service.removal_changes(session.machine)):
-        boot_service.remove(session.machine)
-
-
-# After the kubelet, whose start resets cpusets; masks after cpusets, which erase them before Linux 6.2.
-_LIVE_UNDOS: tuple[tuple[str, str, _Undo], ...] = (
-    ("undo-service", "Remove the boot service", _remove_service),
-    ("undo-cpusets", "Put cpusets back", cpuset.undo),
-    ("undo-masks", "Put thread masks back", affinity.undo),
-    ("undo-quota", "Put CFS quota back", quota.undo),
-    ("undo-irqs", "Put IRQs back", irq.undo),
-)
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
     allow = read_consents(params.get("allow"))
     stamp, state, host = lock.stamp(machine), record.load(machine), observe(machine)
-    kubelet = reserved.plan_undo(machine, host, state)
-    steps = _preview(session, host, state, kubelet)
+    steps = [*_plan(session, host, state, may_roll_back=True)]
+    if changes := tuple(boot_service.removal_changes(machine)):
+        steps.append(Step("undo-service", OWN_MODULE, "Remove the boot service", changes=changes))
+    steps += _plan(session, host, state, may_roll_back=False)
     if session.check_mode:
         session.begin([change for step in steps for change in step.changes])
     elif steps or machine.exists(record.PATH):
-        require_consent(kubelet.needs, allow, "allow", kubelet.affected_pods)
-        session.lock()
-        if kubelet.pending:
-            _undo_kubelet(session, host, kubelet.settings.cpu_policy == "static", allow)
-        session.recording = False
-        # The kubelet's undo has dropped its own entries, which quota's undo goes by, and may have added cpusets.
-        state = replace(state, originals={**record.load(machine).originals, **state.originals})
-        for _stage, _summary, undo in _LIVE_UNDOS:
-            undo(session, observe(machine, api=undo is quota.undo), state)
-        # Last, so that an interrupted reset can be run again.
-        files.remove_with_folder(machine, record.PATH)
-        lock.remove(machine)
+        pods = [pod for step in steps for pod in step.affected_pods]
+        require_consent([need for step in steps for need in step.needs], allow, "allow", pods)
+        _undo(session, host, state, steps, allow)
     return {
         "steps": [describe_step(step) for step in steps],
         "previous": complete_options(state.previous) if state.previous else None,
@@ -73,31 +41,27 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def _preview(session: Session, host: Host, state: record.Record, kubelet: KubeletPlan) -> list[Step]:
-    steps = []
-    if kubelet.pending:
-        summary = "Put the kubelet's settings back"
-        steps.append(Step("undo-kubelet", _MODULE, summary, {}, kubelet.needs, kubelet.affected_pods, kubelet.changes))
-    for stage, summary, undo in _LIVE_UNDOS:
-        trial = Session(session.machine, check_mode=True)
-        undo(trial, host, state)
-        if trial.changes:
-            steps.append(Step(stage, _MODULE, summary, changes=tuple(trial.changes)))
-        if session.check_mode:
-            session.warnings += trial.warnings
-    return steps
+def _plan(session: Session, host: Host, state: record.Record, *, may_roll_back: bool) -> Iterator[Step]:
+    for concern in CONCERNS:
+        if concern.undo_may_roll_back == may_roll_back and (step := concern.plan_undo(session, host, state)):
+            yield replace(step, concern=concern.name, area=concern.area)
 
 
-def _undo_kubelet(session: Session, host: Host, to_static: bool, allow: tuple[str, ...]) -> None:
+def _undo(session: Session, host: Host, state: record.Record, steps: Sequence[Step], allow: Collection[str]) -> None:
     machine = session.machine
-    open_to_all = {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]}
-    try:
-        if to_static and not is_static(host):
-            cpuset.run(session, open_to_all)
-        reserved.undo(session, host, record.load(machine), allow)
-    except SplitError:
-        session.unlock()
-        systemd.reapply_split(machine)
-        raise
-    if is_static(host) and not to_static:
-        cpuset.run(session, open_to_all)  # Containers keep the narrow cpusets that the CPU manager gave them.
+    session.lock()
+    for concern in CONCERNS:
+        if concern.undo_may_roll_back and any(step.concern == concern.name for step in steps):
+            session.concern = concern.name
+            concern.undo(session, host, state, allow)
+    session.recording = False
+    # Those undos have dropped their own entries, which later ones go by, and may have added others.
+    state = replace(state, originals={**record.load(machine).originals, **state.originals})
+    if session.begin(boot_service.removal_changes(machine)):
+        boot_service.remove(machine)
+    for concern in CONCERNS:
+        if concern.undo_summary and not concern.undo_may_roll_back:
+            concern.undo(session, observe(machine, api=concern.undo_needs_api), state, allow)
+    # Last, so that an interrupted reset can be run again.
+    files.remove_with_folder(machine, record.PATH)
+    lock.remove(machine)

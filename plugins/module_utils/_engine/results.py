@@ -6,14 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .._concerns.kubelet.reading import service
+from .._concerns.registry import CONCERNS
 from .._core.changes import as_diff
 from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration, write_options
 from .._core.host import Host
 from .._core.layout import FUNCTIONS, Layout
 from .._core.process_groups import ProcessGroups
-from .._core.steps import Step
+from .._core.steps import OWN_MODULE, Step
 from .._core.topology import Topology
 from .._platforms import registry as platforms
 from .._system import lock
@@ -23,32 +23,27 @@ _MOST_THROTTLED = 50
 
 
 def describe_step(step: Step) -> dict[str, object]:
+    args = dict(step.args)
+    if step.module == OWN_MODULE and step.concern and args:
+        args = {"step": {"concern": step.concern, "stage": step.stage, "args": args}}
     return {
         "module": step.module,
         "needs": list(step.needs),
         "affected_pods": [dict(vars(pod)) for pod in step.affected_pods],
         "summary": step.summary,
         "stage": step.stage,
-        "args": dict(step.args),
+        "area": step.area or None,
+        "args": args,
         "diff": as_diff(step.changes),
     }
 
 
 def describe_host(machine: Machine, host: Host) -> dict[str, object]:
-    kubelet = host.kubelet
     return {
         "name": host.name,
         "cgroups": host.cgroups.version if host.cgroups else None,
         "busy": lock.is_held(machine),
-        "kubelet": kubelet
-        and {
-            "version": ".".join(map(str, kubelet.version)) if kubelet.version else None,
-            "distribution": kubelet.distribution,
-            "owner": kubelet.owner,
-            "initialised": kubelet.initialised,
-            "running": kubelet.pid is not None,
-            "healthy": service.is_healthy(machine, kubelet),
-        },
+        **{key: value for concern in CONCERNS for key, value in concern.describe(machine, host).items()},
         **platforms.describe(host.platform),
     }
 
@@ -71,6 +66,7 @@ def describe_declaration(declaration: Declaration, layout: Layout) -> dict[str, 
     names = ("platform_memory", "cpu_manager_policy", "strict_reservation", "openstack", "cfs_quota")
     values = {function: getattr(layout, function) for function in FUNCTIONS}
     values.update({name: getattr(declaration, name) for name in (*names, "exempt_units", "manage")})
+    values.update(declaration.settings)
     return {
         "openstack_compute" if name == "openstack" else name: {"value": value, "source": declaration.sources[name]}
         for name, value in write_options(values).items()

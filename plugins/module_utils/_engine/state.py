@@ -5,72 +5,108 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._concerns.observe import observe
+from .._concerns import registry
+from .._concerns.concern import PlanContext
 from .._core import inputs
 from .._core.changes import Change
-from .._core.declaration import OPTIONS, read_options
+from .._core.declaration import AREAS
 from .._core.errors import Failure, Refusal, quoted
 from .._core.host import Applied, Host
 from .._core.resolve import as_applied, resolve
 from .._core.rule import apply_rule
+from .._core.steps import OWN_MODULE, Step
 from .._system import record
 from .._system.machine import Machine
 from .._system.session import Session
 from . import boot_service
+from .observe import observe
 
+STAGE = "state"
 _DECLARATION = "declared"
 
 
-def pending_changes(machine: Machine, host: Host, applied: Applied) -> list[Change]:
-    before, after = _values(host.applied), _values(applied)
-    changes = [Change(_DECLARATION, name, before.get(name), after.get(name)) for name in {**after, **before}]
-    kubelet_unit = host.kubelet.unit if host.kubelet else "kubelet.service"
-    exempt = read_options(applied.options)["exempt_units"]
-    service = boot_service.pending_changes(machine, kubelet_unit, exempt)
-    return [*(change for change in changes if change.before != change.after), *service]
+def read_only(value: object) -> tuple[str, ...] | None:
+    """The areas of a narrow run. None is a whole one."""
+    areas = None if value is None else inputs.choices(value, "only", AREAS)
+    return None if areas is None or set(areas) == set(AREAS) else areas
+
+
+def plan(context: PlanContext, only: Collection[str] | None) -> list[Step]:
+    if not (context.host.cgroups and context.areas):
+        return []
+    applied = as_applied(context.declaration, context.layout, context.host)
+    changes = tuple(_pending(context.machine, context.host, applied, _kept(context.host, applied, only)))
+    args = {"declaration": applied.options, "layout": applied.layout, **({"only": list(only)} if only else {})}
+    summary = "Record the declaration, and keep it across reboots"
+    return [Step(STAGE, OWN_MODULE, summary, args, changes=changes)] if changes else []
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    if step := params.get("step"):
+        session.concern = step["concern"]
+        registry.named(step["concern"]).apply(session, Step(step["stage"], OWN_MODULE, "", step["args"]))
+        return {}
     machine = session.machine
-    host = observe(machine, api=not params.get("layout"), interrupts=False)
+    host = observe(machine, api=not params.get("layout"))
     host.require("applied", "platform")
     applied = _read_applied(params, host)
-    changes = pending_changes(machine, host, applied)
+    kept = _kept(host, applied, read_only(params.get("only")))
+    changes = _pending(machine, host, applied, kept)
     session.recording = False  # These files are wholly ours, and reset knows them by name.
     if session.begin(changes):
         session.lock()
-        if service := [change for change in changes if change.kind != _DECLARATION]:
-            boot_service.install(machine, service)
-        state = record.load(machine)
-        if state.applied != applied:
-            record.save(machine, replace(state, applied=applied, previous=state.applied))
-        if left := pending_changes(machine, replace(host, applied=record.load(machine).applied), applied):
+        old = record.load(machine)
+        previous = old.previous if old.applied == applied else old.applied
+        new = replace(old, applied=applied, previous=previous, kept=kept)
+        # The program goes in first: the one that is there may be too old to read the new record.
+        service = [change for change in changes if change.kind != _DECLARATION]
+        boot_service.install(machine, service)
+        if new != old:
+            record.save(machine, new)
+        boot_service.start_residents(machine, boot_service.wanted_units(machine, host, kept), service)
+        saved = record.load(machine)
+        if left := _pending(machine, replace(host, applied=saved.applied, kept=saved.kept), applied, kept):
             raise Failure(f"{left[0].subject} did not read back as it was written. Check the disk, then run again.")
     return {"declaration": applied.options, "layout": applied.layout}
 
 
+def _kept(host: Host, applied: Applied, only: Collection[str] | None) -> dict[str, Applied]:
+    """What the boot service is to keep in each area. A narrow run leaves the other areas' as it is."""
+    managed = registry.read_options(applied.options)["manage"]
+    kept = {**host.kept, **dict.fromkeys(managed if only is None else only, applied)}
+    return {area: kept[area] for area in AREAS if area in kept and area in managed}
+
+
+def _pending(machine: Machine, host: Host, applied: Applied, kept: Mapping[str, Applied]) -> list[Change]:
+    before, after = _values(host.applied, host.kept), _values(applied, kept)
+    changes = [Change(_DECLARATION, name, before.get(name), after.get(name)) for name in {**after, **before}]
+    service = boot_service.pending_changes(machine, boot_service.wanted_units(machine, host, kept))
+    return [*(change for change in changes if change.before != change.after), *service]
+
+
 def _read_applied(params: Mapping[str, Any], host: Host) -> Applied:
-    given = params.get("declaration") or {}
+    given, known = params.get("declaration") or {}, registry.option_names()
     for name in given:
-        if name not in OPTIONS:
-            raise Refusal(f"declaration has the unknown key {quoted(name)}. Use any of: {', '.join(OPTIONS)}.")
+        if name not in known:
+            raise Refusal(f"declaration has the unknown key {quoted(name)}. Use any of: {', '.join(known)}.")
     if params.get("layout") and host.applied:
         # The plan has settled the role. If it left the label out, that is because the Node's own now decides.
         unlabelled = {name: value for name, value in host.applied.options.items() if name != "labels"}
         host = replace(host, applied=replace(host.applied, options=unlabelled))
-    declaration = resolve(read_options(given, "declaration."), host, "declaration.")
+    declaration = resolve(registry.read_options(given, "declaration."), host, "declaration.")
     layout = apply_rule(declaration, host, "declaration.")
     pods = (params.get("layout") or {}).get("pods")
     # Where pods may run can depend on the Node's label, which the declaration leaves out.
     return as_applied(declaration, replace(layout, pods=inputs.cpu_list(pods, "layout.pods")) if pods else layout, host)
 
 
-def _values(applied: Applied | None) -> dict[str, str]:
+def _values(applied: Applied | None, kept: Mapping[str, Applied]) -> dict[str, str]:
     if applied is None:
         return {}
     values = {**applied.options, "pod CPUs": applied.layout.get("pods"), "online CPUs": str(applied.online)}
+    values["areas kept at boot"] = [area if each == applied else f"{area} (as before)" for area, each in kept.items()]
     return {name: json.dumps(value, sort_keys=True) for name, value in values.items()}

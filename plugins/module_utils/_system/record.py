@@ -10,16 +10,16 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from .._core.cgroups import is_pod_or_below
-from .._core.changes import CPUSET, FILE, MASK, QUOTA, SETTING, Change
+from .._core.changes import CPUSET, FILE, IRQ, MASK, QUOTA, SETTING, Change
 from .._core.cpuset import CpuSet
-from .._core.declaration import read_options
+from .._core.declaration import AREAS, read_options
 from .._core.host import Applied
 from . import files, stored
 from .machine import Machine
 
 FOLDER = "/var/lib/coresplit"
 PATH = f"{FOLDER}/state.json"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Original:
     original: str | None  # Before our first change.
     ours: str | None  # After our last.
     boot: str = ""  # For a live value, the boot that it belongs to.
+    concern: str = ""  # Which one puts it back.
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,15 @@ class Record:
     applied: Applied | None = None
     previous: Applied | None = None
     originals: Mapping[tuple[str, str], Original] = field(default_factory=dict)  # By kind and target.
+    kept: Mapping[str, Applied] = field(default_factory=dict)  # By area. After a narrow run, not all are `applied`.
+
+    def of_concern(self, concern: str, *kinds: str) -> list[Original]:
+        return [entry for entry in self.of_kind(*kinds) if entry.concern == concern]
 
     def of_kind(self, *kinds: str) -> list[Original]:
         return [entry for entry in self.originals.values() if entry.kind in kinds]
 
-    def noting(self, changes: Iterable[Change], boot: str) -> Record:
+    def noting(self, changes: Iterable[Change], boot: str, concern: str = "") -> Record:
         # Threads and pod cgroups do not outlive their boot, so neither need their entries.
         originals = {
             key: entry for key, entry in self.originals.items() if entry.boot == boot or entry.kind not in (MASK, QUOTA)
@@ -52,7 +57,7 @@ class Record:
             scope = "" if change.kind in (FILE, SETTING) else boot
             known = originals.get(key)
             original = known.original if known and known.boot == scope else change.before
-            originals[key] = Original(change.kind, change.target, original, change.after, scope)
+            originals[key] = Original(change.kind, change.target, original, change.after, scope, concern)
             if original == change.after:
                 del originals[key]
         return replace(self, originals=originals)
@@ -75,6 +80,7 @@ def save(machine: Machine, record: Record) -> None:
         "version": VERSION,
         "applied": _plain(record.applied),
         "previous": _plain(record.previous),
+        "kept": {area: _plain(applied) for area, applied in record.kept.items()},
         "originals": [vars(entry) for entry in record.originals.values()],
     }
     # Private, since an original file may hold a proxy's password.
@@ -82,19 +88,31 @@ def save(machine: Machine, record: Record) -> None:
 
 
 def _record(data: Mapping[str, Any]) -> Record:
-    originals = {(entry.kind, entry.target): entry for entry in map(_original, data["originals"])}
-    return Record(_applied(data["applied"]), _applied(data["previous"]), originals)
+    originals = {(entry.kind, entry.target): entry for entry in map(read_original, data["originals"])}
+    applied = data["applied"] and _applied(data["applied"])
+    if "kept" in data:
+        kept = {area: _applied(each) for area, each in data["kept"].items()}
+    else:  # In version 1, the boot service kept every managed area.
+        kept = dict.fromkeys(read_options(applied.options).get("manage", AREAS), applied) if applied else {}
+    return Record(applied, data["previous"] and _applied(data["previous"]), originals, kept)
 
 
-def _original(data: Mapping[str, Any]) -> Original:
+def read_original(data: Mapping[str, Any]) -> Original:
     if not all(isinstance(value, str) or value is None for value in data.values()):
         raise TypeError("an original is not text")
-    return Original(**data)
+    return Original(**{"concern": _version_1_concern(data["kind"], data["target"]), **data})
 
 
-def _applied(data: Mapping[str, Any] | None) -> Applied | None:
-    if data is None:
-        return None
+def _version_1_concern(kind: str, target: str) -> str:
+    """Those entries name none. This is what that version wrote, so it never changes."""
+    if kind != FILE:
+        return {SETTING: "kubelet", MASK: "masks", QUOTA: "quota", IRQ: "irqs"}.get(kind, "cpusets")
+    if target in ("/etc/sysconfig/irqbalance", "/etc/default/irqbalance"):
+        return "irqs"
+    return "cpusets" if "/zz-coresplit-" in target else "kubelet"
+
+
+def _applied(data: Mapping[str, Any]) -> Applied:
     read_options(data["options"])
     layout = {function: str(CpuSet.parse(cpus)) for function, cpus in data["layout"].items()}
     return Applied(data["options"], layout, CpuSet.parse(data["online"]))

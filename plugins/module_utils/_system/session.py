@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""One module call's hold on a host: check mode, the lock, and the list of changes."""
+"""One module call on a host: check mode, the lock, and the list of changes."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class Session:
         self.check_mode = check_mode
         self.run = run  # None for a module that is used on its own.
         self.recording = True  # Off while undoing, and for what should leave no trace.
+        self.concern = ""  # Whose changes are being begun. Each operation sets it.
         self.changes: list[Change] = []
         self.warnings: list[str] = []
         self._holder = holder or f"PID {os.getpid()}"
@@ -51,4 +52,5 @@ class Session:
     def _note(self, changes: Sequence[Change]) -> None:
         if self.recording:
             self.lock()
-            record.save(self.machine, record.load(self.machine).noting(changes, record.boot_id(self.machine)))
+            boot = record.boot_id(self.machine)
+            record.save(self.machine, record.load(self.machine).noting(changes, boot, self.concern))

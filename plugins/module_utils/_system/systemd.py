@@ -10,6 +10,8 @@ from .machine import Machine, decode
 
 UNIT_FOLDERS = ("/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
 RUNTIME_UNITS = ("containerd.service", "crio.service", "docker.service")
+DROP_IN_FOLDER = "/etc/systemd/system"
+HEADER = "# Written by coresplit.aio. `ansible-playbook coresplit.aio.reset` removes it.\n"
 BOOT_SERVICE = "coresplit.service"
 
 

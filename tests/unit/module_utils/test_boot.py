@@ -24,7 +24,7 @@ def call(operation, kernel, check_mode=False, **params):
 def test_the_recorded_split_is_applied_and_reset_takes_it_away(kernel):
     call(state, kernel, declaration={"platform_cores": 2})
 
-    _boot.reapply(kernel, daemons_only=True)
+    assert _boot.run(kernel, ["daemons"]) == 0
     assert kernel.cpus("/init.scope") == "0-3"
 
     assert call(reset, kernel)["changed"]
@@ -33,12 +33,12 @@ def test_the_recorded_split_is_applied_and_reset_takes_it_away(kernel):
     assert not call(reset, kernel)["changed"]
 
 
-def test_nothing_is_confined_once_the_cpus_have_changed(kernel, tree):
+def test_nothing_is_confined_once_the_cpus_have_changed(kernel, tree, capsys):
     call(state, kernel, declaration={})
     before = tree.write("/sys/devices/system/cpu/online", "0-5\n").snapshot()
 
-    with pytest.raises(Refusal, match='online CPUs changed from "0-7" to "0-5"'):
-        _boot.reapply(kernel)
+    assert _boot.run(kernel) == 0
+    assert 'online CPUs changed from "0-7" to "0-5"' in "".join(capsys.readouterr())
     assert tree.snapshot() == before
 
 

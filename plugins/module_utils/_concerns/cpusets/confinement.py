@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 
 from ..._core.cgroups import UNIT_TYPES, Cgroups
 from ..._core.cpuset import NO_CPUS, CpuSet
+from ..._system.systemd import DROP_IN_FOLDER, HEADER
 
 # systemd applies drop-ins by name, whatever their folder: `zz` outranks what `set-property` and runtimes write.
 OWN_CPUS = "zz-coresplit-cpus.conf"
 OWN_MEMS = "zz-coresplit-mems.conf"
 SHARED_CPUS = "zz-coresplit-all.conf"  # For a whole kind of unit. An empty file of this name takes one unit out.
-DROP_IN_FOLDER = "/etc/systemd/system"
-HEADER = "# Written by coresplit.aio. `ansible-playbook coresplit.aio.reset` removes it.\n"
 EXCEPTION = HEADER + "# Empty on purpose: it hides the wider drop-in of the same name.\n"
 
 

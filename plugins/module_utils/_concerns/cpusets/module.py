@@ -23,10 +23,13 @@ from .confinement import Confinement, allowed_by, pending_cpus
 from .release import released_cpus
 from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
 
+NAME = "cgroup_cpuset"
+CONCERN = "cpusets"
 _ATTEMPTS = 4  # Processes and pods are born while we write. Each attempt finds fewer.
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    session.concern = CONCERN
     machine = session.machine
     host = _observe(machine)
     targets = read_targets(params["cgroups"], host.topology.online)

@@ -17,7 +17,8 @@ from ..._core.errors import Failure
 from ..._system import cgroups as cgroupfs
 from ..._system import files, systemd
 from ..._system.machine import Machine
-from .confinement import DROP_IN_FOLDER, OWN_CPUS, OWN_MEMS, SHARED_CPUS, unit_of
+from ..._system.systemd import DROP_IN_FOLDER
+from .confinement import OWN_CPUS, OWN_MEMS, SHARED_CPUS, unit_of
 
 _GONE = (errno.ENOENT, errno.ENODEV, errno.ESRCH)
 

@@ -23,6 +23,8 @@ from ..._system.session import Session
 from ..._system.sysfs import read_topology
 from . import irqbalance, kernel
 
+NAME = "irq_affinity"
+CONCERN = "irqs"
 _TITLES = {irqs.DEFAULT_MASK: "default", irqs.WORKQUEUE_MASK: "workqueues", irqs.WRITEBACK_MASK: "writeback"}
 
 
@@ -38,6 +40,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    session.concern = CONCERN
     machine = session.machine
     topology, interrupts = read_topology(machine), kernel.read_interrupts(machine)
     if interrupts is None:
@@ -59,10 +62,6 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
             if irq.path in reasons
         ],
     }
-
-
-def undoes(entry: Original) -> bool:
-    return entry.kind == IRQ or (entry.kind == FILE and entry.target in kernel.IRQBALANCE_FILES)
 
 
 def undo(session: Session, host: Host, record: Record) -> None:
@@ -142,7 +141,7 @@ def _shared_masks(interrupts: Interrupts) -> dict[str, CpuSet]:
 
 def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None, record: Record) -> _Plan:
     decided = _Plan([], {}, [])
-    for entry in filter(undoes, record.of_kind(FILE)):
+    for entry in record.of_concern(CONCERN, FILE):
         _undo_file(machine, entry, decided)
     if interrupts is None:
         return decided

@@ -13,21 +13,23 @@ from typing import Any
 
 from ..._core import inputs
 from ..._core.allocatable import allocatable
-from ..._core.changes import FILE, SETTING
+from ..._core.changes import FILE
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
 from ..._core.kubelet.checkpoints import invalid_checkpoints
-from ..._core.kubelet.fields import FIELDS, MANAGED
+from ..._core.kubelet.fields import MANAGED
 from ..._core.kubelet.merge import differences
 from ..._core.kubelet.state import Kubelet, Paths
 from ..._core.steps import read_consents, require_consent
 from ..._system.machine import Machine
-from ..._system.record import Original, Record
+from ..._system.record import Record
 from ..._system.session import Session
 from .planning.plan import CHECKPOINT, KubeletPlan
 from .planning.request import read_request, wanted_fields
 from .reading import locate
 
+NAME = "kubelet_reserved"
+CONCERN = "kubelet"
 DEFAULT_TIMEOUT = 120
 _SPLIT_FIELDS = frozenset((*MANAGED, "kubeReserved", "evictionHard"))
 
@@ -77,27 +79,17 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def undoes(entry: Original) -> bool:
-    """The kubelet's files can be anywhere, but each edit of ours adds or removes one of its settings."""
-    if entry.kind != FILE or entry.target == locate.SAVED_PATHS:
-        return entry.kind in (FILE, SETTING)
-    texts = f"{entry.original}{entry.ours}"
-    return any(name in texts or FIELDS[name].flag in texts.replace("_", "-") for name in MANAGED)
-
-
 def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     from .planning import change as planning
     from .planning.undo import without_ours
 
     interrupted = machine.exists(locate.JOURNAL)
-    if not interrupted and not any(map(undoes, record.of_kind(FILE))):
+    if not interrupted and not record.of_concern(CONCERN, FILE):
         kubelet = host.kubelet or locate.expected_kubelet(machine)
         return KubeletPlan(kubelet, kubelet.configured)
     base = planning.Baseline(machine, _kubelet(machine, host))
     record = base.interrupted.old_record(record) if base.interrupted else record
-    undone = {
-        entry.target: without_ours(base.machine, base.kubelet, entry) for entry in record.of_kind(FILE) if undoes(entry)
-    }
+    undone = {each.target: without_ours(base.machine, base.kubelet, each) for each in record.of_concern(CONCERN, FILE)}
     planned = planning.plan_files(machine, host, base, {path: text for path, (text, _) in undone.items()})
     return replace(planned, warnings=tuple(warning for _, warnings in undone.values() for warning in warnings))
 
@@ -114,6 +106,7 @@ def _kubelet(machine: Machine, host: Host) -> Kubelet:
 def _apply(session: Session, host: Host, planned: KubeletPlan, allow: Collection[str], timeout: float) -> None:
     if not session.check_mode:
         require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
+    session.concern = CONCERN
     session.warnings += planned.warnings
     if planned.pending:
         from .changing import transaction

@@ -27,6 +27,9 @@ from .moves import Decision, Request, decide, read_request
 from .restore import decide_undo
 from .sweep import Sweep
 
+NAME = "cpu_affinity"
+CONCERN = "masks"
+
 
 def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
     request = read_request(args, host.topology.online)
@@ -34,6 +37,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    session.concern = CONCERN
     machine = session.machine
     if session.run is None:
         session.recording = False  # On its own the module needs no root, and leaves nothing behind.

@@ -20,6 +20,9 @@ from ..._system.session import Session
 from ..observe import observe
 from .levels import ENFORCED, LIFTED, Evidence, QuotaPlan, Selector, Update, enforce, lift, read_selector
 
+NAME = "cfs_quota"
+CONCERN = "quota"
+
 
 def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> QuotaPlan:
     levels = read_selector(args).levels(host.pods or ())
@@ -29,6 +32,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> QuotaPlan:
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    session.concern = CONCERN
     machine, state, selector = session.machine, _state(params), read_selector(params)
     host = observe(machine, api=state == ENFORCED, interrupts=False)
     if host.pods is None:
@@ -82,7 +86,7 @@ def _entries(machine: Machine, state: record.Record) -> dict[str, record.Origina
 
 
 def _declared(state: record.Record) -> object:
-    return state.applied.options.get("cfs_quota") if state.applied else None
+    return state.kept[CONCERN].options.get("cfs_quota") if CONCERN in state.kept else None
 
 
 def _evidence(machine: Machine, host: Host, state: record.Record) -> Evidence:

@@ -15,7 +15,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Ba
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Consumer, Load, Sample
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import WILL_NOT_FIT, AffectedPod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS, examine
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import checks, examine
 from support.contexts import ONLINE, QOS, ROOT, audit_context, cpus, findings, kubelet, pod, process, starlingx
 
 TRAPPED = {"cpusets": {ROOT: "0-1"}, "pods": (pod(on="0-1", within="0-1"),)}
@@ -168,7 +168,7 @@ def test_not_raised(name, options, parts):
 
 
 def test_every_finding_is_tested_both_ways():
-    ids = sorted(check.id for check in CHECKS)
+    ids = sorted(check.id for check in checks())
     assert ids == sorted({row[0] for row in RAISED}) == sorted({row[0] for row in NOT_RAISED})
 
 
@@ -192,7 +192,7 @@ def test_a_missing_part_is_unchecked_with_its_reason(part):
     _, (line,) = examine(replace(whole, **lacking))
     ids, _, why = line.partition(": ")
     assert why == "it fell off"
-    assert set(ids.split(", ")) >= {check.id for check in CHECKS if part in check.needs}
+    assert set(ids.split(", ")) >= {check.id for check in checks() if part in check.needs}
 
 
 def test_wide_cpusets_prove_nothing_without_thread_masks():

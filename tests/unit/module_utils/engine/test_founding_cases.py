@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import checks
 from support import cases
 from support.cases import audit, unchecked_ids
 from support.pods import PodTree
@@ -22,7 +22,9 @@ def test_trapped_pods(tree):
 
 def test_the_same_pods_are_right_on_a_compute_host(tree):
     found = audit(cases.trapped_pods(tree).root, labels={"openstack-compute-node": "enabled"})["findings"]
-    assert [name for name in found if found[name]["severity"] != "info"] == ["daemons-off-platform"]
+    assert [name for name in found if found[name]["severity"] == "error"] == ["daemons-off-platform"]
+    # Only the pods' parent is to widen, since a kubelet cannot set its limits under a narrow one.
+    assert found["pods-change-pending"]["evidence"][0] == "cpuset /k8s-infra would become 0-7"
 
 
 @pytest.mark.parametrize(
@@ -38,7 +40,7 @@ def test_one_narrow_cpuset_is_enough(tree, hierarchy, path):
 def test_a_bare_topology_passes_nothing(tree):
     result = audit(tree.cpus().root)
     assert not result["findings"]
-    assert len(unchecked_ids(result)) == len(CHECKS)
+    assert len(unchecked_ids(result)) == len(checks())
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,25 @@ def test_version_1_always_loads(tree):
     loaded = load(tree, VERSION_1)
     assert (loaded.applied.layout["vswitch"], str(loaded.applied.online), loaded.previous) == ("4-5", "0-7", None)
     assert loaded.applied.options["platform_memory"] == "1Gi"
-    assert loaded.of_kind(CPUSET) == [Original(CPUSET, "/system.slice", "", "0-1", "first")]
+    assert loaded.of_kind(CPUSET) == [Original(CPUSET, "/system.slice", "", "0-1", "first", "cpusets")]
+    assert loaded.kept["daemons"] == loaded.applied
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "concern"),
+    [
+        ("file", "/opt/flags", "kubelet"),
+        ("setting", "cpuCFSQuota", "kubelet"),
+        ("file", "/etc/systemd/system/kubepods-.slice.d/zz-coresplit-pods.conf", "cpusets"),
+        ("cpuset", "/kubepods", "cpusets"),
+        ("file", "/etc/default/irqbalance", "irqs"),
+        ("irq", "24", "irqs"),
+        ("mask", "7", "masks"),
+        ("quota", "/kubepods/pod1", "quota"),
+    ],
+)
+def test_an_entry_of_version_1_gets_its_concern(kind, target, concern):
+    assert record.read_original({"kind": kind, "target": target, "original": None, "ours": ""}).concern == concern
 
 
 def test_a_saved_record_is_private_and_loads_the_same(tree):

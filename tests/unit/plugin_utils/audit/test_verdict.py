@@ -3,13 +3,13 @@ import sys
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import CHECKS
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import finding_ids
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
 from hypothesis import given
 from hypothesis import strategies as st
 from support.reports import documented, finding, report
 
-IDS = [check.id for check in CHECKS]
+IDS = finding_ids()
 HOST = report(findings=[finding("split-core", "warning")])
 
 

@@ -13,7 +13,7 @@ from ...._system import files, record, stored
 from ...._system.machine import Machine
 from ..reading.locate import JOURNAL
 
-VERSION = 1
+VERSION = 2  # Its entries name their concern.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def close(machine: Machine) -> None:
 
 
 def _journal(data: Mapping[str, Any]) -> Journal:
-    journal = Journal(**{**data, "originals": [record.Original(**entry) for entry in data["originals"]]})
+    journal = Journal(**{**data, "originals": list(map(record.read_original, data["originals"]))})
     texts = [*journal.before.values(), *(journal.after[path] for path in journal.before), *journal.checkpoints.values()]
     if not all(each is None or isinstance(each, str) for each in texts):
         raise TypeError("a file is not text")

@@ -13,7 +13,6 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.allocatable im
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Settings
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import PodSpec
-from ansible_collections.coresplit.aio.plugins.module_utils._system.record import Original
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, KubeletHost, cpu_state, kubeadm_files
 
 CONTROLLER_1 = (
@@ -144,19 +143,6 @@ def test_a_pod_that_will_not_fit_needs_consent(tree, cpus, needs):
 def test_static_pods_must_fit(tree):
     with pytest.raises(Refusal, match=r"static pods \(default/db\) request 5000m"):
         plan_with_pod(tree, True, "0-3")
-
-
-@pytest.mark.parametrize(
-    ("entry", "expected"),
-    [
-        (Original("file", "/opt/flags", "A=--v=2", "A=--v=2 --reserved-cpus=0"), True),
-        (Original("setting", "cpuCFSQuota", None, "false"), True),
-        (Original("file", "/etc/systemd/system/kubepods-.slice.d/50-coresplit.conf", None, "AllowedCPUs=0"), False),
-        (Original("cpuset", "/kubepods", "0", "0-1"), False),
-    ],
-)
-def test_which_entries_are_the_kubelets(entry, expected):
-    assert reserved.undoes(entry) == expected
 
 
 def test_the_write_path_is_not_imported_up_front():

@@ -1,0 +1,95 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the engine asks of a concern. A concern overrides only what it has something to say about."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+
+from .._core.audit_context import AuditContext
+from .._core.declaration import Declaration, Reader
+from .._core.findings import Check
+from .._core.host import Applied, Host
+from .._core.layout import Layout
+from .._core.steps import OWN_MODULE, Step
+from .._system.machine import Machine
+from .._system.program import Unit
+from .._system.record import Record
+from .._system.session import Session
+
+
+@dataclass(frozen=True)
+class PlanContext:
+    machine: Machine
+    host: Host
+    declaration: Declaration
+    layout: Layout
+    areas: Collection[str]  # What this run may change: `manage`, or less in a narrow run.
+    prefix: str = ""  # How the user spells an option.
+    earlier: tuple[Step, ...] = ()  # The steps that will have run by then.
+    at_boot: bool = False
+
+    def after(self, stage: str) -> bool:
+        return any(step.stage == stage for step in self.earlier)
+
+
+class Concern:
+    name: str  # Undo entries store it, so it never changes.
+    area: str  # The role and tag that run it.
+    options: Mapping[str, Reader] = {}  # Its own. Each reader gives plain JSON, which `Declaration.settings` carries.
+    uses: tuple[str, ...] = ()  # The shared options that a narrow run of it takes up.
+    requires: tuple[str, ...] = ()  # The parts of the host that must be readable before it plans.
+    findings: tuple[ModuleType, ...] = ()  # The files with its checks.
+    commands: Mapping[str, Callable[[Machine], None]] = {}  # What its units can have the boot program do.
+
+    undo_summary = ""  # Empty where it records nothing.
+    undo_may_roll_back = False  # Then it is undone first, while the boot service can still mend the host.
+    undo_needs_api = False
+
+    @property
+    def checks(self) -> list[Check]:
+        return [item for module in self.findings for item in vars(module).values() if isinstance(item, Check)]
+
+    def observe(self, machine: Machine) -> object:
+        """What it needs beyond the shared parts of a host. It arrives in `host.facts`, under its name."""
+
+    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
+        """Files for a capture, free of secrets. Kernel files that were read are kept without being named here."""
+        return {}
+
+    def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
+        """Its keys of the result's `host`."""
+        return {}
+
+    def prepare_audit(self, context: AuditContext) -> AuditContext:
+        return context
+
+    def guard(self, context: PlanContext) -> None:
+        """Refuse a declaration that would do harm. It is asked whatever the run's areas."""
+
+    def plan(self, context: PlanContext) -> Iterable[Step]:
+        return ()
+
+    def apply(self, session: Session, step: Step) -> None:
+        """Run a step with no Ansible: at boot, or where it has no module of its own."""
+        raise NotImplementedError
+
+    def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
+        """What to install beside the boot service, while its area is kept."""
+        return ()
+
+    def wait_at_boot(self, machine: Machine) -> str | None:
+        """Wait for whatever overwrites the split as it starts. The answer is why that was in vain."""
+
+    def plan_undo(self, session: Session, host: Host, record: Record) -> Step | None:
+        trial = Session(session.machine, check_mode=True)
+        self.undo(trial, host, record, ())
+        if session.check_mode:
+            session.warnings += trial.warnings
+        step = Step(f"undo-{self.name}", OWN_MODULE, self.undo_summary, changes=tuple(trial.changes))
+        return step if trial.changes else None
+
+    def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
+        """Put back the record's entries that carry its name."""

@@ -1,0 +1,49 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Host daemons run on the platform CPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..._core.declaration import LAYOUT_OPTIONS, read_options
+from ..._core.host import Applied, Host
+from ..._core.process_groups import group_processes
+from ..._core.steps import Step
+from ..._system import cgroups, systemd
+from ..._system.machine import Machine
+from ..._system.program import Unit
+from ..._system.session import Session
+from ..concern import Concern, PlanContext
+from ..cpusets import module as cpusets
+from ..cpusets.concern import can_confine, cpuset_step
+from ..pods.guards import guard_pinned_threads
+from . import findings
+from .way_out import way_out_units
+
+
+class Daemons(Concern):
+    name = area = "daemons"
+    uses = (*LAYOUT_OPTIONS, "exempt_units")
+    findings = (findings,)
+
+    def guard(self, context: PlanContext) -> None:
+        groups = group_processes(context.host.processes or (), context.declaration.exempt_units)
+        guard_pinned_threads(context.layout, groups, context.prefix)
+
+    def plan(self, context: PlanContext) -> Iterator[Step]:
+        if can_confine(context.host):
+            cpus, exempt = context.layout.platform, list(context.declaration.exempt_units)
+            entry = {"workload": "daemons", "cpus": str(cpus), "exempt_units": exempt}
+            step = cpuset_step(context, "daemons", f"Confine host daemons to CPUs {cpus}", entry, static=False)
+            if step.changes:
+                yield step
+
+    def apply(self, session: Session, step: Step) -> None:
+        cpusets.run(session, step.args)
+
+    def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
+        if cgroups.version(machine) == "v2":
+            return ()
+        exempt = systemd.installed_services(machine, read_options(applied.options)["exempt_units"])
+        return way_out_units(cgroups.mount(machine, "cpuset"), exempt) if exempt else ()

@@ -1,0 +1,120 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The kubelet reserves what the platform has, and runs the declared policy."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from ..._core.audit_context import AuditContext
+from ..._core.cpuset import CpuSet
+from ..._core.declaration import LAYOUT_OPTIONS, write_options
+from ..._core.errors import Refusal, SplitError
+from ..._core.host import Host
+from ..._core.steps import OWN_MODULE, Step
+from ..._system import record as records
+from ..._system import systemd
+from ..._system.machine import Machine
+from ..._system.record import Record
+from ..._system.session import Session
+from ..concern import Concern, PlanContext
+from ..cpusets import module as cpusets
+from ..cpusets.request import is_static
+from ..pods import concern as pods
+from . import module
+from .findings import cores, pool, reservation, settings
+from .planning.outlook import with_allocatable
+from .reading import service
+
+_BOOT_PATIENCE = 600
+
+
+class Kubelet(Concern):
+    name = area = module.CONCERN
+    uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
+    requires = ("kubelet",)
+    findings = (reservation, settings, pool, cores)
+    undo_summary = "Put the kubelet's settings back"
+    undo_may_roll_back = True
+
+    def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
+        kubelet = host.kubelet
+        return {
+            "kubelet": kubelet
+            and {
+                "version": ".".join(map(str, kubelet.version)) if kubelet.version else None,
+                "distribution": kubelet.distribution,
+                "owner": kubelet.owner,
+                "initialised": kubelet.initialised,
+                "running": kubelet.pid is not None,
+                "healthy": service.is_healthy(machine, kubelet),
+            }
+        }
+
+    def prepare_audit(self, context: AuditContext) -> AuditContext:
+        return with_allocatable(context)
+
+    def plan(self, context: PlanContext) -> list[Step]:
+        # A live host with no kubelet is a first install. A copy with none may only be incomplete.
+        if context.at_boot or not (context.host.kubelet or context.machine.live):
+            return []
+        args, policy = _arguments(context), context.declaration.cpu_manager_policy
+        found = module.plan(context.machine, context.host, args)
+        if not found.pending:
+            return []
+        what = f"CPUs {context.layout.reserved} and the platform memory reserved, policy {policy}"
+        summary = f"Leave the kubelet's settings staged: {what}" if found.staged else f"Restart the kubelet with {what}"
+        step = Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes)
+        if "pods" in context.areas:
+            return [*pods.widening_steps(context), step]
+        return [step, *_keep_pods_in_place(context)] if "pods" in context.declaration.manage else [step]
+
+    def wait_at_boot(self, machine: Machine) -> str | None:
+        settled = service.wait_until_settled(machine, _BOOT_PATIENCE)
+        return None if settled else "The kubelet has not come up. This service runs again when it starts."
+
+    def plan_undo(self, session: Session, host: Host, record: Record) -> Step | None:
+        found = module.plan_undo(session.machine, host, record)
+        step = Step("undo-kubelet", OWN_MODULE, self.undo_summary, {}, found.needs, found.affected_pods, found.changes)
+        return step if found.pending else None
+
+    def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
+        machine = session.machine
+        to_static = module.plan_undo(machine, host, record).settings.cpu_policy == "static"
+        open_to_all = {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]}
+        try:
+            if to_static and not is_static(host):
+                cpusets.run(session, open_to_all)
+            module.undo(session, host, records.load(machine), allow)
+        except SplitError:
+            session.unlock()
+            systemd.reapply_split(machine)
+            raise
+        if is_static(host) and not to_static:
+            cpusets.run(session, open_to_all)  # Containers keep the narrow cpusets that the CPU manager gave them.
+
+
+def _arguments(context: PlanContext) -> dict[str, object]:
+    declaration = context.declaration
+    return {
+        "reserved_cpus": str(context.layout.reserved),
+        "reserved_memory": write_options({"platform_memory": declaration.platform_memory})["platform_memory"],
+        "cpu_manager_policy": declaration.cpu_manager_policy,
+        "strict_reservation": declaration.strict_reservation,
+        "cpu_cfs_quota": declaration.cfs_quota != "disabled" if "quota" in declaration.manage else None,
+    }
+
+
+def _keep_pods_in_place(context: PlanContext) -> list[Step]:
+    """For a run that leaves the pods' area out: put back what the restart resets, and change nothing more."""
+    if pods.widening_steps(context):
+        raise Refusal(
+            "The kubelet cannot restart with these settings while the pods' cpusets are narrow, and this run leaves "
+            "them alone. Run coresplit.aio.converge with --tags kubelet,pods."
+        )
+    kept = context.host.kept.get("pods")
+    if kept is None or not pods.can_place_pods(context):
+        return []
+    recorded = replace(context, declaration=replace(context.declaration, settings=kept.options))
+    return pods.placing_steps(recorded, CpuSet.parse(kept.layout["pods"]), after_restart=True)
