@@ -9,7 +9,6 @@ authors:
 license:
   - GPL-3.0-or-later
 tags: [linux, system, infrastructure, kubernetes, edge, cpu, starlingx]
-repository: https://github.com/coresplit/aio
 dependencies: {}
 build_ignore:
   - .*

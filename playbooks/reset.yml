@@ -3,5 +3,8 @@
   hosts: "{{ lookup('coresplit.aio._hosts') }}" # coresplit_hosts or the group coresplit; no match is a failure.
   gather_facts: false
   strategy: linear # Waves need the hosts in step, whatever ansible.cfg says.
-  roles:
-    - coresplit.aio.reset
+  tasks:
+    - name: Reset
+      ansible.builtin.import_role:
+        name: coresplit.aio.reset
+        rolespec_validate: false # The role checks its variables itself, and counts a host with wrong ones as failed.

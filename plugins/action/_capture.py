@@ -7,7 +7,6 @@ from __future__ import annotations
 import base64
 import math
 from pathlib import Path
-from typing import Any
 
 from ..module_utils._core.wording import plain
 from ..plugin_utils._action import Action, Result
@@ -18,14 +17,14 @@ FOLDER = "captures"
 
 
 class ActionModule(Action):
-    def act(self, task_vars: dict[str, Any]) -> Result:
-        variables = read_variables(task_vars, self._templar)
-        info = self.survey(task_vars, {"capture": True}, variables.root)
+    def main(self) -> Result:
+        variables = read_variables(self.vars, self._templar)
+        info = self.read({"capture": True}, variables.root)
         if info.get("failed") or info.get("unreachable"):
             return info
-        name, archive = task_vars["inventory_hostname"], base64.b64decode(info["archive"])
-        path = Path(variables.capture_dir or FOLDER, f"{file_stem(name)}.tar.gz").absolute()
+        archive = base64.b64decode(info["archive"])
+        path = Path(variables.capture_dir or FOLDER, f"{file_stem(self.host)}.tar.gz").absolute()
         save(path, archive, 0o600, "coresplit_capture_dir")
         source = f", from {variables.root}" if variables.root else ""
-        self.show([plain(f"{name}: saved {path} ({math.ceil(len(archive) / 1024)} KiB{source})")])
+        self.show([plain(f"{self.host}: saved {path} ({math.ceil(len(archive) / 1024)} KiB{source})")])
         return {"path": str(path)}

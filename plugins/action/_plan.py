@@ -6,66 +6,70 @@ from __future__ import annotations
 
 import os
 import secrets
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ansible.errors import AnsibleConnectionFailure
 
+from ..module_utils._core.declaration import AREAS
 from ..module_utils._core.errors import Refusal, quoted
-from ..plugin_utils._action import Result
-from ..plugin_utils._plan import Plan
+from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
+from ..plugin_utils._action import Action, Result, carried
+from ..plugin_utils._plan import PACKAGE_MODULE, Plan
 from ..plugin_utils._plan_text import diffs, plan_lines
-from ..plugin_utils._rollout import RolloutAction, carried
+from ..plugin_utils._tags import selected_areas
 from ..plugin_utils._variables import Variables, read_variable, read_variables
 
 
-class ActionModule(RolloutAction):
-    def act(self, task_vars: dict[str, Any]) -> Result:
+class ActionModule(Action):
+    def main(self) -> Result:
+        areas = self._task.args["areas"]
+        if areas in ("all", "selected"):
+            areas = AREAS if areas == "all" else selected_areas(self.vars, self._task.tags)
+        if not areas:
+            return {"skipped": True, "apply": False, "msg": "The tags select no area."}
         # However planning ends, this host's peers must be able to tell that it is theirs.
         known: Result = {"play": self.play, "run": secrets.token_hex(8), "member": {}}
         try:
-            known["member"]["site"] = read_variable("site", task_vars, self._templar)
-            return {**known, **self._plan(task_vars, known["run"])}
+            known["member"]["site"] = read_variable("site", self.vars, self._templar)
+            return {**known, **self._plan(read_variables(self.vars, self._templar), areas)}
         except Refusal as refusal:
             return {**known, **refusal.details, "failed": True, "msg": str(refusal)}
         except AnsibleConnectionFailure as error:
             return {**known, "unreachable": True, "msg": str(error)}
 
-    def _plan(self, task_vars: dict[str, Any], run: str) -> Result:
-        variables = read_variables(task_vars, self._templar)
-        check, resetting = bool(self._task.check_mode), self._task.args["goal"] == "reset"
-        if variables.root and (resetting or not check):
-            fix = "Unset it." if resetting else "Add --check to see its plan, or unset it."
-            raise Refusal(f"coresplit_root {quoted(variables.root)} is a capture, which cannot be changed. {fix}")
-        hooks = _hooks(variables, task_vars["playbook_dir"])
-
-        options = None if resetting else variables.options
-        survey = self.look(task_vars, options, variables.root)
-        if resetting and variables.reset_to == "previous" and survey.get("previous") is not None:
-            options = survey["previous"]
-            survey = self.look(task_vars, options)
-        if survey.get("failed"):
-            return survey
-
-        host, plan = task_vars["inventory_hostname"], Plan(survey, variables.allow, live=not variables.root)
-        self.show(plan_lines(host, plan))
+    def _plan(self, variables: Variables, areas: Sequence[str], may_install: bool = True) -> Result:
+        check, hooks = bool(self._task.check_mode), _hooks(variables, self.vars["playbook_dir"])
+        options, info = self._read(variables, areas)
+        if info.get("failed"):
+            return info
+        plan = Plan(info, variables.allow, live=not variables.root, areas=areas)
+        self.show(plan_lines(self.host, plan))
         plan.require_site(variables.site)
         if not check:
             plan.require_consent()
-            self._require_order(plan, task_vars)
+            self._require_order(plan)
+            if plan.packages:
+                if not may_install:
+                    raise Refusal(
+                        f"{', '.join(plan.packages)} is installed, but not for the Python that Ansible runs on this "
+                        "host. Set ansible_python_interpreter to the system's."
+                    )
+                installed = self._install(plan.packages)
+                failed = installed.get("failed")
+                return installed if failed else {**self._plan(variables, areas, may_install=False), "changed": True}
         return {
-            **carried(survey),
-            **({"diff": diffs(host, plan)} if check and self._task.diff else {}),
+            **carried(info),
+            **({"diff": diffs(self.host, plan)} if check and self._task.diff else {}),
             "changed": check and bool(plan.steps),
             "apply": not check and bool(plan.steps),
+            "in_waves": self.in_step or plan.disruptive,
             "steps": [{key: step[key] for key in ("module", "needs", "affected_pods")} for step in plan.steps],
-            "stages": plan.stages,
+            "calls": plan.calls(undo=options is None),
             "options": options,
-            "undo": options is None,
-            "allow": plan.module_consents,
-            "environment": {"CORESPLIT_RUN": f"{run}:{survey['stamp']}"},
-            "hooks": hooks,
+            "areas": list(areas),
+            "stamp": info["stamp"],
+            "hooks": hooks if plan.disruptive else {},
             "staged": plan.staged,
-            "max_failed_sites": variables.max_failed_sites,
             "member": {
                 "site": variables.site,
                 "disruptive": plan.disruptive,
@@ -73,12 +77,36 @@ class ActionModule(RolloutAction):
                 "duplex": plan.duplex,
                 "active": plan.active,
                 "allow": list(variables.allow),
-                "layout": survey.get("layout"),
+                "layout": info.get("layout"),
+                "max_failed_sites": variables.max_failed_sites,
             },
         }
 
-    def _require_order(self, plan: Plan, task_vars: dict[str, Any]) -> None:
-        if plan.disruptive and not self.in_step and len(task_vars["ansible_play_batch"]) > 1:
+    def _read(self, variables: Variables, areas: Sequence[str]) -> tuple[Mapping[str, object] | None, Result]:
+        """The options that the host is to converge to, or None for its original state, and the steps there."""
+        resetting = self._task.args["goal"] == "reset"
+        if variables.root and (resetting or not self._task.check_mode):
+            fix = "Unset it." if resetting else "Add --check to see its plan, or unset it."
+            raise Refusal(f"coresplit_root {quoted(variables.root)} is a capture, which cannot be changed. {fix}")
+        if not resetting:
+            options = {**variables.options, **({} if set(areas) == set(AREAS) else {"only": list(areas)})}
+            return options, self.read(options, variables.root)
+        undo = self.read(None)
+        if variables.reset_to == "previous" and undo.get("previous") is not None:
+            return undo["previous"], self.read(undo["previous"])
+        return None, undo
+
+    def _install(self, packages: Sequence[str]) -> Result:
+        task = self._task.copy()
+        task.args = {"name": list(packages), "state": "present"}
+        shared = self._shared_loader_obj
+        action = shared.action_loader.get(
+            PACKAGE_MODULE, task, self._connection, self._play_context, self._loader, self._templar, shared
+        )
+        return dict(action.run(task_vars=self.vars))
+
+    def _require_order(self, plan: Plan) -> None:
+        if plan.disruptive and not self.in_step and len(self.vars["ansible_play_batch"]) > 1:
             raise Refusal(
                 f"Held, with nothing changed: the strategy {quoted(self._task.get_play().strategy)} lets hosts "
                 "overtake each other, so a pair could be disrupted together. Set `strategy: linear` on the play.",

@@ -1,56 +1,85 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the private actions share: one way to refuse, to print, and to survey a host."""
+"""What the private actions share: one way to refuse, to print, and to run a module."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import SplitError
+from ..module_utils._core.wording import plain
+from ._fleet import Fleet
 from ._variables import PREFIX
 
 Result = dict[str, Any]
 
 
 class Action(ActionBase):  # type: ignore[misc]
+    """An action with several tasks has a method for each, which the task names in its option `phase`."""
+
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
+        self.vars: dict[str, Any] = task_vars or {}
+        self.host: str = self.vars["inventory_hostname"]
         try:
-            return {"changed": False, **self.act(task_vars or {})}
+            return {"changed": False, **getattr(self, self._task.args.get("phase", "main"))()}
         except SplitError as error:
-            return {"changed": False, "failed": True, "msg": str(error)}
+            return {"changed": False, **error.details, "failed": True, "msg": str(error)}
 
-    def act(self, task_vars: dict[str, Any]) -> Result:
-        raise NotImplementedError
+    @property
+    def play(self) -> str:
+        """Tells this play from another of the same playbook, as no public variable does. Its batches share it."""
+        return str(self._task.get_play()._uuid)
+
+    @property
+    def in_step(self) -> bool:
+        """Whether every host ends a task before any starts the next. Waves depend on that."""
+        return str(self._task.get_play().strategy).endswith(("linear", "debug"))
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        return Fleet(self.vars, self._templar, self.play)
 
     def show(self, lines: Sequence[str]) -> None:
         """Print lines as they are: the default callback would print a result as JSON."""
         if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not self._task.no_log:
             self._display.display("\n".join(lines))
 
-    def survey(self, task_vars: dict[str, Any], options: Mapping[str, object], root: str | None = None) -> Result:
-        """The result of cpu_split_info: from the host, or from a capture of it on the controller."""
-        return _survey_capture(options, root) if root else self.ask("cpu_split_info", options, task_vars)
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self._display.warning(plain(warning))
 
-    def ask(self, module: str, options: Mapping[str, object], task_vars: dict[str, Any]) -> Result:
-        """Run a module of ours in check mode, so that it only reads."""
+    def read(self, options: Mapping[str, object] | None, root: str | None = None) -> Result:
+        """cpu_split_info's result, from the host or a capture of it. With no options, the steps of a reset."""
+        if options is None:
+            return self.run_module("cpu_split_state", {"state": "absent"})
+        return _read_capture(options, root) if root else self.run_module("cpu_split_info", options)
+
+    def run_module(self, module: str, options: Mapping[str, object], run: str | None = None) -> Result:
+        """Run a module of ours. It only reads, unless `run` names the run that is changing the host."""
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.
-        task.check_mode, task.environment = True, [*(task.environment or []), {"CORESPLIT_RUN": "survey:"}]
+        task.check_mode, task.environment = not run, [*(task.environment or []), {"CORESPLIT_RUN": run or "read:"}]
         try:
-            result: Result = self._execute_module(f"coresplit.aio.{module}", dict(options), task_vars=task_vars)
+            result: Result = self._execute_module(f"coresplit.aio.{module}", dict(options), task_vars=self.vars)
         finally:
             task.check_mode, task.environment = before
         result.pop("invocation", None)
         return result
 
 
-def _survey_capture(options: Mapping[str, object], root: str) -> Result:
+def carried(result: Mapping[str, Any]) -> Result:
+    """What Ansible itself wants from a module's result, such as the interpreter that it found."""
+    return {key: result[key] for key in ("ansible_facts", "warnings", "deprecations") if key in result}
+
+
+def _read_capture(options: Mapping[str, object], root: str) -> Result:
     # Imported here, since a run against live hosts needs none of it on the controller.
     from ..module_utils._ansible import reportable
     from ..module_utils._engine import info

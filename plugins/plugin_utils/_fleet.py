@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._core.errors import Refusal
@@ -12,38 +12,54 @@ from . import _waves
 from ._variables import read_variable
 from ._waves import Member
 
+SELECTED = "_coresplit_selected_"  # Followed by an area.
 PLAN = "_coresplit_plan"
 SCHEDULE = "_coresplit_schedule"
-HOLDS = "_coresplit_holds"
+WAVE = "_coresplit_wave"
 PEERS = "_coresplit_peers"
-_GATE = "_coresplit_gate"
-_PROOF = "_coresplit_proof"
+APPLIED = "_coresplit_applied"
 _FINISHED = "_coresplit_finished"
+_OF_ALL_HOSTS = ("hostvars", "vars")  # Comparing these would work out every template of every host.
 
 
 class Fleet:
     def __init__(self, task_vars: Mapping[str, Any], templar: Any, play: str) -> None:
+        self._task_vars = task_vars
         self._hostvars = task_vars["hostvars"]
         self._templar = templar
         self._play = play
+        self._read: dict[str, Mapping[str, Any]] = {}
         self.inventory: list[str] = list(task_vars["groups"]["all"])
         self.targeted: list[str] = list(task_vars["ansible_play_hosts_all"])
-        self.running = set(task_vars["ansible_play_batch"])
+        self.running: list[str] = list(task_vars["ansible_play_batch"])
         self._lost = set(self.targeted) - set(task_vars["ansible_play_hosts"])
 
-    def scope(self, name: str) -> tuple[dict[str, Any], Any]:
-        """A host's own variables, and a templar that works them out as that host would."""
-        variables = {**self._hostvars.raw_get(name), "hostvars": self._hostvars}
+    def variables(self, name: str) -> Mapping[str, Any]:
+        """A host's own variables, not yet templated: without those of the play and the role."""
+        if name not in self._read:
+            self._read[name] = {**self._hostvars.raw_get(name), "hostvars": self._hostvars}
+        return self._read[name]
+
+    def scope(self, name: str, in_play: bool = False) -> tuple[dict[str, Any], Any]:
+        """A host's variables, and a templar that works them out as that host would."""
+        variables = dict(self.variables(name))
+        if in_play:  # What this task has beyond its own host's variables comes from the play or the role.
+            own = self.variables(self._task_vars["inventory_hostname"])
+            given = {key: value for key, value in self._task_vars.items() if key not in _OF_ALL_HOSTS}
+            variables |= {key: value for key, value in given.items() if own.get(key) != value}
         return variables, self._templar.copy_with_new_env(available_variables=variables)
 
-    def member(self, name: str, waiting: Collection[str] = ()) -> Member:
-        """`waiting` are the hosts whose turn is yet to come."""
-        variables = self._hostvars.raw_get(name)
-        plan = variables.get(PLAN) or {}
-        if plan.get("play") != self._play:  # What an earlier play registered says nothing of this one.
+    def plan(self, name: str) -> Mapping[str, Any]:
+        """Empty for a host that this play has not planned."""
+        plan = self.variables(name).get(PLAN) or {}
+        return plan if plan.get("play") == self._play else {}
+
+    def member(self, name: str, waiting: bool = False) -> Member:
+        """`waiting` says that the host's turn is yet to come."""
+        plan = self.plan(name)
+        if not plan:
             return Member(name, self._site(name), _waves.UNPLANNED if name in self._lost else _waves.ABSENT)
-        state = _state(variables, waiting=name in waiting and name not in self._lost)
-        return Member(name, state=state, **plan["member"])
+        return Member(name, state=_state(self.variables(name), waiting and name not in self._lost), **plan["member"])
 
     def _site(self, name: str) -> str | None:
         try:
@@ -54,8 +70,8 @@ class Fleet:
 
 
 def _state(variables: Mapping[str, Any], waiting: bool) -> str:
-    plan, gate = variables[PLAN], variables.get(_GATE) or {}
-    if plan.get("held") or gate.get("held") == plan["run"]:
+    plan, applied = variables[PLAN], variables.get(APPLIED) or {}
+    if plan.get("held") or applied.get("held") == plan["run"]:
         return _waves.HELD
     if plan.get("failed") or plan.get("unreachable"):
         return _waves.UNPLANNED
@@ -64,6 +80,6 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
     if waiting or not plan["apply"]:
         return _waves.PENDING
     # Only a host that says it finished has: a caller's `rescue` would hide a failure from the play's host lists.
-    if variables.get(_FINISHED) != plan["run"]:
+    if applied.get("verified") != plan["run"] or (plan["hooks"] and variables.get(_FINISHED) != plan["run"]):
         return _waves.FAILED
-    return _waves.STAGED if variables[_PROOF]["staged"] else _waves.DONE
+    return _waves.STAGED if applied["staged"] else _waves.DONE

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What one host's survey means for the roles: which tasks run, with what, and on whose consent."""
+"""What one read of a host means for the roles: which modules run, with what, and on whose consent."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..module_utils._core.declaration import AREAS
 from ..module_utils._core.errors import Refusal
 from ..module_utils._core.steps import (
     CONSENTS,
@@ -19,25 +20,36 @@ from ..module_utils._core.steps import (
 )
 
 DISRUPTIONS = (KUBELET_RESTART, POD_DISRUPTION)
+PACKAGE_MODULE = "ansible.builtin.package"
+_CONSENTING = ("kubelet_reserved",)  # The modules of steps that take `allow`.
 
 
 @dataclass(frozen=True)
 class Plan:
-    survey: Mapping[str, Any]  # The result of cpu_split_info, or of cpu_split_state about to undo.
+    info: Mapping[str, Any]  # The result of cpu_split_info, or of cpu_split_state about to undo.
     allow: Collection[str] = ()
     live: bool = True  # A capture with no kubelet may only be incomplete.
+    areas: Collection[str] = AREAS  # Those that this run may change.
 
     @property
     def steps(self) -> list[Mapping[str, Any]]:
-        return list(self.survey["steps"])
+        return list(self.info["steps"])
 
     @property
-    def stages(self) -> dict[str, dict[str, object]]:
-        """Each step's options. Unset ones are left out, since ansible-core 2.17 would template them as text."""
-        return {
-            step["stage"]: {name: value for name, value in step["args"].items() if value is not None}
-            for step in self.steps
-        }
+    def packages(self) -> list[str]:
+        """What must be installed before the host can be planned."""
+        return [name for step in self.steps if step["module"] == PACKAGE_MODULE for name in step["args"]["names"]]
+
+    def calls(self, undo: bool) -> list[dict[str, object]]:
+        """The modules to run, in order, with their options. One call does all the steps of an undo."""
+        consents = {"allow": self.module_consents}
+        if undo:
+            return [{"module": "cpu_split_state", "args": {"state": "absent", **consents}}]
+        calls: list[dict[str, object]] = []
+        for step in self.steps:
+            args = {name: value for name, value in step["args"].items() if value is not None}
+            calls.append({"module": step["module"], "args": args | (consents if step["module"] in _CONSENTING else {})})
+        return calls
 
     @property
     def needs(self) -> list[str]:
@@ -75,9 +87,10 @@ class Plan:
     @property
     def staged(self) -> bool:
         """Whether the kubelet's settings are ours to set, and wait for it to start."""
-        managed = self.survey.get("declaration", {}).get("manage", {}).get("value") or ()
+        managed = self.info.get("declaration", {}).get("manage", {}).get("value") or ()
         kubelet = self._host("kubelet")
-        return self.live and "kubelet" in managed and not (kubelet and kubelet["initialised"] and kubelet["running"])
+        ours = self.live and "kubelet" in managed and "kubelet" in self.areas
+        return ours and not (kubelet and kubelet["initialised"] and kubelet["running"])
 
     def require_consent(self) -> None:
         pods = [pod for step in self.steps if POD_DISRUPTION in step["needs"] for pod in affected_pods(step)]
@@ -91,7 +104,7 @@ class Plan:
             )
 
     def _host(self, part: str) -> Mapping[str, Any]:
-        return self.survey["host"][part] or {}
+        return self.info["host"][part] or {}
 
 
 def affected_pods(step: Mapping[str, Any]) -> list[AffectedPod]:

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A plan and its proof, as lines for a terminal."""
+"""A plan and its result, as lines for a terminal."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ STAGED = "The kubelet's settings are staged: no kubelet is running, and they tak
 def plan_lines(host: str, plan: Plan) -> list[str]:
     count = len(plan.steps)
     title = f"{counted(count, 'step')} pending" if count else "nothing to do"
-    body = _state(plan.survey) + (_steps(plan) + _missing_consent(plan) if count else [])
-    lines = [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.survey))]
+    body = _state(plan.info) + (_steps(plan) + _missing_consent(plan) if count else [])
+    lines = [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.info))]
     return lines if count else lines + _left_over(plan)
 
 
-def proof_lines(host: str, plan: Plan) -> list[str]:
+def result_lines(host: str, plan: Plan) -> list[str]:
     if plan.steps:
         return [f"Result for {plain(host)}: steps are still pending", *_indented(_steps(plan))]
-    if "layout" not in plan.survey:
+    if "layout" not in plan.info:
         return [f"Result for {plain(host)}: reset"]
-    now = f"Allocatable now: {_allocatable(plan.survey['allocatable']['current'])}"
-    body = [*_map(plan.survey, "after"), now]
+    now = f"Allocatable now: {_allocatable(plan.info['allocatable']['current'])}"
+    body = [*_map(plan.info, "after"), now]
     return [
         f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}",
         *_indented(body),
@@ -54,25 +54,25 @@ def _diff_line(line: str) -> str:
     return "\t".join(map(plain, line.rstrip("\r").split("\t")))
 
 
-def _state(survey: Mapping[str, Any]) -> list[str]:
-    if "layout" not in survey:  # An undo has steps only.
+def _state(info: Mapping[str, Any]) -> list[str]:
+    if "layout" not in info:  # An undo has steps only.
         return []
-    layout = {name: cpus or "none" for name, cpus in survey["layout"].items()}
-    rows = [(name, declared_text(each["value"]), plain(each["source"])) for name, each in survey["declaration"].items()]
+    layout = {name: cpus or "none" for name, cpus in info["layout"].items()}
+    rows = [(name, declared_text(each["value"]), plain(each["source"])) for name, each in info["declaration"].items()]
     name_width, value_width = max(len(row[0]) for row in rows), min(max(len(row[1]) for row in rows), 24)
     return [
-        *_map(survey, "now"),
+        *_map(info, "now"),
         "Layout: " + "; ".join(f"{function} {layout[function]}" for function in ALL_FUNCTIONS),
         f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}.",
         "Values, and where each came from:",
         *(f"  {name:{name_width}}  {value:{value_width}}  ({source})" for name, value, source in rows),
-        f"Allocatable now:     {_allocatable(survey['allocatable']['current'])}",
-        f"Allocatable planned: {_allocatable(survey['allocatable']['planned'])}",
+        f"Allocatable now:     {_allocatable(info['allocatable']['current'])}",
+        f"Allocatable planned: {_allocatable(info['allocatable']['planned'])}",
     ]
 
 
-def _map(survey: Mapping[str, Any], moment: str) -> list[str]:
-    return [f"CPUs {moment}:", *_indented(cpu_map(survey))]
+def _map(info: Mapping[str, Any], moment: str) -> list[str]:
+    return [f"CPUs {moment}:", *_indented(cpu_map(info))]
 
 
 def _allocatable(figures: Mapping[str, Any] | None) -> str:
@@ -102,13 +102,13 @@ def _missing_consent(plan: Plan) -> list[str]:
 
 def _left_over(plan: Plan) -> list[str]:
     """What no step mends. Not indented, since a pasted here-document ends only at the left margin."""
-    findings = finding_lines(plan.survey.get("findings", ()))
+    findings = finding_lines(plan.info.get("findings", ()))
     return [*([STAGED] if plan.staged else []), *(["Findings:", *findings] if findings else [])]
 
 
-def _unchecked(survey: Mapping[str, Any]) -> list[str]:
+def _unchecked(info: Mapping[str, Any]) -> list[str]:
     """Only the causes; the audit names the checks. A plan never samples load, so that one is no news."""
-    gaps = (gap.partition(": ") for gap in survey.get("unchecked", ()))
+    gaps = (gap.partition(": ") for gap in info.get("unchecked", ()))
     causes = [why or what for what, _, why in gaps if "platform-saturated" not in what]
     return [line for cause in causes for line in wrapped(cause, "Not all was checked: ")]
 

@@ -19,7 +19,9 @@ DONE = "done"
 STAGED = "staged"
 HELD = "held"
 UNPLANNED = "unplanned"  # Refused or unreachable before any step.
-FAILED = "failed"  # In a step, a hook or the proof.
+FAILED = "failed"  # In a step, a hook or the read after them.
+
+AT_ONCE = 0  # The wave of the hosts that need no disruption.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Member:
     active: bool | None = None
     allow: Collection[str] = ()
     layout: Mapping[str, str] | None = None
+    max_failed_sites: int | None = None
 
     @property
     def failed(self) -> bool:
@@ -64,6 +67,20 @@ def waves(members: Sequence[Member]) -> dict[str, int]:
         for queue in queues.values()
         for wave, member in enumerate(sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])), 1)
     }
+
+
+def includes(turns: Mapping[str, int]) -> dict[str, list[int]]:
+    """The waves that each host includes. Ansible runs includes in the order that it first sees them.
+
+    So, in the order of the play, a host names those before its own that no host has named yet.
+    """
+    unnamed, named = sorted(set(turns.values()), reverse=True), {}
+    for name, turn in turns.items():
+        earlier = []
+        while unnamed and unnamed[-1] <= turn:
+            earlier.append(unnamed.pop())
+        named[name] = earlier or [turn]
+    return named
 
 
 def peers(members: Sequence[Member]) -> dict[str, list[Member]]:

@@ -32,7 +32,7 @@ def test_a_right_host_costs_one_remote_task(fleet):
     ]
     assert (run.code, run.summary) == (0, {"already right": ["a"]})
     assert run.said("changed=0")
-    assert run.output.count("TASK [") == 4
+    assert run.output.count("TASK [") == 8
 
 
 def test_check_mode_prints_the_plan_and_writes_nothing(fleet):
@@ -81,7 +81,7 @@ def test_every_stage_runs_in_order_with_its_options(fleet):
     fleet.add("a", survey(packages, *steps), allow="kubelet_restart, install_packages")
     run = fleet.run(CONVERGE)
     wanted = [(each["module"], {k: v for k, v in each["args"].items() if v is not None}) for each in steps]
-    wanted[1][1]["allow"], wanted[-1][1]["state"] = ["kubelet_restart"], "present"
+    wanted[1][1]["allow"] = ["kubelet_restart"]
     installed, *writes = run.writes("a")
     assert (installed["module"], installed["args"]["name"]) == ("package", ["python3-yaml"])
     assert [(call["module"], call["args"]) for call in writes] == wanted
@@ -194,6 +194,48 @@ def test_a_failure_holds_its_site_across_batches_whatever_the_caller_ignores(fle
     run = fleet.run(fleet.write("site.yml", [play]))
     assert (run.summary, run.writes("b")) == ({"held": ["b"], "failed": ["a"]}, [])
     assert run.said("The steps ran, but some are still pending (kubelet_reserved: Run the kubelet stage).")
+
+
+def only(run):
+    return [call["args"].get("only") for call in run.calls if not call["writes"]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "areas"),
+    [
+        (["--tags", "irqs,daemons"], [["daemons", "irqs"]]),
+        (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs"]]),
+        (["--tags", "unrelated"], []),
+    ],
+)
+def test_tags_choose_the_areas(fleet, arguments, areas):
+    run = fleet.add("a", survey()).run(CONVERGE, *arguments)
+    assert (run.code, only(run)) == (0, areas)
+
+
+def test_a_callers_tags_and_conditions_apply_to_each_use_of_converge(fleet):
+    fleet.add("first", survey()).add("second", survey())
+    use = {"import_role": {"name": CONVERGE}}
+    tasks = [
+        {**use, "tags": "wanted"},
+        {**use, "tags": "other"},
+        {**use, "tags": "wanted", "when": "inventory_hostname == 'second'"},
+    ]
+    run = fleet.run(fleet.write("site.yml", [{"hosts": "all", "gather_facts": False, "tasks": tasks}]), "-t", "wanted")
+    assert (run.code, len(run.of("first")), len(run.of("second")), only(run)) == (0, 1, 2, [None] * 3)
+
+
+def test_each_role_works_alone_and_a_tag_keeps_the_pair_order(fleet):
+    areas = ["kubelet", "pods", "daemons", "quota", "irqs"]
+    play = {"hosts": "all", "gather_facts": False, "roles": [f"coresplit.aio.{area}" for area in areas]}
+    run = fleet.add("standby", survey()).run(fleet.write("site.yml", [play]))
+    assert (run.code, only(run)) == (0, [[area] for area in areas])
+
+    fleet.hosts.clear()
+    fleet.add("active", survey(restart(), starlingx=ACTIVE), site="x")
+    run = fleet.add("standby", survey(restart(), starlingx=STANDBY), site="x").run(CONVERGE, "--tags", "kubelet")
+    assert run.summary == {"done": ["active", "standby"]}
+    assert in_turn(run, "standby", "active")
 
 
 def test_the_free_strategy_disrupts_nothing(fleet):

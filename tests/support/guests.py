@@ -69,7 +69,7 @@ def irqs_outside(guest, platform):
 def audit_report(controller, variables=None):
     """An audit's report on the one guest."""
     run = controller.run("audit", {"coresplit_sample_seconds": 0, **(variables or {})})
-    report = json.loads(run.results("_audit_host")[0]["report"])
+    report = json.loads(run.results("_audit")[0]["report"])
     assert "findings" in report, run.output
     return report
 

@@ -1,5 +1,5 @@
 ---
-# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+# No option has `choices`, which would refuse another letter case. The role checks each value itself.
 argument_specs:
   main:
     short_description: Check a host's split of cores, and change nothing
@@ -28,41 +28,44 @@ argument_specs:
         type: raw
         description: The isolated CPUs as a list, in place of a count of cores.
       coresplit_allow_split_cores:
-        type: raw
+        type: bool
         description: Whether a CPU list may take half a core.
       coresplit_platform_memory:
         type: raw
         description: Memory for the platform, as a quantity or a map of NUMA node to quantity.
       coresplit_cpu_manager_policy:
-        type: raw
+        type: str
         description: The kubelet's CPU manager policy, V(none) or V(static).
       coresplit_strict_reservation:
-        type: raw
+        type: bool
         description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
       coresplit_labels:
-        type: raw
+        type: dict
         description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
       coresplit_cfs_quota:
-        type: raw
+        type: str
         description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
       coresplit_exempt_units:
-        type: raw
+        type: list
+        elements: str
         description: The systemd units that are never moved.
       coresplit_manage:
-        type: raw
+        type: list
+        elements: str
         description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
       coresplit_root:
-        type: raw
+        type: path
         description: A capture or an unpacked sosreport on the controller, to read in place of the host.
       coresplit_sample_seconds:
-        type: raw
+        type: int
         description: How long to watch load and throttling. One second if unset; V(0) takes no sample.
       coresplit_report_dir:
-        type: raw
+        type: path
         description: A folder on the controller for C(audit.html), C(audit.json) and C(audit.prom).
       coresplit_ignore_findings:
-        type: raw
+        type: list
+        elements: str
         description: The ids of findings that do not count.
       coresplit_fail_when:
-        type: raw
+        type: str
         description: A JMESPath expression over a host's report, which also fails the host when it is true.

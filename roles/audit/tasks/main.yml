@@ -1,15 +1,18 @@
 ---
 # No host may drop out before the reports are written, or it would be missing from them. The verdict fails it.
 - name: Examine the host
-  coresplit.aio._audit_host:
+  coresplit.aio._audit:
+    phase: examine
   become: true
   register: _coresplit_audit
   ignore_errors: true
   ignore_unreachable: true
 
 - name: Report on all hosts # noqa: run-once[task]
-  coresplit.aio._audit_report:
+  coresplit.aio._audit:
+    phase: report
   run_once: true
 
 - name: Give the verdict
-  coresplit.aio._audit_verdict:
+  coresplit.aio._audit:
+    phase: verdict

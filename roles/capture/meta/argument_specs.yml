@@ -1,5 +1,4 @@
 ---
-# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
 argument_specs:
   main:
     short_description: Fetch what an offline audit needs, and no secret
@@ -9,5 +8,5 @@ argument_specs:
     version_added: 1.0.0
     options:
       coresplit_capture_dir:
-        type: raw
+        type: path
         description: A folder on the controller for the archives. C(captures), in the current folder, if unset.

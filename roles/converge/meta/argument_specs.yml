@@ -1,10 +1,10 @@
 ---
-# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+# No option has `choices`, which would refuse another letter case. The role checks each value itself.
 argument_specs:
   main:
     short_description: Give hosts their declared split of cores
     description:
-      - Plans every host, runs the pending steps one host of a pair at a time, and surveys again as proof.
+      - Plans every host, runs the pending steps one host of a pair at a time, and verifies the result.
       - In check mode it prints the plan. Every variable is optional, and null means unset.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.0.0
@@ -28,46 +28,49 @@ argument_specs:
         type: raw
         description: The isolated CPUs as a list, in place of a count of cores.
       coresplit_allow_split_cores:
-        type: raw
+        type: bool
         description: Whether a CPU list may take half a core.
       coresplit_platform_memory:
         type: raw
         description: Memory for the platform, as a quantity or a map of NUMA node to quantity.
       coresplit_cpu_manager_policy:
-        type: raw
+        type: str
         description: The kubelet's CPU manager policy, V(none) or V(static).
       coresplit_strict_reservation:
-        type: raw
+        type: bool
         description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
       coresplit_labels:
-        type: raw
+        type: dict
         description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
       coresplit_cfs_quota:
-        type: raw
+        type: str
         description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
       coresplit_exempt_units:
-        type: raw
+        type: list
+        elements: str
         description: The systemd units that are never moved.
       coresplit_manage:
-        type: raw
+        type: list
+        elements: str
         description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
       coresplit_root:
-        type: raw
+        type: path
         description: A capture on the controller to plan from, in check mode only.
       coresplit_allow:
-        type: raw
+        type: list
+        elements: str
         description: >-
           Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
           V(degraded_peer) and V(install_packages).
       coresplit_site:
-        type: raw
+        type: str
         description: The name that the two hosts of a pair share. Set it in the inventory.
       coresplit_max_failed_sites:
-        type: raw
+        type: int
         description: No further wave starts once more sites than this have failed.
       coresplit_before_disruption:
-        type: raw
+        type: path
         description: A task file to run just before a host is disrupted.
       coresplit_after_disruption:
-        type: raw
-        description: A task file to run once a disrupted host has been proved right.
+        type: path
+        description: A task file to run once a disrupted host has been verified.

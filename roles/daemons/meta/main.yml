@@ -1,6 +1,6 @@
 ---
 galaxy_info:
   author: The coresplit.aio maintainers
-  description: Run a plan's steps for daemons, kernel threads and IRQs (private)
+  description: Confine host daemons to the platform CPUs
   license: GPL-3.0-or-later
   min_ansible_version: "2.17"

@@ -1,5 +1,8 @@
 ---
 - name: Confine host daemons to the platform CPUs
-  coresplit.aio.cgroup_cpuset:
-    cgroups: "{{ _coresplit_plan.stages.daemons.cgroups }}"
-  when: _coresplit_plan.stages.daemons is defined
+  ansible.builtin.import_role:
+    name: coresplit.aio.rollout
+    rolespec_validate: false
+  vars:
+    _coresplit_goal: converge
+    _coresplit_areas: [daemons]

@@ -1,13 +1,76 @@
 ---
+# Written by tests/role_specs.py, from the role converge.
 argument_specs:
   main:
-    short_description: Run a plan's steps for pods (private)
+    short_description: Give pods their CPUs
     description:
-      - Private to this collection. It may change in any release.
+      - The same as the role C(converge) with the tag C(pods). It changes no other area.
+      - In check mode it prints the plan. Every variable is optional, and null means unset.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.0.0
     options:
-      _coresplit_plan:
+      coresplit_platform_cores:
+        type: raw
+        description: Whole cores for the platform, as a count or a map of NUMA node to count.
+      coresplit_platform_cpus:
+        type: raw
+        description: The platform's CPUs as a list, in place of a count of cores.
+      coresplit_vswitch_cores:
+        type: raw
+        description: Whole cores for the vswitch, as a count or a map of NUMA node to count.
+      coresplit_vswitch_cpus:
+        type: raw
+        description: The vswitch's CPUs as a list, in place of a count of cores.
+      coresplit_isolated_cores:
+        type: raw
+        description: Whole cores to isolate, as a count or a map of NUMA node to count.
+      coresplit_isolated_cpus:
+        type: raw
+        description: The isolated CPUs as a list, in place of a count of cores.
+      coresplit_allow_split_cores:
+        type: bool
+        description: Whether a CPU list may take half a core.
+      coresplit_platform_memory:
+        type: raw
+        description: Memory for the platform, as a quantity or a map of NUMA node to quantity.
+      coresplit_cpu_manager_policy:
+        type: str
+        description: The kubelet's CPU manager policy, V(none) or V(static).
+      coresplit_strict_reservation:
+        type: bool
+        description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
+      coresplit_labels:
         type: dict
-        required: true
-        description: The host's plan, as the converge role registers it.
+        description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
+      coresplit_cfs_quota:
+        type: str
+        description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
+      coresplit_exempt_units:
+        type: list
+        elements: str
+        description: The systemd units that are never moved.
+      coresplit_manage:
+        type: list
+        elements: str
+        description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
+      coresplit_root:
+        type: path
+        description: A capture on the controller to plan from, in check mode only.
+      coresplit_allow:
+        type: list
+        elements: str
+        description: >-
+          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
+          V(degraded_peer) and V(install_packages).
+      coresplit_site:
+        type: str
+        description: The name that the two hosts of a pair share. Set it in the inventory.
+      coresplit_max_failed_sites:
+        type: int
+        description: No further wave starts once more sites than this have failed.
+      coresplit_before_disruption:
+        type: path
+        description: A task file to run just before a host is disrupted.
+      coresplit_after_disruption:
+        type: path
+        description: A task file to run once a disrupted host has been verified.

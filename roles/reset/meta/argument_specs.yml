@@ -1,5 +1,5 @@
 ---
-# Values are raw: the role normalises them as people write them, and names the fix for one that it refuses.
+# No option has `choices`, which would refuse another letter case. The role checks each value itself.
 argument_specs:
   main:
     short_description: Undo the changes of this collection
@@ -9,22 +9,23 @@ argument_specs:
     version_added: 1.0.0
     options:
       coresplit_reset_to:
-        type: raw
+        type: str
         description: V(original) (the default), or V(previous) for the declaration before the last.
       coresplit_allow:
-        type: raw
+        type: list
+        elements: str
         description: >-
           Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
           V(degraded_peer) and V(install_packages).
       coresplit_site:
-        type: raw
+        type: str
         description: The name that the two hosts of a pair share. Set it in the inventory.
       coresplit_max_failed_sites:
-        type: raw
+        type: int
         description: No further wave starts once more sites than this have failed.
       coresplit_before_disruption:
-        type: raw
+        type: path
         description: A task file to run just before a host is disrupted.
       coresplit_after_disruption:
-        type: raw
-        description: A task file to run once a disrupted host has been proved right.
+        type: path
+        description: A task file to run once a disrupted host has been verified.

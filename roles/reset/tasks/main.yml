@@ -5,3 +5,4 @@
     rolespec_validate: false
   vars:
     _coresplit_goal: reset
+    _coresplit_areas: all

@@ -10,4 +10,9 @@ argument_specs:
       _coresplit_goal:
         type: str
         required: true
-        description: The calling role, V(converge) or V(reset).
+        choices: [converge, reset]
+        description: Whether hosts go to their declaration, or back from it.
+      _coresplit_areas:
+        type: raw
+        required: true
+        description: A list of the areas to change, V(all), or V(selected) for those whose roles have selected them.

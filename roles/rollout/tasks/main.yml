@@ -1,18 +1,23 @@
 ---
-- name: Plan, apply and sum up
-  # Whatever the caller sets: a host that is refused, held or lost must not go on to its next step.
+- name: Plan, apply and summarise
+  # Whatever the caller sets: a host that is refused, held or lost must not go on to its next task.
   ignore_errors: false
   ignore_unreachable: false
   block:
     - name: Plan
-      ansible.builtin.import_tasks: plan.yml
+      coresplit.aio._plan:
+        goal: "{{ _coresplit_goal }}"
+        areas: "{{ _coresplit_areas }}"
+      become: true
+      register: _coresplit_plan
 
     # Included, so that a host that is already right pays for one skipped task.
     - name: Apply the plan
-      ansible.builtin.include_tasks: pending.yml
+      ansible.builtin.include_tasks: "{{ 'waves.yml' if _coresplit_plan.in_waves else 'steps.yml' }}"
       when: _coresplit_plan.apply
 
   always:
-    - name: Sum up # noqa: run-once[task]
-      coresplit.aio._summary:
+    - name: Summarise # noqa: run-once[task]
+      coresplit.aio._rollout:
+        phase: summary
       run_once: true

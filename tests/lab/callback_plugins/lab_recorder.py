@@ -26,12 +26,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _write_task(self, result: Any, *, failed: bool) -> None:
         task = result._task
         for outcome in result._result.get("results", [result._result]):
-            self._write(
-                host=task.delegate_to or result._host.get_name(),
-                action=task.resolved_action or task.action,
-                failed=failed,
-                result=dict(outcome),
-            )
+            host, action = task.delegate_to or result._host.get_name(), task.resolved_action or task.action
+            if action == "coresplit.aio._apply":  # One task runs every step. The one that failed gives it its result.
+                for step in outcome.get("steps", ()):
+                    own = outcome if step["result"].get("failed") else step["result"]
+                    self._write(host=host, action=step["module"], failed=False, result=dict(own), step=True)
+            self._write(host=host, action=action, failed=failed, result=dict(outcome))
 
     def _write(self, **event: object) -> None:
         with open(os.environ["LAB_EVENTS"], "a") as events:

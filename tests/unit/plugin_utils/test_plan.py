@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.plugin_utils._plan import Plan
-from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diffs, plan_lines, proof_lines
+from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diffs, plan_lines, result_lines
 from support.planned_hosts import kubelet, restart, step, survey
 
 EVERYTHING = ("kubelet_restart", "pod_disruption", "override_owner", "degraded_peer", "install_packages")
@@ -31,7 +31,7 @@ def test_the_kubelets_state(found, staged, unhealthy):
     plan = Plan(survey(kubelet=found))
     assert (plan.staged, plan.unhealthy) == (staged, unhealthy)
     assert (STAGED in plan_lines("a", plan)) is staged
-    assert proof_lines("a", plan)[0] == f"Result for a: {'staged' if staged else 'converged'}"
+    assert result_lines("a", plan)[0] == f"Result for a: {'staged' if staged else 'converged'}"
 
 
 def test_a_capture_with_no_kubelet_is_not_called_staged():

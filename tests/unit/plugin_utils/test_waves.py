@@ -42,6 +42,16 @@ def test_no_wave_has_two_hosts_of_a_site(rows):
     assert len({(member.site, waves[member.name]) for member in members}) == len(members)
 
 
+@given(st.lists(st.integers(0, 9)))
+def test_waves_are_first_included_in_order_and_at_little_cost(order):
+    turns = {str(number): wave for number, wave in enumerate(order)}
+    included = _waves.includes(turns)
+    seen = [wave for waves in included.values() for wave in waves]
+    assert list(dict.fromkeys(seen)) == sorted(set(order))
+    assert all(waves[-1] == turns[name] for name, waves in included.items())
+    assert len(seen) <= len(order) + len(set(order))
+
+
 def test_peers_share_a_site():
     a, b = Member("a", "x"), Member("b", "x")
     assert _waves.peers([a, b, Member("c"), Member("d")]) == {"a": [b], "b": [a], "c": [], "d": []}

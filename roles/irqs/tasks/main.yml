@@ -1,0 +1,8 @@
+---
+- name: Move IRQs and kernel threads to the platform CPUs
+  ansible.builtin.import_role:
+    name: coresplit.aio.rollout
+    rolespec_validate: false
+  vars:
+    _coresplit_goal: converge
+    _coresplit_areas: [irqs]

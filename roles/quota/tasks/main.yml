@@ -1,0 +1,8 @@
+---
+- name: Lift or enforce CFS quota on running pods
+  ansible.builtin.import_role:
+    name: coresplit.aio.rollout
+    rolespec_validate: false
+  vars:
+    _coresplit_goal: converge
+    _coresplit_areas: [quota]

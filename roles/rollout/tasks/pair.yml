@@ -1,0 +1,13 @@
+---
+- name: Check the peer
+  coresplit.aio._rollout:
+    phase: check_peer
+  delegate_to: "{{ _coresplit_peer }}"
+  become: true
+  loop: "{{ _coresplit_schedule.peers[inventory_hostname] | default([]) }}"
+  loop_control:
+    loop_var: _coresplit_peer
+  register: _coresplit_peers
+
+- name: Run the steps, unless the site cannot spare the host
+  ansible.builtin.import_tasks: steps.yml
