@@ -128,10 +128,17 @@ declaration:
   type: dict
   sample: {cpu_manager_policy: {value: none, source: running kubelet}}
 allocatable:
-  description: Allocatable by the kubelet's present settings, and by the declaration. Null where it cannot be told.
+  description:
+    - Allocatable now, and by the declaration. Null where it cannot be told.
+    - The first is the Node's own figure if the API server answers. If not, it follows from the kubelet's settings.
   returned: unless O(capture=true)
   type: dict
   sample: {current: {cpu: 36, memory_ki: 34511484}, planned: {cpu: 32, memory_ki: 17615484}}
+allocatable_terms:
+  description: The terms that each of RV(allocatable) is the sum of, with their sources.
+  returned: unless O(capture=true)
+  type: dict
+  sample: {current: [{name: evictionHard, cpu: 0, memory_ki: -102400, source: the kubelet's default}], planned: []}
 usage:
   description: The CPUs that each kind of work may run on now. Null for a kind that could not be looked at.
   returned: unless O(capture=true)

@@ -123,7 +123,9 @@ needs:
   elements: str
   sample: [kubelet_restart]
 affected_pods:
-  description: The running pods that the restart moves, or that will no longer fit.
+  description:
+    - The running pods that the restart moves, or that the kubelet may not admit again.
+    - Those that only move because the V(static) policy is turned on need no consent.
   returned: success
   type: list
   elements: dict
@@ -139,6 +141,12 @@ allocatable:
   returned: success
   type: dict
   sample: {cpu: 32, memory_ki: 17615484}
+allocatable_terms:
+  description: The terms that RV(allocatable) is the sum of, each with its source.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{name: evictionHard, cpu: 0, memory_ki: -102400, source: the kubelet's default}]
 rolled_back:
   description: Whether the files are back as they were.
   returned: when a change that was begun failed

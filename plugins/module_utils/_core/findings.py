@@ -42,12 +42,15 @@ class Check:
     severity: str  # At its worst.
     needs: tuple[str, ...]
     look: Callable[..., Problem | None]
+    by_hand: bool = False  # `converge` does not mend it, so it accounts for no pending step.
 
     @property
     def meaning(self) -> str:
         return " ".join((self.look.__doc__ or "").split())
 
 
-def check(name: str, severity: str, *needs: str) -> Callable[[Callable[..., Problem | None]], Check]:
+def check(
+    name: str, severity: str, *needs: str, by_hand: bool = False
+) -> Callable[[Callable[..., Problem | None]], Check]:
     """The function gets the context, then each part that it needs. Its docstring is the finding's documentation."""
-    return lambda look: Check(name, severity, needs, look)
+    return lambda look: Check(name, severity, needs, look, by_hand)

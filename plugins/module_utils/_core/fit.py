@@ -14,7 +14,7 @@ from .steps import WILL_NOT_FIT, AffectedPod
 def pods_that_will_not_fit(specs: Sequence[PodSpec], millicores: int, memory: int) -> list[AffectedPod]:
     """Those that the kubelet would fail, and those that cannot be shown to fit."""
     affected = []
-    for spec in sorted(specs, key=_admission_order):
+    for spec in sorted(specs, key=admission_order):
         problem = _excess(spec.millicores or 0, spec.memory or 0, millicores, memory)
         if problem:
             detail = f"{'may request' if spec.estimated else 'requests'} {problem} left"
@@ -37,7 +37,7 @@ def static_pods_shortfall(specs: Sequence[PodSpec], millicores: int, memory: int
     return f"the static pods ({names}) request {problem} allocatable" if problem else None
 
 
-def _admission_order(spec: PodSpec) -> tuple[bool, bool, bool, str]:
+def admission_order(spec: PodSpec) -> tuple[bool, bool, bool, str]:
     """Oldest first, except that static and critical pods evict others to get in."""
     return not spec.static, not spec.critical, not spec.created, spec.created
 

@@ -76,6 +76,7 @@ class PodSpec:
     created: str = ""  # The kubelet re-admits the oldest first.
     critical: bool = False  # Its priority lets it evict others to be admitted.
     estimated: bool = False  # Read from cgroups: the requests are upper bounds, and the limits are unknown.
+    devices: tuple[str, ...] | None = None  # Huge pages, and what device plugins give it.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ Object = Mapping[str, Any]
 
 _MIRROR = "kubernetes.io/config.mirror"  # Its value is the static pod's own UID.
 _CRIO_QUOTA = "cpu-quota.crio.io"  # CRI-O's high-performance runtime class lifts the quota of a pod that asks.
+_NATIVE = {"cpu", "memory", "ephemeral-storage"}
 _CRITICAL_PRIORITY = 2_000_000_000
 
 
@@ -56,6 +57,7 @@ def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
         pod_cpu_limit=pod_limit + _limit(overhead, "cpu") if pod_limit else None,
         created=str(metadata.get("creationTimestamp") or ""),
         critical=(spec.get("priority") or 0) >= _CRITICAL_PRIORITY,
+        devices=tuple(sorted({str(name) for each in inits + mains for name in _limits(each)} - _NATIVE)),
     )
 
 
@@ -81,6 +83,10 @@ def _peak(inits: list[Object], mains: list[Object], amount: Callable[[Object], i
 def _request(holder: Object, resource: str) -> int:
     asked = _amount(holder, "requests", resource)
     return _limit(holder, resource) if asked is None else asked
+
+
+def _limits(holder: Object) -> Object:
+    return (holder.get("resources") or {}).get("limits") or {}
 
 
 def _limit(holder: Object, resource: str) -> int:

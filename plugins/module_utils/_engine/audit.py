@@ -50,7 +50,7 @@ def examine(context: AuditContext, steps: Sequence[Step] = (), refusal: str = ""
                 continue
             if problem:
                 findings.append(_finding(check.id, problem.severity or check.severity, problem))
-                if findings[-1].severity != INFO:
+                if findings[-1].severity != INFO and not check.by_hand:
                     explained.add(concern.area)
     findings += [_finding(name, WARNING, problem) for name, problem in _pending(context, steps, explained)]
     if refusal and not any(finding.severity == ERROR for finding in findings):

@@ -58,10 +58,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "topology": results.describe_topology(host.topology),
         "layout": layout.as_lists(),
         "declaration": results.describe_declaration(declaration, layout),
-        "allocatable": {
-            "current": context.current and context.current.as_figures(),
-            "planned": context.planned and context.planned.as_figures(),
-        },
+        **results.describe_allocatable({"current": context.current, "planned": context.planned}),
         "usage": results.describe_usage(host, context.groups),
         "throttled": results.describe_throttled(host),
         "host": results.describe_host(machine, host),

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._concerns.registry import CONCERNS
+from .._core.allocatable import Allocatable
 from .._core.changes import as_diff
 from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration, write_options
@@ -70,6 +71,13 @@ def describe_declaration(declaration: Declaration, layout: Layout) -> dict[str, 
     return {
         "openstack_compute" if name == "openstack" else name: {"value": value, "source": declaration.sources[name]}
         for name, value in write_options(values).items()
+    }
+
+
+def describe_allocatable(states: Mapping[str, Allocatable | None]) -> dict[str, object]:
+    return {
+        "allocatable": {state: each and each.as_figures() for state, each in states.items()},
+        "allocatable_terms": {state: list(map(vars, each.terms)) if each else [] for state, each in states.items()},
     }
 
 

@@ -143,4 +143,5 @@ def _stored_spec(spec: PodSpec) -> PodSpec:
     figures = (spec.millicores, spec.memory, spec.pod_cpu_limit, *spec.cpu_limits.values())
     if not all(isinstance(text, str) for text in texts) or not all(isinstance(each or 0, int) for each in figures):
         raise TypeError
-    return replace(spec, static=bool(spec.static), critical=bool(spec.critical))
+    devices = None if spec.devices is None else tuple(map(str, spec.devices))
+    return replace(spec, static=bool(spec.static), critical=bool(spec.critical), devices=devices)

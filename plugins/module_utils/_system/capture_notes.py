@@ -5,13 +5,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from .._core.errors import MALFORMED, Refusal
 from .._core.host import Host
 from .._core.kubelet.fields import FIELDS, check_shapes
-from .._core.kubelet.state import Kubelet, Origin, Settings
+from .._core.kubelet.state import PROTECTED_SYSCTLS, Kubelet, Origin, Preconditions, Settings
 from .machine import Machine
 
 PATH = "/coresplit/capture.json"
@@ -26,6 +27,9 @@ def write(host: Host) -> str:
             "initialised": kubelet.initialised,
             "restart_pending": kubelet.restart_pending,
             "running": kubelet.running and _plain(kubelet.running),
+            "proven": kubelet.proven,
+            "default_eviction": kubelet.configured.default_eviction,
+            "preconditions": vars(kubelet.preconditions),
         }
     if platform := host.platform:
         notes[platform.name] = {name: getattr(platform, name) for name in ("active", "floating", "stale_marker")}
@@ -70,12 +74,14 @@ def _plain(settings: Settings) -> dict[str, object]:
 
 
 def _kubelet(kubelet: Kubelet, notes: dict[str, Any]) -> Kubelet:
+    """Release 1.0.0 wrote only the version, `initialised`, `restart_pending` and `running`."""
+    default_eviction = bool(notes.get("default_eviction", kubelet.configured.default_eviction))
     running = None
     if plain := notes["running"]:
         check_shapes(plain["values"], PATH)
         origins = {name: tuple(Origin(**each) for each in found) for name, found in plain["origins"].items()}
         others = {name: value for name, value in kubelet.settings.values.items() if name not in FIELDS}
-        running = Settings({**others, **plain["values"]}, origins)
+        running = Settings({**others, **plain["values"]}, origins, default_eviction)
     major, minor, patch = map(int, notes["version"] or (0, 0, 0))
     return replace(
         kubelet,
@@ -83,7 +89,20 @@ def _kubelet(kubelet: Kubelet, notes: dict[str, Any]) -> Kubelet:
         initialised=bool(notes["initialised"]),
         restart_pending=tuple(map(str, notes["restart_pending"])),
         running=running,
+        configured=replace(kubelet.configured, default_eviction=default_eviction),
+        proven=bool(notes.get("proven")),
+        preconditions=_preconditions(**notes.get("preconditions", {})),
     )
+
+
+def _preconditions(
+    swap: Iterable[str] = (),
+    sysctls: Mapping[str, int] | None = None,
+    storage: int | None = None,
+    deleted_checkpoints: Iterable[str] = (),
+) -> Preconditions:
+    known = {key: int(value) for key, value in (sysctls or {}).items() if key in PROTECTED_SYSCTLS}
+    return Preconditions(tuple(map(str, swap)), known, storage and int(storage), tuple(map(str, deleted_checkpoints)))
 
 
 def _corrupt(machine: Machine, error: Exception) -> Refusal:

@@ -21,6 +21,7 @@ class Command:
     environment: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # (value, file), by variable.
     environment_files: tuple[str, ...] = ()
     prepared: bool = False
+    hooks: tuple[str, ...] = ()  # The commands that a restart runs between the old process and the new.
 
     @property
     def kubelet_words(self) -> tuple[str, ...]:
@@ -35,15 +36,16 @@ class Command:
 
 
 def read_command(machine: Machine, unit: str) -> Command:
-    path, words, prepared = "", [], False
+    path, words = "", []
     environment: dict[str, tuple[str, str]] = {}
     files: list[str] = []
+    hooks: dict[str, list[str]] = {"ExecStop": [], "ExecStopPost": [], "ExecStartPre": []}
     for line in read_unit(machine, unit):
         key = line.key if line.section == "Service" else ""
         if key == "ExecStart":
             path, words = line.path, flags.split(line.value.lstrip("-@+!:").replace("%%", "%"))
-        elif key == "ExecStartPre":
-            prepared = bool(line.value)
+        elif key in hooks:
+            hooks[key] = [*hooks[key], line.value] if line.value else []
         elif key == "EnvironmentFile":
             files = [*files, line.value.lstrip("-")] if line.value else []
         elif key == "Environment":
@@ -51,7 +53,8 @@ def read_command(machine: Machine, unit: str) -> Command:
             environment = (
                 {**environment, **{name: (value, line.path) for name, _, value in pairs}} if line.value else {}
             )
-    return Command(path, tuple(words), environment, tuple(files), prepared)
+    between = tuple(hook for each in hooks.values() for hook in each)
+    return Command(path, tuple(words), environment, tuple(files), bool(hooks["ExecStartPre"]), between)
 
 
 def variables(machine: Machine, command: Command) -> dict[str, tuple[str, str]]:

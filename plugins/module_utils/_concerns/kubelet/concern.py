@@ -23,7 +23,8 @@ from ..cpusets import module as cpusets
 from ..cpusets.request import is_static
 from ..pods import concern as pods
 from . import module
-from .findings import cores, pool, reservation, settings
+from .findings import capacity, cores, pool, reservation, settings
+from .planning.memory import system_memory
 from .planning.outlook import with_allocatable
 from .reading import service
 
@@ -34,7 +35,7 @@ class Kubelet(Concern):
     name = area = module.CONCERN
     uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
     requires = ("kubelet",)
-    findings = (reservation, settings, pool, cores)
+    findings = (reservation, capacity, settings, pool, cores)
     undo_summary = "Put the kubelet's settings back"
     undo_may_roll_back = True
 
@@ -97,9 +98,10 @@ class Kubelet(Concern):
 
 def _arguments(context: PlanContext) -> dict[str, object]:
     declaration = context.declaration
+    memory = system_memory(context.host, declaration)
     return {
         "reserved_cpus": str(context.layout.reserved),
-        "reserved_memory": write_options({"platform_memory": declaration.platform_memory})["platform_memory"],
+        "reserved_memory": write_options({"platform_memory": memory})["platform_memory"],
         "cpu_manager_policy": declaration.cpu_manager_policy,
         "strict_reservation": declaration.strict_reservation,
         "cpu_cfs_quota": declaration.cfs_quota != "disabled" if "quota" in declaration.manage else None,

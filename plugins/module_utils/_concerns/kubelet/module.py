@@ -12,7 +12,6 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core import inputs
-from ..._core.allocatable import allocatable
 from ..._core.changes import FILE
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
@@ -24,6 +23,7 @@ from ..._core.steps import read_consents, require_consent
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
+from .explanation import explained
 from .planning.plan import CHECKPOINT, KubeletPlan
 from .planning.request import read_request, wanted_fields
 from .reading import locate
@@ -67,7 +67,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         host = replace(host, kubelet=locate.read_kubelet(machine, host.processes, paths))
     planned = plan(machine, host, params)
     _apply(session, host, planned, allow, timeout)
-    offered = allocatable(planned.settings, host.topology, host.memory) if host.memory else None
+    offered = explained(planned.settings, host.topology, host.memory) if host.memory else None
     return {
         "distribution": planned.kubelet.distribution,
         "staged": planned.staged,
@@ -76,6 +76,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "affected_pods": [vars(pod) for pod in planned.affected_pods],
         "cleared_checkpoints": [change.target for change in planned.of_kind(CHECKPOINT)],
         "allocatable": offered and offered.as_figures(),
+        "allocatable_terms": [vars(term) for term in offered.terms] if offered else [],
     }
 
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..allocatable import reserved_millicores
-from ..cpuset import CpuSet
+from ..allocatable import reserved_cpus, reserved_millicores
+from ..cpuset import NO_CPUS, CpuSet
 from ..errors import MALFORMED, Refusal, quoted
 from ..topology import Memory, Topology
 from .fields import node_limits
@@ -56,9 +56,17 @@ def parse_memory(text: str, path: str) -> MemoryCheckpoint:
             for resource, figures in table.items()
             if figures["systemReserved"]
         }
-        return MemoryCheckpoint(
-            path, str(data["policyName"]), totals, reserved, tuple((data.get("entries") or {}).keys())
-        )
+        hugepages = {
+            node: sum(int(figures["total"]) for resource, figures in table.items() if resource != "memory")
+            for node, table in tables.items()
+        }
+        pods = {
+            uid: frozenset(
+                int(node) for blocks in containers.values() for each in blocks for node in each["numaAffinity"]
+            )
+            for uid, containers in (data.get("entries") or {}).items()
+        }
+        return MemoryCheckpoint(path, str(data["policyName"]), totals, reserved, pods, hugepages=hugepages)
     except _DAMAGE:
         return MemoryCheckpoint(path, damage=_CORRUPT)
 
@@ -80,18 +88,36 @@ def invalid_checkpoints(
     settings: Settings, kubelet: Kubelet, topology: Topology, memory: Memory | None
 ) -> list[Invalid]:
     """Those that would stop a kubelet from starting with `settings`."""
-    found = []
     cpus, pages = kubelet.cpu_checkpoint, kubelet.memory_checkpoint
-    if cpus and (reason := _cpu_fault(cpus, settings, kubelet, topology.online)):
-        unknown = cpus.damage and kubelet.settings.cpu_policy == "static"
-        found.append(Invalid(cpus.path, reason, None if unknown else tuple(cpus.assignments)))
-    if pages and (reason := _memory_fault(pages, settings, memory)):
-        unknown = pages.damage and kubelet.settings.memory_policy == "Static"
-        found.append(Invalid(pages.path, reason, None if unknown else pages.pods))
-    return found
+    judged = (
+        (cpus, cpus and _cpu_fault(cpus, settings, kubelet, topology)),
+        (pages, pages and _memory_fault(pages, settings, memory)),
+    )
+    return [
+        _invalid(checkpoint, reason, kubelet)
+        for checkpoint, reason in judged
+        if checkpoint and reason and checkpoint.path not in kubelet.preconditions.deleted_checkpoints
+    ]
 
 
-def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, online: CpuSet) -> str:
+def deleted_checkpoints(kubelet: Kubelet) -> list[Invalid]:
+    """Those that any restart loses, valid or not."""
+    return [
+        _invalid(checkpoint, f"{kubelet.unit} deletes it at each start", kubelet)
+        for checkpoint in (kubelet.cpu_checkpoint, kubelet.memory_checkpoint)
+        if checkpoint and checkpoint.path in kubelet.preconditions.deleted_checkpoints
+    ]
+
+
+def _invalid(checkpoint: CpuCheckpoint | MemoryCheckpoint, reason: str, kubelet: Kubelet) -> Invalid:
+    if isinstance(checkpoint, CpuCheckpoint):
+        pods, assigns = tuple(checkpoint.assignments), kubelet.settings.cpu_policy == "static"
+    else:
+        pods, assigns = tuple(checkpoint.pods), kubelet.settings.memory_policy == "Static"
+    return Invalid(checkpoint.path, reason, None if checkpoint.damage and assigns else pods)
+
+
+def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, topology: Topology) -> str:
     if checkpoint.damage:
         return checkpoint.damage
     if not checkpoint.checksum_matches and kubelet.version and kubelet.version[1] in _CHECKSUM_RELEASES:
@@ -100,19 +126,41 @@ def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, 
         return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.cpu_policy)}"
     if checkpoint.policy != "static" or not (checkpoint.shared or checkpoint.assignments):
         return ""
+    if _has_accepted(checkpoint, settings, kubelet, topology.online):
+        return ""
     patched = kubelet.traits.unshares_reserved and not kubelet.settings.strict_reservation
     patched = patched and not kubelet.settings.reserved_cpus <= checkpoint.shared
-    return _pool_fault(checkpoint, settings, online, settings.strict_reservation or patched)
+    if taken := _picked_anew(settings, kubelet, topology) & checkpoint.assigned:
+        return f"it gives CPUs {taken} to a pod, and the kubelet would pick them to reserve"
+    return _pool_fault(checkpoint, settings, topology.online, settings.strict_reservation or patched)
+
+
+def _picked_anew(settings: Settings, kubelet: Kubelet, topology: Topology) -> CpuSet:
+    """For a reservation given as an amount. On uneven cores the pick is a guess, so a running kubelet's is left out."""
+    if settings.reserved_cpus:
+        return NO_CPUS
+    return reserved_cpus(settings, topology) - (
+        reserved_cpus(kubelet.running, topology) if kubelet.running else NO_CPUS
+    )
+
+
+def _has_accepted(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, online: CpuSet) -> bool:
+    """A patched kubelet has its own rules for reserved CPUs. One that runs well on a checkpoint outranks ours."""
+    running, reserved = kubelet.settings, settings.reserved_cpus
+    unchanged = (running.reserved_cpus, running.strict_reservation) == (reserved, settings.strict_reservation)
+    covered = (checkpoint.shared | checkpoint.assigned) - reserved == online - reserved
+    return kubelet.proven and bool(reserved) and unchanged and covered
 
 
 def _pool_fault(checkpoint: CpuCheckpoint, settings: Settings, online: CpuSet, strict: bool) -> str:
-    reserved = settings.reserved_cpus
-    assigned = CpuSet.union(cpus for containers in checkpoint.assignments.values() for cpus in containers.values())
+    reserved, assigned = settings.reserved_cpus, checkpoint.assigned
     known = checkpoint.shared | assigned
     if reserved & assigned:
         return f"it gives reserved CPUs {reserved & assigned} to a pod"
     if checkpoint.shared & assigned:
         return f"it has CPUs {checkpoint.shared & assigned} both shared and assigned"
+    if not checkpoint.shared:
+        return "it leaves no CPU shared"
     if strict and reserved & known:
         return f"it shares CPUs {reserved & known}, which are strictly reserved"
     if strict and not reserved:  # The kubelet picks them, so only their number is known.
@@ -134,6 +182,8 @@ def _memory_fault(checkpoint: MemoryCheckpoint, settings: Settings, memory: Memo
         return "it is for another reservedMemory"
     if memory and memory.node_totals and checkpoint.totals != memory.node_totals:
         return "the NUMA nodes' memory has changed"
+    if memory and any(checkpoint.hugepages.get(node, size) != size for node, size in memory.node_hugepages.items()):
+        return "the NUMA nodes' huge pages have changed"
     return ""
 
 

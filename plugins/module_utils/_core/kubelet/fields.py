@@ -27,6 +27,8 @@ DEFAULT_EVICTION = {
     "imagefs.available": "15%",
     "imagefs.inodesFree": "5%",
 }
+IGNORE_EVICTION = "--experimental-allocatable-ignore-eviction"  # It has no field.
+REDACTED = "redacted"  # What a capture has in place of a value that it does not keep.
 _BOOLEANS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
 
 
@@ -47,9 +49,14 @@ FIELDS = {
     "cpuManagerPolicy": Field("cpu-manager-policy", default="none", managed=True),
     "cpuManagerPolicyOptions": Field("cpu-manager-policy-options", MAP, managed=True),
     "topologyManagerPolicy": Field("topology-manager-policy", default="none", managed=True),
+    "topologyManagerScope": Field("topology-manager-scope", default="container"),
+    "topologyManagerPolicyOptions": Field("topology-manager-policy-options", MAP),
     "memoryManagerPolicy": Field("memory-manager-policy", default="None", managed=True),
     "reservedMemory": Field("reserved-memory", PER_NODE, managed=True),
     "evictionHard": Field("eviction-hard", MAP),
+    "evictionSoft": Field("eviction-soft", MAP),
+    "evictionSoftGracePeriod": Field("eviction-soft-grace-period", MAP),
+    IGNORE_EVICTION: Field(IGNORE_EVICTION[2:], SWITCH, default=False),
     "cpuCFSQuota": Field("cpu-cfs-quota", SWITCH, default=True, managed=True),
     "cpuCFSQuotaPeriod": Field("cpu-cfs-quota-period", default="100ms"),
     "cgroupRoot": Field("cgroup-root", default="/"),
@@ -58,6 +65,8 @@ FIELDS = {
     "systemCgroups": Field("system-cgroups"),
     "enforceNodeAllocatable": Field("enforce-node-allocatable", LIST),
     "failCgroupV1": Field("fail-cgroupv1", SWITCH),
+    "failSwapOn": Field("fail-swap-on", SWITCH, default=True),
+    "protectKernelDefaults": Field("protect-kernel-defaults", SWITCH, default=False),
     "featureGates": Field("feature-gates", MAP),
     "staticPodPath": Field("pod-manifest-path"),
     "containerRuntimeEndpoint": Field("container-runtime-endpoint"),
@@ -75,28 +84,6 @@ SWITCHES = frozenset(
     kernel-memcg-notification local-storage-capacity-isolation logtostderr make-iptables-util-chains
     protect-kernel-defaults register-node register-schedulable rotate-certificates rotate-server-certificates runonce
     seccomp-default serialize-image-pulls version""".split()  # noqa: SIM905
-)
-
-KNOWN_KEYS = frozenset(FIELDS).union(
-    """address allowedUnsafeSysctls apiVersion authentication authorization clusterDNS clusterDomain
-    configMapAndSecretChangeDetectionStrategy containerLogMaxFiles containerLogMaxSize containerLogMaxWorkers
-    containerLogMonitorInterval contentType cpuManagerReconcilePeriod crashLoopBackOff enableContentionProfiling
-    enableControllerAttachDetach enableDebugFlagsHandler enableDebuggingHandlers enableProfilingHandler enableServer
-    enableSystemLogHandler enableSystemLogQuery eventBurst eventRecordQPS evictionMaxPodGracePeriod
-    evictionMinimumReclaim evictionPressureTransitionPeriod evictionSoft evictionSoftGracePeriod failSwapOn
-    fileCheckFrequency hairpinMode httpCheckFrequency imageGCHighThresholdPercent imageGCLowThresholdPercent
-    imageMaximumGCAge imageMinimumGCAge imagePullCredentialsVerificationPolicy imageServiceEndpoint iptablesDropBit
-    iptablesMasqueradeBit kernelMemcgNotification kind kubeAPIBurst kubeAPIQPS kubeletCgroups
-    localStorageCapacityIsolation logging makeIPTablesUtilChains maxOpenFiles maxParallelImagePulls maxPods
-    memoryReservationPolicy memorySwap memoryThrottlingFactor mergeDefaultEvictionSettings nodeLeaseDurationSeconds
-    nodeStatusMaxImages nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podCIDR podLogsDir podPidsLimit
-    podsPerCore port preloadedImagesVerificationAllowlist protectKernelDefaults providerID qosReserved readOnlyPort
-    registerNode registerWithTaints registryBurst registryPullQPS resolvConf rotateCertificates runOnce
-    runtimeRequestTimeout seccompDefault serializeImagePulls serverTLSBootstrap showHiddenMetricsForVersion
-    shutdownGracePeriod shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods singleProcessOOMKill
-    staticPodURL staticPodURLHeader streamingConnectionIdleTimeout syncFrequency tlsCertFile tlsCipherSuites
-    tlsCurvePreferences tlsMinVersion tlsPrivateKeyFile topologyManagerPolicyOptions topologyManagerScope tracing
-    userNamespaces volumePluginDir volumeStatsAggPeriod""".split()  # noqa: SIM905
 )
 
 
@@ -118,8 +105,8 @@ def from_flags(name: str, texts: Sequence[str], path: str) -> Any:
     if field.shape == PER_NODE:
         return [_node_entry(part, subject) for text in texts for part in text.split(";") if part]
     if field.shape == MAP:
-        parts = texts if name == "cpuManagerPolicyOptions" else ",".join(texts).split(",")
-        return _pairs(parts, "<" if name == "evictionHard" else "=", subject)
+        parts = texts if name.endswith("PolicyOptions") else ",".join(texts).split(",")
+        return _pairs(parts, "<" if name in ("evictionHard", "evictionSoft") else "=", subject)
     return texts[-1]
 
 
@@ -135,9 +122,14 @@ def to_flags(name: str, value: Any) -> list[str]:
     return [str(value).lower() if shape == SWITCH else str(value)]
 
 
+def is_usable(name: str, value: object) -> bool:
+    """Whether a value from a file has the shape that the code which reads that field relies on."""
+    return value != REDACTED and (name not in FIELDS or value is None or _has_shape(value, FIELDS[name].shape))
+
+
 def check_shapes(document: Mapping[str, Any], path: str) -> None:
     for name, value in document.items():
-        if name in FIELDS and value is not None and not _has_shape(value, FIELDS[name].shape):
+        if not is_usable(name, value) and value != REDACTED:
             raise Refusal(
                 f"{name} in {path} is {quoted(value)}, which the kubelet rejects. Make it {FIELDS[name].shape}."
             )

@@ -5,37 +5,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from .fields import BY_FLAG, DEFAULT_EVICTION, FIELDS, KNOWN_KEYS, MAP, from_flags, same
-from .state import CONFIG, Origin, Settings, Source
+from ..errors import Refusal
+from .fields import BY_FLAG, DEFAULT_EVICTION, FIELDS, MAP, from_flags, is_usable, same
+from .schema import KNOWN_KEYS
+from .state import CONFIG, DROP_IN, Origin, Settings, Source
 
 
-def merge(sources: Sequence[Source]) -> Settings:
-    """`sources` are weakest first."""
+def merge(sources: Sequence[Source], version: tuple[int, ...] | None = None) -> Settings:
+    """`sources` are weakest first. A value that the kubelet could not decode is left out: validation reports it."""
+    # From 1.26, the default thresholds are filled in only while --config is loaded. Drop-ins came later still.
+    kinds = {source.kind for source in sources}
+    default_eviction = CONFIG in kinds or (version < (1, 26) if version else DROP_IN not in kinds)
     values: dict[str, Any] = {}
     origins: dict[str, tuple[Origin, ...]] = {}
     flagged: dict[str, list[str]] = {}
     for source in sources:
-        for name, value in values_of(source).items():
+        own = values_of(source)
+        for name, value in own.items():
             flag = f"--{FIELDS[name].flag}" if source.has_flags else ""
             origins[name] = (*origins.get(name, ()), Origin(source.path, value, flag))
         if not source.has_flags:
-            values = _with_document(values, source)
-        for name, texts in _flag_texts(source).items():
-            flagged.setdefault(name, []).extend(texts)
+            values = _with_document(values, source, default_eviction)
+        for name, texts in flag_texts(source).items():
+            if name in own:
+                flagged.setdefault(name, []).extend(texts)
     for name, texts in flagged.items():
         value = from_flags(name, texts, origins[name][-1].path)
         # Any other map flag replaces the files' whole map.
         values[name] = {**values.get(name, {}), **value} if name == "featureGates" else value
-    return Settings(values, origins)
+    return Settings(values, origins, default_eviction)
 
 
 def values_of(source: Source) -> dict[str, Any]:
     """The fields that one source sets."""
     if not source.has_flags:
-        return dict(source.fields)
-    return {name: from_flags(name, texts, source.path) for name, texts in _flag_texts(source).items()}
+        return {name: value for name, value in source.fields.items() if is_usable(name, value)}
+    values = {}
+    for name, texts in flag_texts(source).items():
+        with suppress(Refusal):
+            values[name] = from_flags(name, texts, source.path)
+    return values
 
 
 def last_flag(sources: Iterable[Source], flag: str) -> str | None:
@@ -51,7 +63,8 @@ def differences(one: Settings, other: Settings) -> list[str]:
     return [name for name in FIELDS if not same(name, one.values.get(name), other.values.get(name))]
 
 
-def _flag_texts(source: Source) -> dict[str, list[str]]:
+def flag_texts(source: Source) -> dict[str, list[str]]:
+    """Each use of a field's flag, by field."""
     texts: dict[str, list[str]] = {}
     for flag, text in source.flags:
         if flag in BY_FLAG:
@@ -59,12 +72,12 @@ def _flag_texts(source: Source) -> dict[str, list[str]]:
     return texts
 
 
-def _with_document(values: Mapping[str, Any], source: Source) -> dict[str, Any]:
+def _with_document(values: Mapping[str, Any], source: Source, default_eviction: bool) -> dict[str, Any]:
     """A JSON merge patch, one level deep: that is all the depth that our fields have."""
     merged = dict(values)
     # The kubelet fills in the default thresholds before it reads any drop-in.
-    refill = source.kind != CONFIG or source.fields.get("mergeDefaultEvictionSettings") is True
-    for name, value in source.fields.items():
+    refill = source.fields.get("mergeDefaultEvictionSettings") is True if source.kind == CONFIG else default_eviction
+    for name, value in values_of(source).items():
         if value is None:
             merged.pop(name, None)
         elif name in FIELDS and FIELDS[name].shape == MAP:

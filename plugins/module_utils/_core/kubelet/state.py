@@ -5,16 +5,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..cpuset import NO_CPUS, CpuSet
 from ..platform import STOCK, Traits
 from ..quantity import parse_bytes, parse_microseconds
-from .fields import as_boolean
+from .fields import DEFAULT_EVICTION, as_boolean
 
 RESERVATIONS = ("systemReserved", "kubeReserved")
 STRICT_RESERVATION = "strict-cpu-reservation"
+FULL_CORES = "full-pcpus-only"
+RESERVED_CGROUPS = {"systemReservedCgroup": "system-reserved", "kubeReservedCgroup": "kube-reserved"}
+# What the kubelet sets at its start, or under protectKernelDefaults, must find.
+PROTECTED_SYSCTLS = {
+    "vm.overcommit_memory": 1,
+    "vm.panic_on_oom": 0,
+    "kernel.panic": 10,
+    "kernel.panic_on_oops": 1,
+    "kernel.keys.root_maxkeys": 1_000_000,
+    "kernel.keys.root_maxbytes": 25_000_000,
+}
 DROP_IN_SWITCH = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"  # The variable that 1.28 and 1.29 need for --config-dir.
 
 # Kinds of source. The first two hold fields, and the rest flags.
@@ -71,6 +82,13 @@ class Settings:
 
     values: Mapping[str, Any] = field(default_factory=dict)  # Without defaults.
     origins: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict)  # Weakest first.
+    default_eviction: bool = True  # Whether an unset evictionHard means the default thresholds, or none.
+
+    def with_values(self, values: Mapping[str, Any]) -> Settings:
+        """These fields changed; None unsets one. No file is their origin."""
+        merged = {name: value for name, value in {**self.values, **values}.items() if value is not None}
+        origins = {name: found for name, found in self.origins.items() if name not in values}
+        return replace(self, values=merged, origins=origins)
 
     @property
     def reserved_cpus(self) -> CpuSet:
@@ -79,16 +97,28 @@ class Settings:
     @property
     def reserved_memory(self) -> int:
         """System and kube reservations together."""
-        maps = map(self.mapping, RESERVATIONS)
-        return sum(parse_bytes(each.get("memory", 0), "The kubelet's reserved memory") for each in maps)
+        return sum(map(self.memory_in, RESERVATIONS))
+
+    @property
+    def hard_eviction(self) -> dict[str, Any]:
+        return dict(self.values.get("evictionHard", DEFAULT_EVICTION if self.default_eviction else {}))
 
     @property
     def cpu_policy(self) -> str:
         return str(self.values.get("cpuManagerPolicy") or "none")
 
     @property
+    def cpu_options(self) -> set[str]:
+        """Those that are turned on."""
+        return {option for option, value in self.mapping("cpuManagerPolicyOptions").items() if as_boolean(value)}
+
+    @property
     def strict_reservation(self) -> bool:
-        return bool(as_boolean(self.mapping("cpuManagerPolicyOptions").get(STRICT_RESERVATION)))
+        return STRICT_RESERVATION in self.cpu_options
+
+    @property
+    def topology_policy(self) -> str:
+        return str(self.values.get("topologyManagerPolicy") or "none")
 
     @property
     def cfs_quota(self) -> bool:
@@ -108,8 +138,14 @@ class Settings:
         listed = self.values.get("enforceNodeAllocatable")
         return ["pods"] if listed is None else list(listed)
 
+    def enforces(self, level: str) -> bool:
+        return level in self.enforced or f"{level}-compressible" in self.enforced
+
     def mapping(self, name: str) -> dict[str, Any]:
         return dict(self.values.get(name) or {})
+
+    def memory_in(self, reservation: str) -> int:
+        return parse_bytes(self.mapping(reservation).get("memory", 0), "The kubelet's reserved memory")
 
     def gate(self, name: str, default: bool) -> bool:
         """A feature gate. One that is on by default is taken for beta, and any other for alpha."""
@@ -131,6 +167,10 @@ class CpuCheckpoint:
     damage: str = ""  # Why the kubelet could not read it.
     checksum_matches: bool = True  # By the algorithm of the releases that we know.
 
+    @property
+    def assigned(self) -> CpuSet:
+        return CpuSet.union(cpus for containers in self.assignments.values() for cpus in containers.values())
+
 
 @dataclass(frozen=True)
 class MemoryCheckpoint:
@@ -138,8 +178,19 @@ class MemoryCheckpoint:
     policy: str = ""
     totals: Mapping[int, int] = field(default_factory=dict)  # Bytes, by NUMA node.
     reserved: Mapping[tuple[int, str], int] = field(default_factory=dict)  # Bytes, by NUMA node and resource.
-    pods: tuple[str, ...] = ()  # UIDs of the pods that have memory assigned.
+    pods: Mapping[str, frozenset[int]] = field(default_factory=dict)  # The NUMA nodes of each one's memory, by UID.
     damage: str = ""
+    hugepages: Mapping[int, int] = field(default_factory=dict)  # Bytes, by NUMA node.
+
+
+@dataclass(frozen=True)
+class Preconditions:
+    """What a starting kubelet finds, beside CPUs, memory and cgroups. What was not read is left empty."""
+
+    swap: tuple[str, ...] = ()  # The devices and files in use.
+    sysctls: Mapping[str, int] = field(default_factory=dict)
+    storage: int | None = None  # The size of the file system that has its folder.
+    deleted_checkpoints: tuple[str, ...] = ()  # Those that its unit removes at each restart.
 
 
 @dataclass(frozen=True)
@@ -166,6 +217,8 @@ class Kubelet:
     unexplained: Source | None = None  # The process's flags that no file accounts for.
     paths: Paths = Paths()
     prepared: bool = False  # Its unit runs something first, which may create the cgroups that it names.
+    preconditions: Preconditions = Preconditions()
+    proven: bool = False  # It has run for a while, and none of its files has changed since it started.
     drop_ins_enabled: bool = True  # False where its unit is seen to lack DROP_IN_SWITCH.
     faults: tuple[tuple[str, str], ...] = ()  # (path, what is wrong with it) that would stop its next start.
 
@@ -173,3 +226,8 @@ class Kubelet:
     def settings(self) -> Settings:
         """What is in force, or else what will be."""
         return self.running or self.configured
+
+    @property
+    def eviction_depends_on_version(self) -> bool:
+        """On flags alone, old kubelets have default thresholds and new ones have none."""
+        return "evictionHard" not in self.configured.values and all(source.has_flags for source in self.sources)

@@ -82,7 +82,12 @@ def test_any_flag_is_read_or_refused(name, texts):
             {"A": True, "B": "1"},
         ),
         ([(CONFIG, {"evictionHard": {"a": "1"}})], "evictionHard", {"a": "1"}),
-        ([(DROP_IN, {"evictionHard": {"a": "1"}})], "evictionHard", {**fields.DEFAULT_EVICTION, "a": "1"}),
+        ([(DROP_IN, {"evictionHard": {"a": "1"}})], "evictionHard", {"a": "1"}),
+        (
+            [(CONFIG, {}), (DROP_IN, {"evictionHard": {"a": "1"}})],
+            "evictionHard",
+            {**fields.DEFAULT_EVICTION, "a": "1"},
+        ),
         (
             [(CONFIG, {"evictionHard": {}, "mergeDefaultEvictionSettings": True})],
             "evictionHard",

@@ -11,12 +11,24 @@ import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._core.audit_context import PARTS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import Interrupts, Irq, Irqbalance
-from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth
+from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Consumer, Load, Sample
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import WILL_NOT_FIT, AffectedPod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import checks, examine
-from support.contexts import ONLINE, QOS, ROOT, audit_context, cpus, findings, kubelet, pod, process, starlingx
+from support.contexts import (
+    ONLINE,
+    QOS,
+    ROOT,
+    TOPOLOGY,
+    audit_context,
+    cpus,
+    findings,
+    kubelet,
+    pod,
+    process,
+    starlingx,
+)
 
 TRAPPED = {"cpusets": {ROOT: "0-1"}, "pods": (pod(on="0-1", within="0-1"),)}
 FLOATING = {"cpusets": {"/system.slice": ""}, "processes": (process(300, "sshd", "0-7"),)}
@@ -33,6 +45,7 @@ VSWITCH = {"vswitch_cpus": "2-3"}
 STRICT = {"cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
 TUNED = Tuning("", tuned=(Assignment("/etc/tuned/mine/tuned.conf", "scheduler", "isolated_cores", "2-7"),))
 APPLIED = Applied({}, {"platform": "0-1", "pods": "0-7"}, ONLINE)
+NINTH_CPU_OFFLINE = {"topology": replace(TOPOLOGY, present=cpus("0-8"))}
 BUSY_PLATFORM = {0: 99.0, 1: 97.0}
 
 
@@ -84,6 +97,11 @@ RAISED = [
     ("cpu-not-reserved", "error", "Allocatable is 6 CPUs, and should be 4", VSWITCH, {}),
     ("cpu-not-reserved", "error", "No file or flag of the kubelet sets reservedSystemCPUs", {}, {"kubelet": kubelet({"reservedSystemCPUs": None})}),
     ("cpu-not-reserved", "error", "/etc/default/kubelet sets --reserved-cpus to 6-7, which wins", {}, {"kubelet": kubelet(flags={"reserved-cpus": "6-7"})}),
+    ("cpu-offline", "warning", "The Node offers 7 CPUs, and pods have 6", {}, {**NINTH_CPU_OFFLINE, "node": Node("edge-0", {}, True, 7000, 1 << 30, None)}),
+    ("cpu-offline", "warning", "CPUs 8 were online at the last converge", {}, {**NINTH_CPU_OFFLINE, "applied": replace(APPLIED, online=cpus("0-8"))}),
+    ("cpu-offline", "info", "online is 0-7, of 0-8", {}, NINTH_CPU_OFFLINE),
+    ("no-memory-eviction", "warning", "sets evictionHard to nodefs.available=5%", {}, {"kubelet": kubelet({"evictionHard": {"nodefs.available": "5%"}})}),
+    ("no-memory-eviction", "warning", "sets --eviction-hard to memory.available=0%", {}, {"kubelet": kubelet(flags={"eviction-hard": "memory.available<0%"})}),
     ("memory-not-reserved", "error", "config.yaml sets systemReserved to memory=2Gi", {"platform_memory": "3Gi"}, {}),
     ("pods-will-not-fit", "warning", "default/db (will not fit)", VSWITCH, {"will_not_fit": [AffectedPod("default", "db", WILL_NOT_FIT)]}),
     ("cfs-quota-setting-missing", "error", "has cpuCfsQuota, which is ignored", {"cfs_quota": "disabled"}, {"kubelet": kubelet({"cpuCfsQuota": False})}),
@@ -127,6 +145,9 @@ NOT_RAISED = [
     ("platform-saturated", {}, {"sample": Sample(5, {}, Load(dict.fromkeys(ONLINE, 99.0)))}),
     ("cpu-not-reserved", {}, {"kubelet": kubelet({"reservedSystemCPUs": None, "systemReserved": {"cpu": "1500m"}, "kubeReserved": {"cpu": "500m"}})}),
     ("memory-not-reserved", {"platform_memory": "3Gi"}, {"kubelet": kubelet({"kubeReserved": {"memory": "1Gi"}})}),
+    ("cpu-offline", {}, {}),
+    ("no-memory-eviction", {}, {}),
+    ("no-memory-eviction", {}, {"kubelet": kubelet({"evictionHard": {}, "evictionSoft": {"memory.available": "1Gi"}})}),
     ("pods-will-not-fit", VSWITCH, {}),
     ("cfs-quota-setting-missing", {"cfs_quota": "disabled"}, {"kubelet": kubelet(flags={"cpu-cfs-quota": "false"})}),
     ("cfs-quota-setting-missing", {"cfs_quota": "exclusive_exempt"}, {}),

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Preconditions
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import RecordingMachine, archive
 from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
@@ -123,6 +124,16 @@ def test_what_only_a_live_host_tells_comes_back(tree, tmp_path):
     assert (copy.platform, copy.node) == (host.platform, host.node)
     assert (copy.kubelet.version, copy.kubelet.restart_pending) == ((1, 24, 3), ("it differs",))
     assert (copy.kubelet.running.cpu_policy, str(copy.kubelet.running.reserved_cpus)) == ("static", "")
+
+
+def test_what_decides_the_kubelets_next_start_comes_back(tree, tmp_path):
+    recording = RecordingMachine(str(cases.trapped_pods(tree).root))
+    host = observe(recording)
+    found = Preconditions(("/swap.img",), {"kernel.panic": 0}, 1 << 30, ("/var/lib/kubelet/cpu_manager_state",))
+    configured = replace(host.kubelet.configured, default_eviction=False)
+    host = replace(host, kubelet=replace(host.kubelet, preconditions=found, proven=True, configured=configured))
+    copy = observe(open_root(str(saved(tmp_path, archive(recording, host))))).kubelet
+    assert (copy.preconditions, copy.proven, copy.settings.hard_eviction) == (found, True, {})
 
 
 def test_credentials_that_were_read_are_left_out(tree):

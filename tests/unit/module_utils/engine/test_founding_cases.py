@@ -40,7 +40,7 @@ def test_one_narrow_cpuset_is_enough(tree, hierarchy, path):
 def test_a_bare_topology_passes_nothing(tree):
     result = audit(tree.cpus().root)
     assert not result["findings"]
-    assert len(unchecked_ids(result)) == len(checks())
+    assert {check.id for check in checks()} - unchecked_ids(result) == {"cpu-offline"}  # That needs no more.
 
 
 @pytest.mark.parametrize(

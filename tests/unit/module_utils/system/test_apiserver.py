@@ -29,7 +29,7 @@ PODS = [
     {"metadata": {"name": phase, "uid": "1-2"}, "spec": {"containers": [APP]}, "status": {"phase": phase}}
     for phase in ("Running", "Succeeded", "Failed")
 ]
-SPEC = PodSpec("1-2", "default", "Running", False, 1000, 0, {"app": 1000}, 1000)
+SPEC = PodSpec("1-2", "default", "Running", False, 1000, 0, {"app": 1000}, 1000, devices=())
 EXPECTED = Node("node-1", {"a": "b"}, True, 7500, 2048, (SPEC,))
 
 

@@ -42,7 +42,7 @@ def split_core(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     return Problem(message, evidence, "# Declare whole cores, and have Guaranteed pods request whole cores.", INFO)
 
 
-@check("boot-arguments-differ", WARNING, "tuning")
+@check("boot-arguments-differ", WARNING, "tuning", by_hand=True)
 def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | None:
     """`isolcpus` is not the vswitch and isolated CPUs, and only a reboot changes it. It is info where just `nohz_full`
     or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are the vswitch's."""

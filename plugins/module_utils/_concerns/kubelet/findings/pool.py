@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...._core.allocatable import reserved_cpus
 from ...._core.audit_context import AuditContext
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.evidence import some
@@ -15,12 +16,11 @@ from ...._core.kubelet.state import Kubelet
 from ...._core.pods import Pod
 from ...._core.wording import counted
 from ... import remedies
-from .reservation import reserved_cpus
 
 _FEWEST_CPUS = 2
 
 
-@check("shared-pool-small", WARNING, "kubelet")
+@check("shared-pool-small", WARNING, "kubelet", by_hand=True)
 def shared_pool_small(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     """Under the `static` policy, exclusive CPUs have left the other pods fewer than two CPUs, or no application CPU.
     It is info while that is only the worst case, which a stock kubelet does nothing to prevent."""

@@ -4,15 +4,13 @@
 
 from __future__ import annotations
 
-from ...._core.allocatable import reserved_millicores
+from ...._core.allocatable import reserved_cpus, reserved_millicores
 from ...._core.audit_context import AuditContext
-from ...._core.cpuset import CpuSet
 from ...._core.evidence import setting_lines
 from ...._core.findings import ERROR, WARNING, Problem, Unchecked, check
-from ...._core.kubelet.state import RESERVATIONS, Kubelet, Settings
+from ...._core.kubelet.state import RESERVATIONS, Kubelet
 from ...._core.quantity import KI, cores, format_bytes
 from ...._core.steps import POD_DISRUPTION
-from ...._core.topology import Topology
 from ...._core.wording import counted
 from ... import remedies
 
@@ -82,9 +80,3 @@ def pods_will_not_fit(context: AuditContext, *_: object) -> Problem | None:
         f"#   ansible-playbook coresplit.aio.converge -e {allow} --limit=HOST\n"
         "# To see the plan:\n" + remedies.converge(context, "kubelet", "--check", "--diff"),
     )
-
-
-def reserved_cpus(settings: Settings, topology: Topology) -> CpuSet:
-    """Given only an amount, the `static` policy takes the lowest cores."""
-    in_order = [cpu for core in topology.cores for cpu in core.cpus]
-    return settings.reserved_cpus or CpuSet(in_order[: -(-reserved_millicores(settings) // 1000)])

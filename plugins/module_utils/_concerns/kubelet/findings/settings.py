@@ -8,19 +8,21 @@ import re
 
 from ...._core.audit_context import AuditContext
 from ...._core.evidence import origin_text
-from ...._core.findings import ERROR, INFO, WARNING, Problem, check
+from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.host import KUBELET_CONFIG, KUBELET_STATE
 from ...._core.kubelet.fields import FIELDS, MANAGED, same
 from ...._core.kubelet.state import Kubelet, Origin, Settings
 from ...._core.wording import counted
 from ...._platforms.registry import platform_of
 from ... import remedies
-from ..planning.validate import start_refusals
+from ..refusals.predict import start_refusals
+from ..refusals.start import Start
 
 # What `converge` writes where it wins, leaving any weaker value in place.
 _WRITTEN = {*MANAGED} - {"topologyManagerPolicy", "memoryManagerPolicy"}
 # Installers repeat these in their flags, and the runtime has the last word on both.
 _NOT_OURS = ("cgroupDriver", "containerRuntimeEndpoint")
+_UNRELATED = ("failSwapOn", "protectKernelDefaults")  # They decide only whether the kubelet starts.
 _NOT_LETTERS = re.compile("[^a-z]")
 _SPELLINGS = {
     _NOT_LETTERS.sub("", spelling.lower()): name for name, field in FIELDS.items() for spelling in (name, field.flag)
@@ -33,20 +35,23 @@ def kubelet_will_not_start(context: AuditContext, kubelet: Kubelet) -> Problem |
     """The kubelet would refuse its files, flags or checkpoints at its next start, though it may be running now."""
     context.require_whole(KUBELET_CONFIG)
     host = context.host
-    objections = start_refusals(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups)
-    if not objections:
+    prediction = start_refusals(Start(kubelet.configured, kubelet, host.topology, host.memory, host.cgroups))
+    if not (objections := prediction.fatal):
+        if prediction.doubts:
+            doubted = ", ".join(dict.fromkeys(each.field for each in prediction.doubts))
+            raise Unchecked(f"the kubelet's version is unknown, and some versions reject this {doubted}")
         context.require("memory")
         context.require_whole(KUBELET_STATE)
         return None
     return Problem(
         f"The kubelet will refuse to start, for {counted(len(objections), 'reason')}.",
-        [f"{objection.message} {objection.fix}" for objection in objections],
+        list(map(str, objections)),
         "# Mend each as its evidence says. Reservations, policies and checkpoints are mended by:\n"
         + remedies.kubelet_fix(context),
     )
 
 
-@check("kubelet-not-running", WARNING, "kubelet")
+@check("kubelet-not-running", WARNING, "kubelet", by_hand=True)
 def kubelet_not_running(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     """The kubelet is set up but not running, so the other findings judge its files, not a process."""
     if kubelet.pid is not None or not kubelet.initialised:
@@ -59,12 +64,13 @@ def kubelet_not_running(context: AuditContext, kubelet: Kubelet) -> Problem | No
     )
 
 
-@check("setting-overridden", WARNING, "kubelet")
+@check("setting-overridden", WARNING, "kubelet", by_hand=True)
 def setting_overridden(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     """A flag or a drop-in beats another value of a CPU or memory setting, so editing that one does nothing. It is info
     where the winner is one that `converge` writes, on a host that it has converged."""
     settings = kubelet.configured
-    losers = [(field, origin) for field in FIELDS if field not in _NOT_OURS for origin in _losers(settings, field)]
+    judged = [field for field in FIELDS if field not in (*_NOT_OURS, *_UNRELATED)]
+    losers = [(field, origin) for field in judged for origin in _losers(settings, field)]
     if not losers:
         context.require_whole(KUBELET_CONFIG)
         context.require_whole(KUBELET_STATE)
@@ -81,7 +87,7 @@ def setting_overridden(context: AuditContext, kubelet: Kubelet) -> Problem | Non
     )
 
 
-@check("setting-misspelt", WARNING, "kubelet")
+@check("setting-misspelt", WARNING, "kubelet", by_hand=True)
 def setting_misspelt(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     """A kubelet file has a key that is nearly a CPU or memory setting. Keys are case-sensitive, and the kubelet skips
     those that it does not know."""

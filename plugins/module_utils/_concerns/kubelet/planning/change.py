@@ -5,30 +5,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
-from ...._core.allocatable import allocatable
+from ...._core.allocatable import NO_EVICTION, evicts_for_memory
 from ...._core.changes import SETTING, Change
 from ...._core.errors import Refusal
-from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
 from ...._core.host import Host
-from ...._core.kubelet.checkpoints import Invalid, invalid_checkpoints
-from ...._core.kubelet.fields import FIELDS, MANAGED, same
+from ...._core.kubelet.checkpoints import deleted_checkpoints, invalid_checkpoints
+from ...._core.kubelet.fields import FIELDS, MANAGED, check_shapes, same
 from ...._core.kubelet.merge import differences
 from ...._core.kubelet.state import Kubelet, Settings
-from ...._core.pods import GUARANTEED
-from ...._core.steps import KUBELET_RESTART, MOVED, OVERRIDE_OWNER, POD_DISRUPTION, AffectedPod
+from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER, POD_DISRUPTION
 from ...._platforms.registry import BY_NAME
 from ...._system.files import file_changes
 from ...._system.machine import Machine, decode
 from ..changing import journal
 from ..reading.locate import JOURNAL, PATHS_VERSION, SAVED_PATHS, reread, unknown_layout
 from ..reading.version import with_version
+from ..refusals.predict import Prediction, setting_refusals
+from ..refusals.start import Start
+from . import disruption
 from .edit import Preview, Texts, edited
 from .placement import place
 from .plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
 from .request import Request, wanted_fields
-from .validate import setting_refusals
 
 
 class Baseline:
@@ -38,6 +38,8 @@ class Baseline:
         self.interrupted = journal.load(machine)
         self.machine = Preview(machine, self.interrupted.old_files(machine)) if self.interrupted else machine
         self.kubelet = reread(self.machine, kubelet) if self.interrupted else kubelet
+        for source in self.kubelet.sources:
+            check_shapes(source.fields, source.path)  # Editing relies on them.
 
 
 def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Request) -> KubeletPlan:
@@ -60,15 +62,19 @@ def plan_files(
     after = reread(Preview(base.machine, texts), kubelet)
     settings = after.configured
     _check_wins(settings, wanted or {})
-    _validate(machine, host, after)
+    warnings = _validate(machine, host, kubelet, after)
+    if not evicts_for_memory(settings):
+        warnings.append(NO_EVICTION)
     invalid = invalid_checkpoints(settings, kubelet, host.topology, host.memory)
     written = file_changes(base.machine, dict(texts))
     staged = not (base.interrupted and base.interrupted.restarts) and _is_idle(machine, kubelet)
     restarts = not staged and bool(invalid or base.interrupted or differences(kubelet.settings, settings))
-    affected = _moved(host, invalid) + _displaced(host, kubelet.settings, settings)
+    affected = disruption.Disruption()
+    if restarts or staged:
+        affected = disruption.predict(host, kubelet, settings, [*invalid, *deleted_checkpoints(kubelet)])
     needs = {
         KUBELET_RESTART: restarts,
-        POD_DISRUPTION: affected or any(each.pods for each in invalid),
+        POD_DISRUPTION: affected.harmed,
         OVERRIDE_OWNER: kubelet.owner and (written or base.interrupted),
     }
     changes = [*written, *_setting_changes(kubelet.configured, settings)]
@@ -83,8 +89,8 @@ def plan_files(
         staged,
         tuple(changes),
         needs=tuple(consent for consent, needed in needs.items() if needed),
-        affected_pods=tuple(affected),
-        warnings=tuple(_caveats(kubelet, [change.target for change in written])) if wanted else (),
+        affected_pods=(*affected.harmed, *affected.pinned),
+        warnings=(*warnings, *_caveats(kubelet, [change.target for change in written])) if wanted else (),
     )
 
 
@@ -103,16 +109,21 @@ def _check_wins(settings: Settings, wanted: dict[str, object]) -> None:
         )
 
 
-def _validate(machine: Machine, host: Host, kubelet: Kubelet) -> None:
-    settings = kubelet.configured
-    # Only these depend on the version, and a running kubelet vouches for those that it has.
-    versioned = [name for name in ("cpuManagerPolicyOptions", "cpuCFSQuotaPeriod") if settings.values.get(name)]
-    if versioned and (not kubelet.running or {*versioned, "featureGates"} & {*differences(kubelet.running, settings)}):
-        kubelet = with_version(machine, kubelet)
-    objections = setting_refusals(settings, kubelet, host.topology, host.memory, host.cgroups)
-    if objections:
-        reasons = " ".join(f"{each.message} {each.fix}" for each in objections)
+def _validate(machine: Machine, host: Host, unedited: Kubelet, kubelet: Kubelet) -> list[str]:
+    """Returns what could not be checked."""
+
+    def predict(candidate: Kubelet) -> Prediction:
+        return setting_refusals(
+            Start(kubelet.configured, candidate, host.topology, host.memory, host.cgroups), unedited
+        )
+
+    prediction = predict(kubelet)
+    if prediction.doubts:  # Running the program for its version is slow.
+        prediction = predict(with_version(machine, kubelet))
+    if prediction.fatal:
+        reasons = " ".join(map(str, prediction.fatal))
         raise Refusal(f"Nothing was changed: the kubelet would not start. {reasons}")
+    return [f"The kubelet's version is unknown, and some would not start: {each}" for each in prediction.doubts]
 
 
 def _is_idle(machine: Machine, kubelet: Kubelet) -> bool:
@@ -131,30 +142,6 @@ def _setting_changes(before: Settings, after: Settings) -> Iterator[Change]:
     for name in differences(before, after):
         if name in MANAGED:
             yield Change(SETTING, name, as_json(before, name), as_json(after, name))
-
-
-def _moved(host: Host, invalid: Sequence[Invalid]) -> list[AffectedPod]:
-    pods = {pod.uid: pod for pod in host.pods or ()}
-    moved = {}
-    for checkpoint in invalid:
-        guaranteed = [uid for uid, pod in pods.items() if pod.qos == GUARANTEED]
-        for uid in guaranteed if checkpoint.pods is None else checkpoint.pods:
-            namespace, name = (pods[uid].namespace, pods[uid].name) if uid in pods else ("", uid)
-            moved[uid] = AffectedPod(namespace, name, MOVED, f"its assignments in {checkpoint.path} are discarded")
-    return list(moved.values())
-
-
-def _displaced(host: Host, before: Settings, after: Settings) -> list[AffectedPod]:
-    if host.memory is None:
-        return []
-    old, new = (allocatable(each, host.topology, host.memory) for each in (before, after))
-    if not new.is_below(old):
-        return []
-    if shortfall := static_pods_shortfall(host.pod_specs, new.millicores, new.memory):
-        raise Refusal(
-            f"Nothing was changed: {shortfall.rstrip('.')}. Reserve less, or lower the static pods' requests."
-        )
-    return pods_that_will_not_fit(host.pod_specs, new.millicores, new.memory)
 
 
 def _caveats(kubelet: Kubelet, paths: Collection[str]) -> Iterator[str]:

@@ -6,19 +6,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._core.allocatable import Allocatable, allocatable
+from ...._core.allocatable import Allocatable, reported
 from ...._core.audit_context import AuditContext
 from ...._core.errors import Refusal
 from ...._core.fit import pods_that_will_not_fit
 from ...._core.host import Host
 from ...._core.kubelet.state import Settings
 from ...._core.steps import AffectedPod
+from ..explanation import explained
+from .memory import system_memory
 from .request import Request, wanted_fields
 
 
 def with_allocatable(context: AuditContext) -> AuditContext:
     host, kubelet = context.host, context.host.kubelet
-    request = Request(context.layout.reserved, context.declaration.platform_memory)
+    request = Request(context.layout.reserved, system_memory(host, context.declaration))
     current = _allocatable(host, kubelet.settings) if kubelet else None
     planned = _allocatable(host, kubelet.configured if kubelet else Settings(), request)
     will_not_fit = _shown_not_to_fit(host, planned) if current and planned and planned.is_below(current) else ()
@@ -32,9 +34,10 @@ def _shown_not_to_fit(host: Host, planned: Allocatable) -> list[AffectedPod]:
 
 
 def _allocatable(host: Host, settings: Settings, request: Request | None = None) -> Allocatable | None:
-    """With a request, as it would be once the kubelet has that."""
+    """With a request, as it would be once the kubelet has that. Without, as the Node has it, where that is known."""
+    offered = None if request else reported(host.node)
     try:
         wanted = wanted_fields(request, settings, host.topology, host.memory) if request else {}
-        return allocatable(Settings({**settings.values, **wanted}), host.topology, host.memory) if host.memory else None
+        return explained(settings.with_values(wanted), host.topology, host.memory, offered) if host.memory else offered
     except Refusal:
-        return None  # `kubelet-will-not-start` names the value that cannot be read.
+        return offered  # `kubelet-will-not-start` names the value that cannot be read.

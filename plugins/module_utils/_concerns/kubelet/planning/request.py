@@ -14,10 +14,10 @@ from ...._core.allocatable import withheld_memory
 from ...._core.cpuset import CpuSet
 from ...._core.errors import Refusal, quoted
 from ...._core.kubelet.fields import MANAGED, as_boolean, node_limits, same
-from ...._core.kubelet.state import STRICT_RESERVATION, Settings
+from ...._core.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
 from ...._core.quantity import format_bytes
 from ...._core.topology import Memory, Topology
-from .validate import POLICIES, RESERVED_CGROUPS, is_enforced
+from ..refusals.values import CHOICES
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ def read_request(args: Mapping[str, Any]) -> Request:
         cpus=given("reserved_cpus", inputs.cpu_list),
         memory=given("reserved_memory", lambda value, name: inputs.per_node(value, name, inputs.memory)),
         policies={
-            name: inputs.choice(args[option], option, POLICIES[name])
+            name: inputs.choice(args[option], option, CHOICES[name])
             for option, name in _POLICY_OPTIONS.items()
             if args.get(option) is not None
         },
@@ -67,7 +67,7 @@ def wanted_fields(request: Request, current: Settings, topology: Topology, memor
         _check_cpus(request.cpus, topology)
         values["reservedSystemCPUs"] = str(request.cpus) or None
     for name, level in RESERVED_CGROUPS.items():
-        if request.cpus and not is_enforced(current, level):  # It does nothing, but the kubelet rejects the pair.
+        if request.cpus and not current.enforces(level):  # It does nothing, but the kubelet rejects the pair.
             values[name] = None
     if request.memory is not None:
         total = request.memory if isinstance(request.memory, int) else sum(request.memory.values())
@@ -75,7 +75,7 @@ def wanted_fields(request: Request, current: Settings, topology: Topology, memor
     if request.cfs_quota is not None:
         values["cpuCFSQuota"] = request.cfs_quota
     values["cpuManagerPolicyOptions"] = _policy_options(request, current) or None
-    settings = Settings(values)
+    settings = current.with_values(values)
     if settings.memory_policy == "Static" and memory:
         values["reservedMemory"] = _reserved_memory(request, settings, topology, withheld_memory(settings, memory))
     return {name: values.get(name) for name in MANAGED if not same(name, values.get(name), current.values.get(name))}
@@ -106,22 +106,20 @@ def _policy_options(request: Request, current: Settings) -> dict[str, Any]:
 
 
 def _reserved_memory(request: Request, settings: Settings, topology: Topology, required: int) -> list[dict[str, Any]]:
-    """Entries that add up to `required`. Those for huge pages stay."""
+    """Entries that add up to `required`. The Static policy takes none for huge pages."""
     limits = node_limits(settings.values.get("reservedMemory"))
-    held = {node: amount for node, resource, amount in limits if resource == "memory"}
+    shares = {node: amount for node, resource, amount in limits if resource == "memory"}
     asked = request.memory if isinstance(request.memory, Mapping) else {}
-    if sum(held.values()) != required or any(held.get(node, 0) < amount for node, amount in asked.items()):
-        held = _shares(asked or held or {min(topology.nodes_with_cpus, default=0): 0}, required)
-    by_node = {node: {"memory": format_bytes(amount)} for node, amount in held.items() if amount}
-    for node, resource, amount in limits:
-        if resource != "memory":
-            by_node.setdefault(node, {})[resource] = format_bytes(amount)
-    return [{"numaNode": node, "limits": by_node[node]} for node in sorted(by_node)]
+    if sum(shares.values()) != required or any(shares.get(node, 0) < amount for node, amount in asked.items()):
+        shares = spread(asked or shares or {min(topology.nodes_with_cpus, default=0): 0}, required)
+    return [
+        {"numaNode": node, "limits": {"memory": format_bytes(shares[node])}} for node in sorted(shares) if shares[node]
+    ]
 
 
-def _shares(base: Mapping[int, int], total: int) -> dict[int, int]:
+def spread(base: Mapping[int, int], total: int) -> dict[int, int]:
     """Each node's amount plus an equal part of the difference; the remainder goes to the first."""
     part, remainder = divmod(total - sum(base.values()), len(base))
     if min(base.values()) + part < 0:
-        return _shares(dict.fromkeys(base, 0), total)
+        return spread(dict.fromkeys(base, 0), total)
     return {node: amount + part + (remainder if node == min(base) else 0) for node, amount in base.items()}

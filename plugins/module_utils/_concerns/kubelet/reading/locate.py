@@ -21,12 +21,14 @@ from ...._system import record, stored, systemd
 from ...._system.machine import Machine
 from ...._system.unit_command import Command, read_command, variables
 from . import effect, sources
+from .preconditions import read_preconditions
 from .process import age, find_process
 from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
 SAVED_PATHS = f"{record.FOLDER}/kubelet-paths.json"  # So that every later run understands the layout too.
 PATHS_VERSION = 1
+_PROVEN_SECONDS = 120  # A kubelet that rejects something exits well before.
 _UNIT_WORDS = {"kube", *(each.name for each in PLATFORMS if each.markers)}
 
 
@@ -116,6 +118,8 @@ def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, 
         drop_ins_enabled=not last_flag(flagged, "config-dir") or DROP_IN_SWITCH in variables(machine, command),
     )
     kubelet = _with_files(machine, kubelet, flagged)
+    if machine.live and kubelet.eviction_depends_on_version:
+        kubelet = _with_files(machine, with_version(machine, kubelet), flagged)
     in_force = [started_with] if started_with else kubelet.sources
     kubelet = replace(
         kubelet,
@@ -123,7 +127,8 @@ def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, 
         kubeconfig=last_flag(in_force, "kubeconfig"),
         node_name=(last_flag(in_force, "hostname-override") or "").lower() or None,
     )
-    kubelet = with_checkpoints(machine, kubelet)
+    found = read_preconditions(machine, kubelet, command.hooks, checkpoint_paths(kubelet))
+    kubelet = with_checkpoints(machine, replace(kubelet, preconditions=found))
     if kubelet.cpu_checkpoint and not kubelet.cpu_checkpoint.checksum_matches and machine.live:
         kubelet = with_version(machine, kubelet)  # Only the version tells damage from another algorithm.
     kubelet = replace(kubelet, initialised=_is_initialised(machine, kubelet))
@@ -150,7 +155,7 @@ def _with_files(machine: Machine, kubelet: Kubelet, flagged: list[Source]) -> Ku
     return replace(
         kubelet,
         sources=tuple(found),
-        configured=merge(found),
+        configured=merge(found, kubelet.version),
         unknown_keys=unknown_keys(found),
         faults=tuple(sources.file_faults(machine, platform, found)),
     )
@@ -171,19 +176,22 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
             last_flag([started_with], flag) != last_flag(kubelet.sources, flag) for flag in ("config", "config-dir")
         ):
             files = sources.with_documents(machine, BY_NAME[kubelet.distribution], [started_with], kubelet.paths)[:-1]
-    running = merge([*files, started_with]) if started_with else kubelet.configured
-    if _may_have_changed(machine, files, pid):
+    running = merge([*files, started_with], kubelet.version) if started_with else kubelet.configured
+    edited = _may_have_changed(machine, files, pid)
+    if edited:
         running = _corrected(machine, kubelet, pid, running, started_with)
     changed = differences(running, kubelet.configured)
     # The files explain a flag better than /proc does.
     origins = {name: found for name, found in kubelet.configured.origins.items() if name not in changed}
-    running = Settings(running.values, {**running.origins, **origins})
+    running = replace(running, origins={**running.origins, **origins})
     pending = [
         f"{kubelet.configured.where(name)} is {_shown(name, kubelet.configured)}, but the kubelet runs with "
         f"{_shown(name, running)}"
         for name in changed
     ]
-    return replace(kubelet, running=running, restart_pending=(*pending, *_other_flags(kubelet, started_with)))
+    pending += _other_flags(kubelet, started_with)
+    proven = not edited and not pending and (age(machine, pid) or 0) > _PROVEN_SECONDS
+    return replace(kubelet, running=running, restart_pending=tuple(pending), proven=proven)
 
 
 def _may_have_changed(machine: Machine, files: Sequence[Source], pid: int) -> bool:
@@ -208,8 +216,8 @@ def _corrected(
         certain |= {"systemReserved", "kubeReserved", "reservedSystemCPUs"}
     seen = {name: value for name, value in seen.items() if name not in certain}
     seen = {name: value for name, value in seen.items() if not same(name, value, running.values.get(name))}
-    values = {name: value for name, value in {**running.values, **seen}.items() if value is not None}
-    return Settings(values, {**running.origins, **{name: (Origin(f"/proc/{pid}", seen[name]),) for name in seen}})
+    origins = {name: (Origin(f"/proc/{pid}", seen[name]),) for name in seen}
+    return replace(running.with_values(seen), origins={**running.origins, **origins})
 
 
 def _shown(name: str, settings: Settings) -> str:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from ...._core.kubelet.fields import check_shapes
 from ...._core.kubelet.merge import last_flag
 from ...._core.kubelet.state import (
     CONFIG,
@@ -79,11 +78,14 @@ def file_faults(machine: Machine, platform: Platform, sources: Sequence[Source])
     if folder and not platform.makes_drop_in_folder and not machine.is_folder(_absolute(folder)):
         yield folder, "is named by --config-dir, but is not a folder"
     for source in sources:
-        if source.kind == DROP_IN and machine.exists(source.path):
-            if (source.fields.get("apiVersion"), source.fields.get("kind")) != (API_VERSION, KIND):
-                yield source.path, f"lacks apiVersion: {API_VERSION} or kind: {KIND}"
-        elif source.kind == CONFIG and not source.fields and machine.exists(source.path):
+        if source.has_flags or not machine.exists(source.path):
+            continue
+        header = {"apiVersion": API_VERSION, "kind": KIND}
+        is_whole = machine.live or source.kind == DROP_IN  # A copied main file may be an excerpt.
+        if source.kind == CONFIG and not source.fields:
             yield source.path, "is empty"
+        elif any(source.fields.get(key) != header[key] for key in header if is_whole or key in source.fields):
+            yield source.path, f"lacks apiVersion: {API_VERSION} or kind: {KIND}"
 
 
 def _absolute(path: str) -> str:
@@ -93,7 +95,6 @@ def _absolute(path: str) -> str:
 def _document(machine: Machine, kind: str, path: str, generated: bool) -> Source:
     text = machine.read(path)
     fields = document.parse(text, path) if text else {}
-    check_shapes(fields, path)
     return Source(kind, path, fields=fields, generated=generated)
 
 

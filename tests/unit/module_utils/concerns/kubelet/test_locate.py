@@ -3,9 +3,10 @@ import time
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.validate import start_refusals
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading import locate
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading.locate import read_kubelet
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.predict import start_refusals
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.start import Start
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._system.sysfs import read_topology
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, UNIT, KubeletHost, cpu_state, kubeadm_files
@@ -155,4 +156,6 @@ def test_an_unreadable_file_is_named_and_never_taken_for_an_absent_kubelet(tree,
 def test_early_drop_ins_need_their_variable(tree, line, starts):
     unit = f"[Service]\n{line}\nExecStart=/usr/bin/kubelet --config-dir=/etc/k\n"
     kubelet = replace(KubeletHost(tree, {UNIT: unit, "/etc/k/a.conf": HEAD}).kubelet, version=(1, 29, 0))
-    assert (not start_refusals(kubelet.configured, kubelet, read_topology(tree.machine()), None, None)) == starts
+    assert (
+        not start_refusals(Start(kubelet.configured, kubelet, read_topology(tree.machine()), None, None)).fatal
+    ) == starts

@@ -74,8 +74,7 @@ def test_a_percentage_is_a_float32():
             "",
             "--memory-manager-policy=Static --reserved-memory=1:memory=100Mi,hugepages-1Gi=1Gi",
             {"reserved_memory": "1Gi"},
-            "--memory-manager-policy=Static --reserved-memory=1:memory=1124Mi,hugepages-1Gi=1Gi "
-            "--system-reserved=memory=1Gi",
+            "--memory-manager-policy=Static --reserved-memory=1:memory=1124Mi --system-reserved=memory=1Gi",
         ),
     ],
 )

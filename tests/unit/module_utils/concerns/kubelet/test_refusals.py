@@ -1,11 +1,20 @@
 import json
+from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.validate import start_refusals
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.predict import start_refusals
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.start import Start
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import Cgroups, Cpuset
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.checkpoints import parse_cpu, parse_memory
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.merge import merge
+from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.schema import KNOWN_KEYS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import (
+    CONFIG,
+    Kubelet,
+    Preconditions,
+    Source,
+)
 from ansible_collections.coresplit.aio.plugins.module_utils._core.platform import Traits
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory, Topology
 from hypothesis import given
@@ -17,6 +26,7 @@ TOPOLOGY = Topology(CPUS, CPUS, (), {0: CPUS})
 MEMORY = Memory(16 << 30, node_totals={0: 16 << 30})
 STATIC = {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0-1"}
 STRICT = {**STATIC, "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
+HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 ALPHA = {"featureGates": {"CPUManagerPolicyAlphaOptions": True}}
 # Written by real kubelets.
 REAL_CHECKPOINTS = [
@@ -27,11 +37,18 @@ REAL_CHECKPOINTS = [
 ]
 
 
-def objections(values, minor=34, cgroups="v2", **found):
-    settings = Settings(values)
-    kubelet = Kubelet("kubeadm", minor and (1, minor, 0), None, "kubelet.service", settings, None, **found)
+def predict(values, minor=34, cgroups="v2", topology=TOPOLOGY, running=None, **found):
+    sources = (Source(CONFIG, "config.yaml", fields={**HEADER, **values}),)
+    settings = merge(sources)
+    kubelet = Kubelet("kubeadm", minor and (1, minor, 0), None, "kubelet.service", settings, None, sources=sources)
+    if running is not None:
+        kubelet = replace(kubelet, pid=7, running=merge([replace(sources[0], fields=running)]))
     tree = Cgroups(cgroups, None, (), dict.fromkeys(["/", "/system.slice"], Cpuset(CPUS, CPUS)))
-    return " ".join(f"{each.message} {each.fix}" for each in start_refusals(settings, kubelet, TOPOLOGY, MEMORY, tree))
+    return start_refusals(Start(settings, replace(kubelet, **found), topology, MEMORY, tree))
+
+
+def objections(*arguments, **found):
+    return " ".join(map(str, predict(*arguments, **found).fatal))
 
 
 def options(*names, **others):
@@ -50,7 +67,7 @@ def per_node(*entries, policy="Static"):
         ({**STATIC, "kubeReservedCgroup": "/system.slice"}, "cannot be set beside"),
         ({"reservedSystemCPUs": "0, 1"}, "numbers and ranges only"),
         ({"reservedSystemCPUs": "0-7:2/4"}, "numbers and ranges only"),
-        ({"reservedSystemCPUs": 0}, "numbers and ranges only"),
+        ({"reservedSystemCPUs": 0}, "Make it text, quoted"),
         ({"reservedSystemCPUs": "3-1"}, "backward"),
         ({"reservedSystemCPUs": "8"}, "not online"),
         ({"cpuManagerPolicy": "static"}, "no CPU is reserved"),
@@ -70,7 +87,7 @@ def per_node(*entries, policy="Static"):
         ({"enforceNodeAllocatable": ["none", "pods"]}, "none beside"),
         ({"cgroupsPerQOS": False}, "is not empty"),
         ({"systemReserved": {"cpu": "-1"}}, "zero or more"),
-        ({"systemReserved": {"cpu": 1}}, "as a number"),
+        ({"systemReserved": {"cpu": 1}}, "Make it a map of texts"),
         ({"systemReserved": {"memory": "1GB"}}, "not a Kubernetes quantity"),
         ({"systemReserved": {"cpu": "5"}, "kubeReserved": {"cpu": "3500m"}}, "8.5 CPUs"),
         ({"kubeReserved": {"memory": "16Gi"}}, "Reserve less"),
@@ -81,8 +98,14 @@ def per_node(*entries, policy="Static"):
         (per_node((0, "1Mi"), (0, "1Mi"), policy="None"), "twice"),
         ({"cpuCFSQuotaPeriod": "10ms"}, "CustomCPUCFSQuotaPeriod"),
         ({"cpuCFSQuotaPeriod": "2s"}, "1ms to 1s"),
+        ({"kubeReserved": "none"}, "kubeReserved in config.yaml has the wrong type"),
+        ({"reservedMemory": [{"numaNode": "0"}]}, "Make it a list of numaNode and limits"),
+        ({"cgroupRoot": "/system.slice", "cgroupDriver": "systemd"}, 'reads as "/system.slice.slice"'),
+        ({"enforceNodeAllocatable": ["kube-reserved", "kube-reserved-compressible"]}, "has both"),
         ({"cgroupRoot": "/k8sinfra"}, "does not exist"),
         ({"systemCgroups": "/system.slice"}, "without cgroupRoot"),
+        ({"containerLogMonitorInterval": "1s"}, "3s or more"),
+        ({"maxParallelImagePulls": 0}, "1 or more"),
     ],
 )
 def test_refusals(values, words):
@@ -96,7 +119,7 @@ def test_refusals(values, words):
         (STRICT, 32, "v2", False),
         ({**STRICT, **ALPHA}, 32, "v2", True),
         (STRICT, 33, "v2", True),
-        (STRICT, None, "v2", True),
+        (STRICT, 17, "v2", False),
         (options("newer-than-us"), 37, "v2", True),
         ({"cpuCFSQuotaPeriod": "10ms"}, 36, "v2", True),
         ({"cpuCFSQuotaPeriod": "0.1s", "cgroupRoot": "/system", **per_node((0, "100Mi"))}, 34, "v1", True),
@@ -106,6 +129,70 @@ def test_refusals(values, words):
 )
 def test_what_depends_on_the_version(values, minor, cgroups, starts):
     assert (not objections(values, minor, cgroups)) == starts
+
+
+@pytest.mark.parametrize(
+    ("values", "fatal", "doubted"),
+    [
+        (STATIC, False, False),
+        (STRICT, False, True),
+        ({"cpuCFSQuotaPeriod": "10ms"}, False, True),
+        (options("align-by-socket", featureGates={}), True, False),  # Unknown at first, and gated ever since.
+        ({"cpuCFSQuotaPeriod": "10ms", "featureGates": {"CustomCPUCFSQuotaPeriod": False}}, True, False),
+    ],
+)
+def test_with_no_version_only_what_every_release_rejects_is_fatal(values, fatal, doubted):
+    prediction = predict(values, None, running=values)
+    assert (bool(prediction.fatal), bool(prediction.doubts)) == (fatal, doubted)
+
+
+def test_a_running_kubelet_of_unknown_version_shows_that_it_takes_cgroup_v1():
+    assert predict({}, None, "v1").doubts
+    assert not predict({}, None, "v1", running={}).doubts
+
+
+def test_a_proven_kubelet_outranks_our_rules_for_its_own_settings_only():
+    patched, swap = options("vendor-option"), Preconditions(swap=("/swap.img",))
+    assert "vendor-option" in objections(patched, running=patched)
+    assert not objections(patched, running=patched, proven=True)
+    assert "another" in objections(options("vendor-option", "another"), running=patched, proven=True)
+    assert "swap on" in objections(patched, running=patched, proven=True, preconditions=swap)
+
+
+@pytest.mark.parametrize(
+    ("values", "shared", "invalid"),
+    [(STATIC, "2-7", False), ({**STATIC, "reservedSystemCPUs": "0-2"}, "2-7", True), (STATIC, "2-6", True)],
+)
+def test_a_proven_kubelet_keeps_its_checkpoint_until_the_settings_or_cpus_change(values, shared, invalid):
+    checkpoint = parse_cpu(cpu_state("static", shared, abc="0-1"), "state")
+    assert bool(objections(values, running=STATIC, proven=True, cpu_checkpoint=checkpoint)) == invalid
+
+
+@pytest.mark.parametrize(("limit", "starts"), [(None, False), ("8", False), ("16", True)])
+def test_the_topology_manager_takes_eight_nodes_unless_told(limit, starts):
+    values = {
+        "topologyManagerPolicy": "best-effort",
+        "topologyManagerPolicyOptions": {"max-allowable-numa-nodes": limit},
+    }
+    many = replace(TOPOLOGY, nodes=dict.fromkeys(range(9), CPUS))
+    assert (not objections(values, topology=many)) == starts
+
+
+def test_a_capture_s_redacted_values_are_not_judged_and_a_wrong_one_is_not_quoted():
+    assert not objections(dict.fromkeys(("maxPods", "hairpinMode", "failSwapOn", "evictionSoft"), "redacted"))
+    assert "hunter2" not in objections({"staticPodURLHeader": "Bearer hunter2"}) != ""
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", "1", "-1", "5%", "1Gi", "static", "Static", "/"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["cpu", "memory", "limits", 0]), inner),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(st.sampled_from(sorted(KNOWN_KEYS)), VALUES, max_size=12))
+def test_any_file_is_judged(values):
+    assert all(each.message for each in predict(values, cpu_checkpoint=parse_cpu(cpu_state(), "state")).fatal)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +209,7 @@ def test_what_depends_on_the_version(values, minor, cgroups, starts):
         (STRICT, cpu_state("static", "4-7"), "covers CPUs 4-7"),
         ({}, REAL_CHECKPOINTS[0].replace("135", "136"), "checksum is wrong"),
         ({}, "[]", "corrupt"),
+        (STRICT, cpu_state("static", "", abc="2-7"), "leaves no CPU shared"),
     ],
 )
 def test_cpu_checkpoints(values, text, words):

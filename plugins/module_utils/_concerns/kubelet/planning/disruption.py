@@ -1,0 +1,81 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a kubelet restart does to the running pods."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...._core.allocatable import allocatable, reported, reserved_cpus
+from ...._core.cpuset import NO_CPUS
+from ...._core.errors import Refusal
+from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
+from ...._core.host import Host
+from ...._core.kubelet.checkpoints import Invalid
+from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.pods import GUARANTEED
+from ...._core.steps import MOVED, AffectedPod
+from ...._core.wording import counted
+from .admission import exclusive_sizes, turned_away
+
+
+@dataclass(frozen=True)
+class Disruption:
+    harmed: tuple[AffectedPod, ...] = ()  # They may be failed, or lose CPUs or memory that were theirs alone.
+    pinned: tuple[AffectedPod, ...] = ()  # They shared CPUs, and the static policy moves them. That takes no consent.
+
+
+def predict(host: Host, kubelet: Kubelet, settings: Settings, discarded: Sequence[Invalid]) -> Disruption:
+    """For a start with `settings`, without the `discarded` checkpoints. Each pod is listed once, for the worst."""
+    paths = [each.path for each in discarded]
+    harmed = [*_displaced(host, kubelet, settings), *turned_away(host, kubelet, settings, paths)]
+    worst: dict[tuple[str, str], AffectedPod] = {}
+    for pod in (*harmed, *_unpinned(host, discarded)):
+        worst.setdefault((pod.namespace, pod.name), pod)
+    starts_afresh = kubelet.cpu_checkpoint is None or kubelet.cpu_checkpoint.path in paths
+    pinned = _pinned(host, settings) if starts_afresh and settings.cpu_policy == "static" else []
+    return Disruption(tuple(worst.values()), tuple(pod for pod in pinned if (pod.namespace, pod.name) not in worst))
+
+
+def _displaced(host: Host, kubelet: Kubelet, settings: Settings) -> list[AffectedPod]:
+    if host.memory is None:
+        return []
+    old, new = (allocatable(each, host.topology, host.memory) for each in (kubelet.settings, settings))
+    if not new.is_below(old) and not new.is_below(reported(host.node) or old):
+        return []
+    if not new.memory:
+        raise Refusal("Nothing was changed: reservations and huge pages would leave pods no memory. Reserve less.")
+    if shortfall := static_pods_shortfall(host.pod_specs, new.millicores, new.memory):
+        raise Refusal(
+            f"Nothing was changed: {shortfall.rstrip('.')}. Reserve less, or lower the static pods' requests."
+        )
+    return pods_that_will_not_fit(host.pod_specs, new.millicores, new.memory)
+
+
+def _unpinned(host: Host, discarded: Sequence[Invalid]) -> list[AffectedPod]:
+    names = {pod.uid: (pod.namespace, pod.name) for pod in host.pods or ()}
+    guaranteed = [pod.uid for pod in host.pods or () if pod.qos == GUARANTEED]
+    return [
+        AffectedPod(*names.get(uid, ("", uid)), MOVED, f"its assignments in {checkpoint.path} are discarded")
+        for checkpoint in discarded
+        for uid in (guaranteed if checkpoint.pods is None else checkpoint.pods)
+    ]
+
+
+def _pinned(host: Host, settings: Settings) -> list[AffectedPod]:
+    specs = {spec.uid: spec for spec in host.pod_specs}
+    running = [pod for pod in host.pods or () if pod.containers]
+    sizes = {pod.uid: exclusive_sizes(pod, specs.get(pod.uid)) for pod in running}
+    pool = host.topology.online - (reserved_cpus(settings, host.topology) if settings.strict_reservation else NO_CPUS)
+    shrinks = any(each != [] for each in sizes.values())
+    moved = []
+    for pod in running:
+        if (own := sizes[pod.uid]) != []:
+            detail = f"to {counted(sum(own), 'exclusive CPU')}" if own else "perhaps to exclusive CPUs"
+        elif shrinks or any(each.cpus != pool for each in pod.containers if not each.sandbox):
+            detail = f"to the shared pool: CPUs {pool}" + (", less the exclusive ones" if shrinks else "")
+        else:
+            continue
+        moved.append(AffectedPod(pod.namespace, pod.name, MOVED, detail))
+    return moved
