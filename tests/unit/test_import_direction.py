@@ -47,6 +47,16 @@ def test_a_layer_imports_only_from_below(layer):
     assert not upward
 
 
+def test_the_engine_names_no_concern():
+    folders = {path.name for path in (UTILS / "_concerns").iterdir() if (path / "concern.py").exists()}
+    sources = [path.read_text() for path in (UTILS / "_boot.py", *(UTILS / "_engine").glob("*.py"))]
+    named = re.findall(r"_concerns\.(\w+)|_concerns import (.*)", "".join(sources))
+    imported = {word for match in named for word in re.findall(r"\w+", " ".join(match))}
+    assert "kubelet" in folders
+    assert "registry" in imported
+    assert not imported & folders
+
+
 def test_every_file_is_in_a_layer():
     assert {name.split("/")[0] for name in FILES} == set(LEVELS)
 

@@ -1,9 +1,10 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils import _boot
-from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset, state
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
+from support.cases import audit
 from support.kernels import Kernel
 
 
@@ -58,3 +59,36 @@ def test_a_label_that_the_node_has_taken_over_leaves_the_record(kernel):
 def test_an_unknown_key_is_refused(kernel):
     with pytest.raises(Refusal, match='unknown key "platform_core"'):
         call(state, kernel, declaration={"platform_core": 1})
+
+
+def test_a_narrow_run_keeps_the_rest_of_the_record_and_of_the_boot_services_job(kernel):
+    call(state, kernel, declaration={"platform_cpus": "0-1", "cfs_quota": "disabled"})
+    (step,) = (
+        step
+        for step in audit(kernel.root, only=["irqs"], platform_cpus="0-3", cfs_quota="enabled")["steps"]
+        if step["stage"] == "state"
+    )
+    call(state, kernel, **step["args"])
+
+    saved = record.load(kernel)
+    assert saved.applied.options["cfs_quota"] == "disabled"
+    assert {area: saved.kept[area].layout["platform"] for area in ("daemons", "irqs")} == {
+        "daemons": "0-1",
+        "irqs": "0-3",
+    }
+    assert _boot.run(kernel, ["daemons"]) == 0
+    assert kernel.cpus("/init.scope") == "0-1"
+
+
+def test_a_fault_in_one_area_fails_the_unit_and_the_later_areas_are_still_applied(kernel, tree, capsys):
+    call(state, kernel, declaration={"platform_cpus": "0-1"})
+    tree.write("/proc/irq/default_smp_affinity", "ff\n")
+
+    def refuse(command):
+        raise Failure("systemd does not answer.")
+
+    kernel.respond = refuse
+
+    assert _boot.run(kernel, ["daemons", "irqs"]) == 1
+    assert "systemd does not answer" in "".join(capsys.readouterr())
+    assert int(tree.read("/proc/irq/default_smp_affinity"), 16) == 0b11
