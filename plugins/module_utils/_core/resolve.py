@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import inputs
+from .cpuset import CpuSet
 from .declaration import (
     AREAS,
     OPENSTACK_LABEL,
@@ -22,6 +23,7 @@ from .errors import Refusal
 from .host import Applied, Host
 from .layout import FUNCTIONS, Layout
 from .quantity import MI
+from .topology import Topology
 
 DECLARED = "declared"
 LAST_APPLIED = "last applied"
@@ -41,6 +43,8 @@ _DEFAULTS = {
     "manage": AREAS,
 }
 
+_CPU_OPTIONS = tuple(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cpus", "cores"))
+
 _Layers = list[tuple[str, Mapping[str, Any]]]
 
 
@@ -52,8 +56,10 @@ def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declarati
         (f"label {POLICY_LABEL}", _label_options(given, host)),
         *([(f"{own.title}'s files", read_options(own.declared, f"{own.title}'s "))] if own else []),
         (LAST_APPLIED, read_options(host.applied.options) if host.applied else {}),
-        ("running kubelet", _kubelet_options(host)),
-        (DEFAULT, {**_DEFAULTS, "platform_memory": _default_memory(host)}),
+    ]
+    layers += [
+        ("running kubelet", {**_kubelet_options(host), **_kubelet_layout(host, layers)}),
+        (DEFAULT, {**_DEFAULTS, **_small_host_layout(host.topology), "platform_memory": _default_memory(host)}),
     ]
     found = {function: _first(layers, f"{function}_cpus", f"{function}_cores") for function in FUNCTIONS}
     for name in ("allow_split_cores", "platform_memory", "cfs_quota", "exempt_units", "manage"):
@@ -110,6 +116,34 @@ def _kubelet_options(host: Host) -> dict[str, object]:
         "strict_reservation": settings.strict_reservation,
         "cfs_quota": with_quota if settings.cfs_quota else "disabled",
     }
+
+
+def _kubelet_layout(host: Host, stronger: _Layers) -> dict[str, object]:
+    """With no CPUs declared, what the kubelet reserves is the split that someone has already chosen."""
+    if host.kubelet is None or any(name in options for _source, options in stronger for name in _CPU_OPTIONS):
+        return {}
+    topology = host.topology
+    try:
+        reserved = host.kubelet.settings.reserved_cpus & topology.online
+    except Refusal:  # A finding reports it.
+        return {}
+    isolated = reserved & (topology.boot_isolated | topology.tickless)
+    if reserved in (isolated, topology.online):
+        return {}
+    splits = topology.split_cores(reserved - isolated) or topology.split_cores(isolated)
+    return {
+        "platform_cpus": reserved - isolated,
+        **({"isolated_cpus": isolated} if isolated else {}),
+        **({"allow_split_cores": True} if splits else {}),
+    }
+
+
+def _small_host_layout(topology: Topology) -> dict[str, object]:
+    """Where the usual default would leave no application CPU, the platform gets one CPU."""
+    if len(topology.online) > 2 and len(topology.cores) > 1:
+        return {}
+    first = CpuSet([min(topology.online)])
+    return {"platform_cpus": first, "allow_split_cores": bool(topology.split_cores(first))}
 
 
 def _default_memory(host: Host) -> int | None:

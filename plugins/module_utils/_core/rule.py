@@ -13,7 +13,7 @@ from .errors import Refusal
 from .host import Host
 from .layout import FUNCTIONS, Layout
 from .quantity import MI, format_bytes
-from .resolve import DECLARED
+from .resolve import DECLARED, DEFAULT
 from .topology import Core, Memory, Topology
 
 _DEFAULT_PLATFORM_CPUS = 2
@@ -28,12 +28,14 @@ def apply_rule(declaration: Declaration, host: Host, prefix: str = "") -> Layout
         *_list_faults(given, names, topology, declaration.allow_split_cores, prefix),
         *_memory_faults(declaration, host.memory, topology, prefix),
     )
-    held = {function: CpuSet.parse(cpus) for function, cpus in (host.applied.layout if host.applied else {}).items()}
-    placed = {**given, **_place_counts(declaration, names, topology, held, CpuSet.union(given.values()))}
+    recorded = {
+        function: CpuSet.parse(cpus) for function, cpus in (host.applied.layout if host.applied else {}).items()
+    }
+    placed = {**given, **_place_counts(declaration, names, topology, recorded, CpuSet.union(given.values()))}
     platform, application = placed["platform"], topology.online - CpuSet.union(placed.values())
     if not platform:
         _refuse(f"{names['platform']} gives the platform no CPU, and host daemons need one. Give it at least one core.")
-    if not application:
+    if not application and (len(topology.online) > 1 or declaration.sources.get("platform") != DEFAULT):
         takers = " and ".join(names[function] for function in FUNCTIONS if placed[function])
         _refuse(f"{takers} would leave no application CPU of the {len(topology.online)} online. Reserve fewer.")
     if declaration.cpu_manager_policy == "static":
@@ -96,17 +98,19 @@ def _memory_faults(declaration: Declaration, memory: Memory | None, topology: To
 
 
 def _place_counts(
-    declaration: Declaration, names: Mapping[str, str], topology: Topology, held: Mapping[str, CpuSet], taken: CpuSet
+    declaration: Declaration, names: Mapping[str, str], topology: Topology, had: Mapping[str, CpuSet], taken: CpuSet
 ) -> dict[str, CpuSet]:
-    """Every function first keeps what it holds, so that growing one never moves another."""
+    """Every function first keeps what it had, so that growing one never moves another."""
     shares = list(_shares(declaration))
     chosen: list[list[Core]] = [[] for _share in shares]
     for keeping in (True, False):
         for (function, node, count), cores in zip(shares, chosen):
-            pool = held.get(function, NO_CPUS) if keeping else topology.online
+            pool = had.get(function, NO_CPUS) if keeping else topology.online
+            candidates = list(topology.cores)
             if function == "platform":
                 pool -= topology.boot_isolated
-            for core in topology.cores:
+                candidates.sort(key=lambda core: bool(core.cpus & topology.tickless))
+            for core in candidates:
                 if node in (None, core.node) and core.cpus <= pool - taken and not _enough(cores, count):
                     cores.append(core)
                     taken |= core.cpus

@@ -23,6 +23,7 @@ class Topology:
     cores: tuple[Core, ...]  # In the order that counts take them: by node, then lowest CPU; nodeless last.
     nodes: Mapping[int, CpuSet]  # Nodes without CPUs too.
     boot_isolated: CpuSet = NO_CPUS
+    tickless: CpuSet = NO_CPUS
 
     def whole_cores(self, cpus: CpuSet) -> CpuSet:
         """The CPUs and all their siblings."""

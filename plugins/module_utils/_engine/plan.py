@@ -10,6 +10,7 @@ from typing import Any
 
 from .._concerns.concern import Concern, PlanContext
 from .._concerns.registry import CONCERNS
+from .._core.errors import Refusal
 from .._core.host import Host
 from .._core.steps import INSTALL_PACKAGES, Step
 from .._formats.document import MissingYaml
@@ -18,6 +19,8 @@ from . import state
 
 def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list[Step]:
     """`only` has the areas of a narrow run."""
+    if not context.layout.application:
+        raise Refusal("This host has one online CPU, so there is nothing to split. Leave it out, or give it more CPUs.")
     concerns = [concern for concern in CONCERNS if concern.area in context.areas]
     steps: list[Step] = []
     try:

@@ -38,6 +38,7 @@ def read_topology(machine: Machine) -> Topology:
         cores=tuple(sorted(cores, key=lambda core: (core.node is None, core.node or 0))),
         nodes=nodes,
         boot_isolated=_cpus(machine, f"{_CPUS}/isolated") & online,
+        tickless=_tickless(machine) & online,
     )
 
 
@@ -74,6 +75,12 @@ def _cores(machine: Machine, online: CpuSet) -> list[CpuSet]:
             cores.append(siblings & left | CpuSet([cpu]))
             left -= cores[-1]
     return cores
+
+
+def _tickless(machine: Machine) -> CpuSet:
+    path = f"{_CPUS}/nohz_full"
+    # That is how the kernel prints a mask that it never allocated.
+    return CpuSet.parse((machine.value(path) or "").replace("(null)", ""), path)
 
 
 def _is_online(machine: Machine, cpu: int) -> bool:
