@@ -30,6 +30,15 @@ def from_git(folder: Path) -> Path:
     return _install(folder, f"git+file://{repository}")
 
 
+def released(folder: Path, commit: str) -> Path:
+    """An earlier release, from this checkout's history."""
+    target = folder / "collections" / "ansible_collections" / "coresplit" / "aio"
+    target.mkdir(parents=True)
+    run("git", "-C", CHECKOUT, "archive", "--output", folder / "release.tar", commit)
+    run("tar", "--extract", "--file", folder / "release.tar", "--directory", target)
+    return folder / "collections"
+
+
 def _install(folder: Path, source: Word) -> Path:
     _galaxy(folder, "install", "--offline", source)
     return folder / "collections"
