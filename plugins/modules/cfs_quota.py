@@ -78,6 +78,7 @@ EXAMPLES = r"""
   coresplit.aio.cfs_quota:
     all: true
   check_mode: true
+  changed_when: false  # Check mode reports the quota that it would lift as a change.
   register: throttling
 """
 

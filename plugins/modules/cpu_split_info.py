@@ -101,14 +101,13 @@ EXAMPLES = r"""
   coresplit.aio.cpu_split_info:
     platform_cores: 2
     vswitch_cores: 1
-    platform_memory: 16500Mi
+    platform_memory: 1Gi
   register: split
 
-- name: Examine an unpacked sosreport
+- name: Examine a capture of another host
   coresplit.aio.cpu_split_info:
-    root: /var/tmp/sosreport-edge-17
+    root: /var/tmp/edge-17.tar.gz
     plan: false
-  delegate_to: localhost
 """
 
 RETURN = r"""

@@ -57,7 +57,7 @@ EXAMPLES = r"""
   coresplit.aio.irq_affinity:
     cpus: 0-1
     devices:
-      - {name: ens2f0, cpus: 4-5}
+      - {name: eth0, cpus: 4-5}
 """
 
 RETURN = r"""

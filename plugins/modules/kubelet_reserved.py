@@ -83,8 +83,8 @@ options:
 EXAMPLES = r"""
 - name: Reserve the platform's CPUs and memory
   coresplit.aio.kubelet_reserved:
-    reserved_cpus: 0-3
-    reserved_memory: 16500Mi
+    reserved_cpus: 0-1
+    reserved_memory: 1Gi
 
 - name: Give Guaranteed pods whole cores, and keep the others off the reserved CPUs
   coresplit.aio.kubelet_reserved:
@@ -95,11 +95,11 @@ EXAMPLES = r"""
       full-pcpus-only: true
     allow: [kubelet_restart, pod_disruption]
 
-- name: Turn CFS quota off on a kubelet that a script starts
+- name: Turn CFS quota off, naming the kubelet's unit and file in case they cannot be found
   coresplit.aio.kubelet_reserved:
     cpu_cfs_quota: false
-    service: node-agent.service
-    config_file: /opt/node/kubelet.yaml
+    service: kubelet.service
+    config_file: /var/lib/kubelet/config.yaml
 """
 
 RETURN = r"""

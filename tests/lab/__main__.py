@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ from lab.errors import LabError
 from lab.flavours import SETUPS
 from lab.progress import say
 from lab.session import Lab, prepare, session
-from lab.ssh import Ssh
+from lab.ssh import Ssh, config_path
 
 
 def _build(arguments: argparse.Namespace) -> None:
@@ -52,6 +53,18 @@ def _down(_: argparse.Namespace) -> None:
 
 def _ssh(arguments: argparse.Namespace) -> None:
     sys.exit(subprocess.call([*Ssh(_joined().folder, arguments.node).command(), *arguments.command]))
+
+
+def _inventory(arguments: argparse.Namespace) -> None:
+    variables = {
+        "ansible_ssh_common_args": f"-F {config_path(_joined().folder)}",
+        "ansible_python_interpreter": "/usr/bin/python3",
+        "ansible_user": "root",
+        "ansible_pipelining": True,
+        "ansible_timeout": 60,
+    }
+    hosts = {node.name: {} for node in SETUPS[arguments.setup].nodes}
+    print(json.dumps({"coresplit": {"hosts": hosts, "vars": variables}}, indent=2))
 
 
 def _demo(_: argparse.Namespace) -> None:
@@ -105,6 +118,8 @@ def _parser() -> argparse.ArgumentParser:
     ssh = command("ssh", _ssh, "Open a shell, or run a command, in a guest.")
     ssh.add_argument("--node", default="controller-0")
     ssh.add_argument("command", nargs=argparse.REMAINDER)
+    inventory = command("inventory", _inventory, "Print an Ansible inventory of the running guests.")
+    inventory.add_argument("setup", nargs="?", choices=SETUPS, default="modern")
     command("demo", _demo, "Plant the three faults, audit, converge, and show before and after.")
     command("capture", _capture, "Renew the capture that `make preview` shows.")
     return parser
