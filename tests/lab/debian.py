@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 import tarfile
 from pathlib import Path
 
 from lab.cache import cached
-from lab.commands import DEBIAN_KEYRING, Word, run_as_root
+from lab.commands import DEBIAN_KEYRING, Word, run, run_as_root
 from lab.flavours import Flavour
 
 _PACKAGES = (
@@ -35,6 +36,26 @@ def root_archive(flavour: Flavour) -> Path:
 
     title = f"Installing Debian {flavour.suite}"
     return cached(f"debian-{flavour.suite}", options, title, build) / "root.tar"
+
+
+def package_files(suite: str, packages: tuple[str, ...], paths: tuple[str, ...]) -> Path:
+    """A tar file of what these packages install under `paths`. Their dependencies are not fetched."""
+
+    def build(folder: Path) -> None:
+        # mmdebstrap is here for the apt that it sets up for the suite: this variant installs nothing.
+        apt_get = 'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get -qq'
+        fetch = f'cd "$1/tmp" && {apt_get} update && {apt_get} download {" ".join(packages)}'
+        unpack = 'for deb in *.deb; do dpkg-deb --extract "$deb" "$1/files" || exit; done'
+        pack = f'tar -C "$1/files" -cf {shlex.quote(str(folder / "files.tar"))} {" ".join(paths)}'
+        hook = f"--setup-hook={fetch} && {unpack} && {pack}"
+        # It ignores this machine's apt settings, which say whether the mirror is a snapshot with old indexes.
+        settings = run("apt-config", "dump", "Acquire::Check-Valid-Until").splitlines()
+        options = ("--variant=extract", "--skip=update", hook, *(f"--aptopt={line}" for line in settings))
+        _bootstrap(suite, folder / "root.tar", _keyring(), *options)
+        (folder / "root.tar").unlink()
+
+    title = f"Fetching {packages[0]} from Debian {suite}"
+    return cached(f"packages-{suite}", (packages, paths), title, build) / "files.tar"
 
 
 def _keyring() -> Path:

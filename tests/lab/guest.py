@@ -58,7 +58,7 @@ class Guest:
 
         return testinfra.get_host(f"ssh://{self.name}", ssh_config=str(config_path(self.folder)))
 
-    def run(self, script: str, *, stdin: str = "", check: bool = True, timeout: float = 300) -> Result:
+    def run(self, script: str, *, stdin: str | bytes = "", check: bool = True, timeout: float = 300) -> Result:
         return self.ssh.run(script, stdin=stdin, check=check, timeout=timeout)
 
     def read(self, path: str) -> str:

@@ -53,10 +53,9 @@ class Ssh:
     def command(self, *options: str) -> list[str]:
         return ["ssh", "-F", str(config_path(self.folder)), *options, self.host]
 
-    def run(self, script: str, *, stdin: str = "", check: bool = True, timeout: float = 300) -> Result:
-        done = subprocess.run(
-            [*self.command(), script], input=stdin.encode(), capture_output=True, timeout=timeout, check=False
-        )
+    def run(self, script: str, *, stdin: str | bytes = "", check: bool = True, timeout: float = 300) -> Result:
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        done = subprocess.run([*self.command(), script], input=data, capture_output=True, timeout=timeout, check=False)
         result = Result(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
         if check and result.rc:
             raise LabError(f"On {self.host}, `{script}` exited with {result.rc}:\n{result.stdout}{result.stderr}")
