@@ -4,8 +4,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 
+from .._core.cpuset import MAX_CPUS
 from .._core.pods import Bandwidth
 from .._core.quota import Quota
 from .machine import Machine
@@ -21,11 +23,13 @@ def read_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
     quota = Quota.parse(machine.value(f"{folder}/cpu.max" if unified else f"{folder}/cpu.cfs_quota_us"))
     if not quota.limited:
         return _UNLIMITED
-    period_us = None if unified else machine.number(f"{folder}/cpu.cfs_period_us")
+    period_us = (None if unified else machine.number(f"{folder}/cpu.cfs_period_us")) or quota.period_us
+    if not Quota(MAX_CPUS * period_us, period_us).exceeds(Quota(quota.quota_us, period_us)):
+        return _UNLIMITED  # No host can use that much. An older crun shows a lifted quota so.
     counters = dict(_COUNTER.findall(machine.read(f"{folder}/cpu.stat") or ""))
     return Bandwidth(
         quota.quota_us,
-        period_us or quota.period_us,
+        period_us,
         int(counters.get("nr_periods", 0)),
         int(counters.get("nr_throttled", 0)),
         int(counters.get("throttled_usec", 0)) or int(counters.get("throttled_time", 0)) // 1000,
@@ -35,7 +39,7 @@ def read_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
 def read_nested_bandwidth(machine: Machine, folder: str, unified: bool) -> Bandwidth:
     """Of a container and its nested cgroup, the one that throttles it."""
     both = (read_bandwidth(machine, each, unified) for each in (folder, folder + NESTED))
-    return max(both, key=lambda each: (each.quota_us is not None, each.throttled_periods))
+    return min(both, key=lambda each: ((each.quota_us or math.inf) / each.period_us, -each.throttled_periods))
 
 
 def write_quota(machine: Machine, folder: str, unified: bool, quota: Quota) -> None:

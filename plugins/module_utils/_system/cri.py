@@ -22,9 +22,12 @@ _USUAL_SOCKETS = (
     "/run/containerd/containerd.sock",
 )
 _API_VERSIONS = ("v1", "v1alpha2")
-# Not every runtime has a status code for a container that has ended.
+# Not every runtime has a status code for a container that has ended. These are containerd's, Docker's, CRI-O's,
+# runc's and crun's words.
 _GONE = re.compile(
-    "(?:failed to|could not) find container|no such container|removing state|not created or running|stopped container",
+    "(?:failed to|could not) find container|no such container|removing state|stopped container"
+    "|not (?:created or running|running or created)|ID starting with [0-9a-f]+ not found|container not found"
+    "|container \\S+ (?:is not running|does not exist)",
     re.IGNORECASE,
 )
 

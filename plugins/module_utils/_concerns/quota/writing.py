@@ -8,6 +8,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..._core.cpuset import MAX_CPUS
 from ..._core.errors import Failure
 from ..._core.kubelet.state import Kubelet
 from ..._core.pods import DEFAULT_PERIOD_US
@@ -40,7 +41,7 @@ def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Up
     for batch in filter(None, (rising, containers, falling)):
         try:
             if socket and batch is containers:
-                _update_containers(machine, socket, batch)
+                _update_containers(machine, socket, base, unified, batch)
             else:
                 _write_cgroups(machine, base, unified, batch)
         except Failure as error:
@@ -56,15 +57,49 @@ def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Up
     return outcome
 
 
-def _update_containers(machine: Machine, socket: str, updates: Sequence[Update]) -> None:
-    resources = {
-        each.level.container.id: cri.Resources(
-            quota_us=each.quota.quota_us or -1, period_us=each.quota.period_us if each.quota.limited else None
-        )
-        for each in updates
-        if each.level.container
-    }
-    cri.update_containers(machine, socket, resources)
+def _update_containers(machine: Machine, socket: str, base: str, unified: bool, updates: Sequence[Update]) -> None:
+    def tell_runtime(batch: Sequence[Update], of_crun: Sequence[Update]) -> None:
+        resources = {
+            each.level.container.id: _resources(machine, each, each in of_crun)
+            for each in batch
+            if each.level.container
+        }
+        cri.update_containers(machine, socket, resources)
+
+    def is_tighter(update: Update) -> bool:
+        now = Quota.of(read_bandwidth(machine, base + update.level.cgroup, unified))
+        return not update.quota.limited and update.level.quota.exceeds(now)
+
+    of_crun = [each for each in updates if machine.is_folder(base + each.level.cgroup + NESTED)]
+    try:
+        tell_runtime(updates, of_crun)
+    finally:
+        # crun can be told to make no nested cgroup. Then only the overflow gives it away.
+        overflowed = list(filter(is_tighter, updates))
+        tell_runtime(overflowed, overflowed)
+    # No crun takes a quota off the systemd scope, and under CRI-O it takes none off the nested cgroup either.
+    _write_cgroups(machine, base, unified, [each for each in (*of_crun, *overflowed) if not each.quota.limited])
+
+
+def _resources(machine: Machine, update: Update, of_crun: bool) -> cri.Resources:
+    quota, cgroup = update.quota, update.level.cgroup
+    cpus = None
+    if posixpath.basename(cgroup).startswith("crio-"):
+        # From an update with no CPUs, CRI-O leaves a container that has shared CPUs too with only those.
+        folder = cgroups.mount(machine, "cpuset") + cgroup
+        cpus = machine.value(f"{folder}{NESTED}/cpuset.cpus") or machine.value(f"{folder}/cpuset.cpus")
+    if quota.limited:
+        return cri.Resources(cpus=cpus, quota_us=quota.quota_us, period_us=quota.period_us)
+    return cri.Resources(cpus=cpus, quota_us=crun_unlimited(update.level.quota.period_us) if of_crun else -1)
+
+
+def crun_unlimited(period_us: int) -> int:
+    """A quota that means "none" to every crun, for containerd to keep and send again at each later update.
+
+    Any negative quota does that, but crun 1.11 to 1.21 also multiplies it by a million, unsigned, for the systemd
+    scope. There -1 wraps to 1% of a CPU, and this number to more CPUs than a host can have.
+    """
+    return MAX_CPUS * period_us - 2**64 // 10**6
 
 
 def _write_cgroups(machine: Machine, base: str, unified: bool, updates: Sequence[Update]) -> None:

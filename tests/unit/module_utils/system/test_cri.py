@@ -74,3 +74,20 @@ def test_the_kubelets_own_runtime_is_chosen(tree, endpoint, found):
     tree.write("/run/crio/crio.sock").write("/run/containerd/containerd.sock")
     kubelet = Kubelet("kubeadm", None, None, "kubelet.service", Settings(), None, runtime_endpoint=endpoint)
     assert cri.find_socket(tree.machine(), kubelet) == found
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "container ab12 is not running or created state: stopped",
+        "container is not created or running",
+        "container with ID starting with ab12 not found: ID does not exist",
+        "specified container not found: ab12",
+        "the container `ab12` is not running",
+        "container `ab12` does not exist: open `/run/crun/ab12/status`",
+    ],
+)
+def test_each_runtimes_words_for_an_ended_container(socket, words):
+    with serving(Runtime(socket, lambda *_: (2, words))) as runtime:
+        cri.update_containers(Machine(), socket, {"ab12": LIFT})
+    assert len(runtime.calls) == 1
