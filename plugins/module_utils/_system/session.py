@@ -42,6 +42,11 @@ class Session:
         self.changes += changes
         return bool(changes) and not self.check_mode
 
+    def adopt(self, changes: Sequence[Change]) -> None:
+        """Note changes that our own files have caused since, so that their result is not taken for an original."""
+        if changes and not self.check_mode:
+            self._note(changes)
+
     def retract(self, changes: Sequence[Change]) -> None:
         """Take back changes that were begun but did not happen, or were rolled back."""
         withdrawn = set(changes)

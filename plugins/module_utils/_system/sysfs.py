@@ -64,6 +64,11 @@ def read_online(machine: Machine) -> CpuSet:
     return _cpus(machine, f"{_CPUS}/online") or read_topology(machine).online
 
 
+def read_possible(machine: Machine) -> CpuSet:
+    """Offline CPUs too, and those that could be plugged in."""
+    return _cpus(machine, f"{_CPUS}/possible") or read_topology(machine).present
+
+
 def _cores(machine: Machine, online: CpuSet) -> list[CpuSet]:
     cores, left = [], online
     for cpu in online:

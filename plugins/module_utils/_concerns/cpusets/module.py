@@ -9,18 +9,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..._core.changes import CPUSET, MEMBERS, MEMS
-from ..._core.cpuset import CpuSet
+from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.errors import Failure
 from ..._core.host import Host
 from ..._core.process_groups import group_processes
 from ..._system import affinity, cri, files, processes, record, systemd
 from ..._system.machine import Machine
 from ..._system.session import Session
+from ..._system.sysfs import read_possible
 from ..daemons.confine import PLATFORM_CPUSET
 from ..observe import observe
-from . import named, writing
-from .confinement import Confinement, allowed_by, pending_cpus
-from .release import released_cpus
+from . import named, release, writing
+from .confinement import Confinement, allowed_by
 from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
 
 NAME = "cgroup_cpuset"
@@ -42,6 +42,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         if changes and not attempts_left:
             left = "; ".join(f"{change.subject} is {change.before}, not {change.after}" for change in changes[:5])
             raise Failure(f"The cpusets did not stay as written: {left}. Look for another tool that writes them.")
+        session.adopt(release.given_since(machine, changes, tree_of(host).unified))
         session.begin([change for change in changes if change not in session.changes])
         if not changes or session.check_mode:
             break
@@ -54,15 +55,19 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 def undo(session: Session, host: Host, state: record.Record) -> None:
     machine, tree, boot = session.machine, tree_of(host), record.boot_id(session.machine)
     drop_ins, entries = writing.read_drop_ins(machine), state.of_kind(CPUSET)
-    # An earlier boot's original no longer counts: a manual one is gone, and a drop-in's comes back by itself.
-    originals = {entry.target: CpuSet.parse((entry.boot == boot and entry.original) or "") for entry in entries}
+    originals, possible = release.read_originals(entries, state, boot, tree.unified), read_possible(machine)
     ours = {*(CpuSet.parse(entry.ours or "") for entry in entries), *map(allowed_by, drop_ins.values())}
-    wanted = released_cpus(originals, ours, tree, placed_containers(host) if is_static(host) else ())
+
+    def own(path: str) -> CpuSet:
+        return release.own_cpus(machine, path, path in originals) if tree.unified else NO_CPUS
+
+    placed = placed_containers(host) if is_static(host) else ()
+    wanted = release.released_cpus(originals, ours, tree, placed, possible, own)
     mems = writing.read_mems(machine, tree) if state.of_kind(MEMS) else {}
     nodes = {e.target: CpuSet.parse(e.original or "") or mems["/"] for e in state.of_kind(MEMS) if e.target in mems}
     adopted = host.processes or () if state.of_kind(MEMBERS) else ()
     pending = Confinement(
-        cpus=pending_cpus(Confinement(wanted), tree),
+        cpus=release.differing(wanted, tree, possible),
         mems={path: ids for path, ids in nodes.items() if ids != mems[path]},
         files=dict.fromkeys(drop_ins),
         moves={process.pid: "/" for process in adopted if process.cpuset == PLATFORM_CPUSET},
@@ -73,7 +78,10 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
         _apply(machine, host, pending)
     if tree.unified:
         containers = placed_containers(host)
-        unset = (path for path in wanted if not originals.get(path) and path not in containers)
+        # A unit that has stopped has no cgroup to widen, and would get our list again at its next start.
+        stopped = originals.keys() - tree.cpusets.keys()
+        written = {*pending.cpus, *originals}.difference(containers)
+        unset = [path for path in written if path in stopped or not (originals.get(path) or own(path))]
         writing.forget_properties(machine, writing.CPUS, unset)
         writing.forget_properties(machine, writing.MEMS, (e.target for e in state.of_kind(MEMS) if not e.original))
         systemd.reload(machine)
