@@ -43,6 +43,8 @@ options:
     default: true
 notes:
   - irqbalance's settings outlive a reboot, and the masks do not. After a converge, the boot service sets them again.
+  - irqbalance is kept off O(devices) by the policy script C(/usr/local/sbin/coresplit-irq-policy), which knows them by
+    PCI address or by name, since IRQ numbers change at boot. For other IRQs it runs the script that was set before.
   - Before Linux 6.12 only a write shows that an IRQ cannot move, so the first check mode after a boot may count it as
     a change. The same goes for a lack of vectors on any kernel.
   - Refusals are remembered until the next boot in C(/run/coresplit/irq-refusals). Remove that file to try again.

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .cpuset import CpuSet
+from .cpuset import NO_CPUS, CpuSet
 
 DEFAULT_MASK = "/proc/irq/default_smp_affinity"
 WORKQUEUE_MASK = "/sys/devices/virtual/workqueue/cpumask"
@@ -26,6 +26,16 @@ class Irq:
     devices: tuple[str, ...]
     cpus: CpuSet
     movable: bool
+    effective: CpuSet | None = None  # Where it fires; read only for one that cannot move.
+
+    @property
+    def is_managed(self) -> bool:
+        """A device's queue, which the kernel has placed itself. The legacy timer cannot move either."""
+        return not self.movable and any(name not in ("timer", "cascade") for name in self.devices)
+
+    @property
+    def fires_on(self) -> CpuSet:
+        return self.cpus if self.effective is None else self.effective
 
     @property
     def path(self) -> str:
@@ -49,6 +59,12 @@ class Irqbalance:
     path: str  # Its environment file.
     running: bool
     banned: CpuSet | None  # By whichever variable wins; None where neither is set.
+    isolated: CpuSet = NO_CPUS  # By `isolcpus` or `nohz_full`.
+
+    @property
+    def avoids(self) -> CpuSet:
+        """Told nothing, it keeps off isolated CPUs by itself."""
+        return self.isolated if self.banned is None else self.banned
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,16 @@ _MASK = "IRQBALANCE_BANNED_CPUS"  # All that versions before 1.8 know. It wins w
 _LIST = "IRQBALANCE_BANNED_CPULIST"
 _ARGUMENTS = "IRQBALANCE_ARGS"
 _BANNED_IRQ = re.compile(r"(?:^|\s+)(?:--banirq[= ]|-i ?)([0-9]{1,9})(?!\S)")
+_POLICY = re.compile(r"(?:^|\s+)(?:--policyscript[= ]|-l ?)(\S+)")
 
 
 def banned_cpus(text: str, path: str) -> CpuSet | None:
     """None where neither variable is set."""
     values = envfile.parse(text, path)
     name = next((name for name in (_MASK, _LIST) if values.get(name)), None)
-    return None if name is None else _cpus(values, name)
+    if name is None:
+        return NO_CPUS if _LIST in values else None  # Even an empty list stops it from avoiding isolated CPUs.
+    return _cpus(values, name)
 
 
 def ban_cpus(text: str, cpus: CpuSet, online: CpuSet, path: str) -> str:
@@ -34,10 +37,23 @@ def ban_cpus(text: str, cpus: CpuSet, online: CpuSet, path: str) -> str:
     return text
 
 
-def ban_irqs(text: str, numbers: Collection[int], path: str) -> str:
-    arguments = envfile.parse(text, path).get(_ARGUMENTS, "")
-    added = [f"--banirq={number}" for number in sorted(set(numbers) - _banned_irqs(arguments))]
-    return envfile.assign(text, _ARGUMENTS, " ".join([arguments, *added]).strip(), path) if added else text
+def banned_irqs(text: str, path: str) -> set[int]:
+    return _banned_irqs(envfile.parse(text, path).get(_ARGUMENTS, ""))
+
+
+def other_policy(text: str, ours: str, path: str) -> str | None:
+    """The policy script that would be in force without ours."""
+    scripts = _POLICY.findall(envfile.parse(text, path).get(_ARGUMENTS, ""))
+    return next((script.strip("\"'") for script in reversed(scripts) if script != ours), None)
+
+
+def use_policy(text: str, script: str, instead_of: Collection[int], path: str) -> str:
+    """With the script as the last one, which wins, and without the bans by number that it replaces."""
+    before = envfile.parse(text, path).get(_ARGUMENTS, "")
+    after = _without_bans(before, instead_of)
+    if _POLICY.findall(after)[-1:] != [script]:
+        after = f"{_without_policies(after, [script])} --policyscript={script}".strip()
+    return text if after == before.strip() else envfile.assign(text, _ARGUMENTS, after, path)
 
 
 def take_back(text: str, original: str, ours: str, path: str) -> tuple[str, list[str]]:
@@ -50,8 +66,10 @@ def take_back(text: str, original: str, ours: str, path: str) -> tuple[str, list
         if now.get(name) == after.get(name):
             text = envfile.assign(text, name, before.get(name), path)
         elif name == _ARGUMENTS and name in now:
-            added = _banned_irqs(after.get(name, "")) - _banned_irqs(before.get(name, ""))
-            text = envfile.assign(text, name, _without_bans(now[name], added), path)
+            theirs, edited = before.get(name, ""), after.get(name, "")
+            numbers = _banned_irqs(edited) - _banned_irqs(theirs)  # As release 1.0.0 banned them.
+            scripts = set(_POLICY.findall(edited)) - set(_POLICY.findall(theirs))
+            text = envfile.assign(text, name, _without_policies(_without_bans(now[name], numbers), scripts), path)
         else:
             foreign.append(name)
     return text, foreign
@@ -69,3 +87,7 @@ def _banned_irqs(arguments: str) -> set[int]:
 
 def _without_bans(arguments: str, numbers: Collection[int]) -> str:
     return _BANNED_IRQ.sub(lambda match: "" if int(match[1]) in numbers else match[0], arguments).strip()
+
+
+def _without_policies(arguments: str, scripts: Collection[str]) -> str:
+    return _POLICY.sub(lambda match: "" if match[1] in scripts else match[0], arguments).strip()

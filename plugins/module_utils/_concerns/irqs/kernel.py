@@ -21,6 +21,7 @@ from . import irqbalance
 
 IRQBALANCE_UNIT = "irqbalance.service"
 IRQBALANCE_FILES = ("/etc/sysconfig/irqbalance", "/etc/default/irqbalance")
+PCI_DEVICES = "/sys/bus/pci/devices"
 # Before Linux 6.12 only a write tells that an IRQ cannot move. /run forgets the answer with the boot.
 REFUSALS = f"{lock.FOLDER}/irq-refusals"
 
@@ -87,6 +88,16 @@ def interface_irqs(machine: Machine) -> dict[str, set[int]]:
     return found
 
 
+def pci_addresses(machine: Machine) -> dict[int, str]:
+    """The PCI function that owns each message-signalled IRQ."""
+    return {
+        int(number): address
+        for address in machine.entries(PCI_DEVICES)
+        for number in machine.entries(f"{PCI_DEVICES}/{address}/msi_irqs")
+        if number.isdecimal()
+    }
+
+
 def save_refusals(machine: Machine, refused: Mapping[str, Refused]) -> None:
     lines = [f"{path} {each.reason} {each.cpus}\n" for path, each in sorted(refused.items())]
     files.put(machine, REFUSALS, "".join(lines) or None)
@@ -107,7 +118,10 @@ def _read_irq(machine: Machine, number: int, refused: Mapping[str, Refused]) -> 
         if cpus := read_mask(machine, path):
             writable = bool((machine.mode(path) or 0) & stat.S_IWUSR)
             fixed = path in refused and refused[path].reason == irqs.IMMOVABLE
-            return Irq(number, tuple(machine.folders(folder)), cpus, writable and not fixed)
+            movable = writable and not fixed
+            effective = None if movable else machine.value(f"{folder}/effective_affinity_list")
+            fires_on = None if effective is None else CpuSet.parse(effective, "An IRQ's effective affinity")
+            return Irq(number, tuple(machine.folders(folder)), cpus, movable, fires_on)
     return None
 
 
@@ -120,4 +134,6 @@ def _read_irqbalance(machine: Machine) -> Irqbalance | None:
     # Its cgroup answers as well as systemctl would, with no command.
     members = (f"{MOUNT}{tree}/system.slice/{IRQBALANCE_UNIT}/cgroup.procs" for tree in ("", "/systemd"))
     running = any(map(machine.value, members))
-    return Irqbalance(path, running, irqbalance.banned_cpus(machine.read(path) or "", path))
+    lists = (machine.value(f"/sys/devices/system/cpu/{name}") or "" for name in ("isolated", "nohz_full"))
+    isolated = CpuSet.union(CpuSet.parse(text) for text in lists if text != "(null)")
+    return Irqbalance(path, running, irqbalance.banned_cpus(machine.read(path) or "", path), isolated)

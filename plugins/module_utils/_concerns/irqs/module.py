@@ -18,10 +18,10 @@ from ..._core.irqs import Interrupts, Irq, Refused
 from ..._core.topology import Topology
 from ..._system import files, systemd
 from ..._system.machine import Machine
-from ..._system.record import Original, Record, boot_id
+from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import irqbalance, kernel
+from . import irqbalance, kernel, policy
 
 NAME = "irq_affinity"
 CONCERN = "irqs"
@@ -30,7 +30,7 @@ _TITLES = {irqs.DEFAULT_MASK: "default", irqs.WORKQUEUE_MASK: "workqueues", irqs
 
 @dataclass(frozen=True)
 class _Plan:
-    changes: list[Change]  # irqbalance's file first, or it would undo the rest.
+    changes: list[Change]  # irqbalance's files first, or it would undo the rest.
     unmovable: dict[str, str]  # The reason, by affinity file.
     warnings: list[str]
 
@@ -80,12 +80,15 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
     cpus = None if args.get("cpus") is None else inputs.online_cpus(args["cpus"], "cpus", online)
     if cpus is None and not args.get("devices"):
         raise Refusal('Neither cpus nor devices was given. Set cpus, like "0-1", or devices.')
-    chosen, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
+    chosen, by_interface, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
     changes = []
     if balancer := interrupts.irqbalance:
-        text = machine.read(balancer.path) or ""
-        edited = irqbalance.ban_cpus(text, online - cpus, online, balancer.path) if cpus else text
-        edited = irqbalance.ban_irqs(edited, [irq.number for irq in chosen if irq.movable], balancer.path)
+        text = edited = machine.read(balancer.path) or ""
+        if cpus and not (balancer.banned is None and balancer.avoids & online == online - cpus):
+            edited = irqbalance.ban_cpus(text, online - cpus, online, balancer.path)
+        if banned := [irq for irq in chosen if irq.movable]:
+            script, edited = _ban_devices(machine, interrupts, banned, by_interface, edited, balancer.path)
+            changes += files.file_changes(machine, {policy.PATH: script})
         changes += files.file_changes(machine, {balancer.path: edited}) if edited != text else []
     workqueues = args.get("workqueues") is None or inputs.boolean(args["workqueues"], "workqueues")
     steered = [
@@ -114,15 +117,17 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
 
 def _choose(
     machine: Machine, found: Sequence[Irq], devices: Sequence[Mapping[str, Any]], online: CpuSet
-) -> tuple[dict[Irq, CpuSet], list[str]]:
-    """The CPUs for each IRQ that a device choice matches, and a warning for each choice that matches none."""
+) -> tuple[dict[Irq, CpuSet], set[int], list[str]]:
+    """The CPUs for each IRQ that a choice matches; those matched as an interface's; and warnings for the rest."""
     chosen: dict[Irq, CpuSet] = {}
+    by_interface: set[int] = set()
     warnings = []
     interfaces = kernel.interface_irqs(machine) if devices else {}
     for device in devices:
         pattern = str(device["name"])
         cpus = inputs.online_cpus(device["cpus"], f"The cpus of device {quoted(pattern)},", online)
         numbers = {number for name, owned in interfaces.items() if fnmatchcase(name, pattern) for number in owned}
+        by_interface |= numbers
         matches = [
             irq
             for irq in found
@@ -131,7 +136,27 @@ def _choose(
         chosen = {**dict.fromkeys(matches, cpus), **chosen}
         if not matches:
             warnings.append(f"Device {quoted(pattern)} has no IRQ. See /proc/interrupts for the names.")
-    return chosen, warnings
+    return chosen, by_interface, warnings
+
+
+def _ban_devices(
+    machine: Machine, interrupts: Interrupts, banned: Sequence[Irq], by_interface: set[int], text: str, path: str
+) -> tuple[str, str]:
+    """Our policy script, and irqbalance's file. Release 1.0.0's bans by number are named if they still apply."""
+    state, boot = load(machine), boot_id(machine)
+    numbers: set[int] = set()
+    if entry := state.originals.get((FILE, path)):
+        numbers = irqbalance.banned_irqs(entry.ours or "", path) - irqbalance.banned_irqs(entry.original or "", path)
+    steered = {each.target for each in state.of_kind(IRQ) if each.boot == boot}
+    earlier = [irq for irq in interrupts.irqs if irq.number in numbers and irq.path in steered]
+    addresses = kernel.pci_addresses(machine) if by_interface else {}
+    bans = [
+        line
+        for irq in (*banned, *earlier)
+        for line in policy.ban_lines(irq, addresses.get(irq.number) if irq.number in by_interface else None)
+    ]
+    script = policy.script(machine.read(policy.PATH), bans, irqbalance.other_policy(text, policy.PATH, path))
+    return script, irqbalance.use_policy(text, policy.PATH, numbers, path)
 
 
 def _shared_masks(interrupts: Interrupts) -> dict[str, CpuSet]:
@@ -158,7 +183,9 @@ def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None
             continue
         # irqbalance may have moved an IRQ to any of the CPUs that a later run gave it.
         ours = (known, default) if default and path not in _TITLES else (known,)
-        if any(now & online <= CpuSet.parse(entry.ours or "") for entry in ours):
+        # When a CPU goes offline, the kernel or a driver may give an IRQ all the others.
+        is_reset = now == online and online < CpuSet.parse(known.original or "")
+        if is_reset or any(now & online <= CpuSet.parse(entry.ours or "") for entry in ours):
             decided.changes.append(Change(IRQ, path, str(now), known.original, titles[path]))
         else:
             decided.warnings.append(f'Someone else has since set {path} to "{now}". It stays so.')
@@ -170,7 +197,7 @@ def _undo_file(machine: Machine, entry: Original, decided: _Plan) -> None:
     if text is None or text == entry.original:
         return
     wanted = entry.original
-    if text != entry.ours:
+    if text != entry.ours and path != policy.PATH:
         wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path)
         kept = f", except {' and '.join(foreign)}, which they changed" if foreign else ""
         decided.warnings.append(f"Someone else has since edited {path}. Only our own settings are taken back{kept}.")
@@ -186,32 +213,39 @@ def _apply(
         return {}
     refused, done = {}, set()
     try:
-        for change in changes:
-            if change.kind == FILE:
-                _configure(
-                    machine, change, bool(interrupts and interrupts.irqbalance and interrupts.irqbalance.running)
-                )
-            elif reason := _steer(machine, change, online):
+        if edits := [change for change in changes if change.kind == FILE]:
+            _configure(machine, edits, bool(interrupts and interrupts.irqbalance and interrupts.irqbalance.running))
+            done.update(edits)
+        for change in (change for change in changes if change.kind == IRQ):
+            if reason := _steer(machine, change, online):
                 refused[change.target] = Refused(reason, CpuSet.parse(change.after or ""))
-                continue
-            done.add(change)
+            else:
+                done.add(change)
     finally:
         session.retract([change for change in changes if change not in done])
     return refused
 
 
-def _configure(machine: Machine, change: Change, running: bool) -> None:
-    files.put(machine, change.target, change.after)
-    if not running:
-        return
+def _configure(machine: Machine, edits: Sequence[Change], running: bool) -> None:
+    def put(path: str, text: str | None) -> None:
+        files.put(machine, path, text, mode=0o755 if path == policy.PATH else 0o644)
+
+    written = []
     try:
-        systemd.systemctl(machine, "try-restart", kernel.IRQBALANCE_UNIT)
+        for edit in edits:
+            put(edit.target, edit.after)
+            written.append(edit)
+        if running:
+            systemd.systemctl(machine, "try-restart", kernel.IRQBALANCE_UNIT)
     except Failure as error:
-        # Or the next run would find the file right, and never restart it.
-        files.put(machine, change.target, change.before)
+        # Or the next run would find the files right, and never restart it.
+        for edit in written:
+            put(edit.target, edit.before)
+        if len(written) < len(edits):
+            raise
         machine.run(["systemctl", "restart", kernel.IRQBALANCE_UNIT], check=False)
         raise Failure(
-            f"irqbalance did not restart, so {change.target} is as it was and no IRQ has moved: {error} "
+            f"irqbalance did not restart, so its settings are as they were and no IRQ has moved: {error} "
             f"See `journalctl -u {kernel.IRQBALANCE_UNIT}`."
         ) from None
 

@@ -1,8 +1,11 @@
 import errno
+import json
 import os
+import shutil
+import subprocess
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import irqbalance
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import irqbalance, policy
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs.kernel import read_interrupts
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
@@ -84,6 +87,18 @@ def undo(machine, check_mode=False):
 
 def masks(machine, *numbers):
     return [machine.value(path_of(number)) for number in numbers]
+
+
+def answer(tree, number):
+    """What the real script tells irqbalance, with the tree for its /proc and /sys."""
+    text = tree.read(policy.PATH).replace("ban /", f"ban {tree.root}/")
+    assert os.access(tree.path(policy.PATH), os.X_OK)
+    return subprocess.run(["sh", "-c", text, "", "/sys", str(number)], capture_output=True, check=True).stdout
+
+
+def banned(tree):
+    numbers = sorted(int(each.name) for each in tree.path("/proc/irq").iterdir() if each.name.isdecimal())
+    return [number for number in numbers if answer(tree, number) == b"ban=true\n"]
 
 
 def settings_of(tree):
@@ -171,7 +186,8 @@ def test_devices_get_their_own_cpus_and_irqbalance_leaves_them(tree, kernel):
     params = {**PLATFORM, "devices": devices, "workqueues": False}
     session, _ = run(kernel, params)
     assert (masks(kernel, 24, 25), kernel.value(WORKQUEUE_MASK)) == (["2-3", "6"], "ff")
-    assert "--deepestcache=2 --banirq=24 --banirq=25" in tree.read(DEBIAN)
+    assert f"--deepestcache=2 --policyscript={policy.PATH}" in tree.read(DEBIAN)
+    assert banned(tree) == [24, 25]
     assert session.warnings == ['Device "ib0" has no IRQ. See /proc/interrupts for the names.']
     assert not run(kernel, params)[0].changes
 
@@ -219,7 +235,7 @@ def test_undo_restores_every_byte_and_mask(tree, kernel):
 
 def test_undo_keeps_what_someone_else_has_changed(tree, kernel):
     run(kernel, {**PLATFORM, "devices": [{"name": "24", "cpus": "6"}]})
-    edited = tree.read(DEBIAN).replace("--banirq=24", "--banirq=24 --banirq=9").replace("2-7", "3-7")
+    edited = tree.read(DEBIAN).replace("--policyscript", "--banirq=9 --policyscript").replace("2-7", "3-7")
     tree.write(DEBIAN, edited + "\nIRQBALANCE_ONESHOT=1\n").write(path_of(25), "3\n")
     file_warning, mask_warning = undo(kernel).warnings
     assert irqbalance.envfile.parse(tree.read(DEBIAN), DEBIAN) == {
@@ -251,3 +267,89 @@ def test_banned_cpus_round_trip(ids, text):
     edited = irqbalance.ban_cpus(text, cpus, online, DEBIAN)
     assert (irqbalance.banned_cpus(edited, DEBIAN) or CpuSet()) == cpus
     assert irqbalance.ban_cpus(edited, cpus, online, DEBIAN) == edited
+
+
+def test_a_ban_follows_its_device_to_another_number(tree, kernel):
+    function = "/sys/bus/pci/devices/0000:3b:00.0"
+    add_irq(tree, 50, "mlx5_comp0", "0-7")
+    tree.write(f"{function}/msi_irqs/50").write("/sys/class/net/ens2/mtu")
+    tree.path("/sys/class/net/ens2/device").symlink_to(f"../../../..{function}")
+    run(kernel, {"devices": [{"name": "ens2", "cpus": "7"}]})
+    run(kernel, {"devices": [{"name": "24", "cpus": "6"}]})
+    assert banned(tree) == [24, 50]
+
+    for old, new in ((24, 60), (25, 24), (50, 61)):
+        shutil.move(tree.path(f"/proc/irq/{old}"), tree.path(f"/proc/irq/{new}"))
+    tree.path(f"{function}/msi_irqs/50").rename(tree.path(f"{function}/msi_irqs/61"))
+    assert banned(tree) == [60, 61]
+
+
+def test_a_devices_name_stays_text_in_the_script(tree, kernel):
+    add_irq(tree, 50, "it's $(echo x); a *name", "0-7")
+    run(kernel, {"devices": [{"name": "50", "cpus": "7"}]})
+    assert banned(tree) == [50]
+
+
+@pytest.mark.parametrize("given", ["", "/10-theirs"], ids=["folder", "script"])
+def test_the_policy_that_was_there_still_answers_for_other_irqs(tree, kernel, given):
+    tree.write("/etc/policies/10-theirs", '#!/bin/sh\necho "numa_node=$2"\n').path("/etc/policies/10-theirs").chmod(
+        0o755
+    )
+    before = f"IRQBALANCE_ARGS='-l {tree.path('/etc/policies')}{given}'\n"
+    tree.write(DEBIAN, before)
+    run(kernel, {"devices": [{"name": "eth0-rx", "cpus": "7"}]})
+    assert (answer(tree, 24), answer(tree, 25)) == (b"ban=true\n", b"numa_node=25\n")
+    undo(kernel)
+    assert (tree.read(DEBIAN), kernel.exists(policy.PATH)) == (before, False)
+
+
+@pytest.fixture
+def banned_by_number(tree, kernel):
+    """As release 1.0.0 left a host, where IRQ 9's ban is the operator's own."""
+    before, after = "IRQBALANCE_ARGS=--banirq=9\n", 'IRQBALANCE_ARGS="--banirq=9 --banirq=24"\n'
+    originals = [
+        {"kind": "file", "target": DEBIAN, "original": before, "ours": after, "boot": ""},
+        {"kind": "irq", "target": path_of(24), "original": "0-7", "ours": "6", "boot": "first"},
+    ]
+    tree.write(DEBIAN, after).write(path_of(24), "6\n")
+    tree.write(record.PATH, json.dumps({"version": 1, "applied": None, "previous": None, "originals": originals}))
+    return before
+
+
+@pytest.mark.parametrize(("boot", "expected"), [("first", [24, 25]), ("second", [25])])
+def test_an_older_ban_by_number_is_named_or_dropped(tree, kernel, banned_by_number, boot, expected):
+    tree.write(BOOT_ID, boot)
+    run(kernel, {"devices": [{"name": "eth0-tx", "cpus": "7"}]})
+    assert (irqbalance.banned_irqs(tree.read(DEBIAN), DEBIAN), banned(tree)) == ({9}, expected)
+    undo(kernel)
+    assert tree.read(DEBIAN) == banned_by_number
+
+
+@pytest.mark.parametrize("since", ["", "IRQBALANCE_ONESHOT=1\n"])
+def test_an_older_ban_by_number_is_undone(tree, kernel, banned_by_number, since):
+    tree.write(DEBIAN, tree.read(DEBIAN).replace("=9", "=9 --debug" if since else "=9") + since)
+    undo(kernel)
+    assert (irqbalance.banned_irqs(tree.read(DEBIAN), DEBIAN), masks(kernel, 24)) == ({9}, ["0-7"])
+
+
+@pytest.mark.parametrize(
+    ("isolated", "nohz_full", "text", "avoids"),
+    [
+        ("", "(null)", "", ""),
+        ("2-3", "4-7", "", "2-7"),
+        ("", "2-7", "IRQBALANCE_BANNED_CPULIST=7\n", "7"),
+        ("", "2-7", "IRQBALANCE_BANNED_CPULIST=\n", ""),
+    ],
+)
+def test_irqbalance_avoids_isolated_cpus_until_it_is_told_otherwise(tree, kernel, isolated, nohz_full, text, avoids):
+    tree.write("/sys/devices/system/cpu/isolated", isolated).write("/sys/devices/system/cpu/nohz_full", nohz_full)
+    tree.write(DEBIAN, text)
+    assert str(read_interrupts(kernel).irqbalance.avoids) == avoids
+    assert (DEBIAN in [change.target for change in irq.plan(kernel, observed(kernel), PLATFORM)]) == (avoids != "2-7")
+
+
+def test_undo_with_cpus_offline_gives_them_back_too(tree, kernel):
+    run(kernel, PLATFORM)
+    tree.write("/sys/devices/system/cpu/online", "0-5\n").write(path_of(24), "0-5\n")
+    assert undo(kernel).warnings == []
+    assert (masks(kernel, 24), kernel.value(DEFAULT_MASK)) == (["0-7"], "ff")
