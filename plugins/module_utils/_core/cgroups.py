@@ -16,7 +16,7 @@ NO_MEMORY_LIMIT = 1 << 62  # cgroup v1 spells "max" as a number above this.
 
 _IN_PODS = re.compile(r"[/-]kubepods(?:$|[/.-])")
 _IN_A_POD = re.compile(r"[/-]pod[0-9a-f][0-9a-f_-]{7}")
-_VM_HOMES = ("/machine.slice", "/machine")
+MACHINE_SLICES = ("/machine.slice", "/machine")  # Where VMs start. The second is libvirt's, without systemd.
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,5 @@ def is_pod_or_below(path: str) -> bool:
     return contains_pods(path) and _IN_A_POD.search(path) is not None
 
 
-def contains_vms(path: str) -> bool:
-    return any(is_within(path, home) for home in _VM_HOMES)
+def in_machine_slice(path: str) -> bool:
+    return any(is_within(path, top) for top in MACHINE_SLICES)

@@ -4,17 +4,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .cgroups import UNIT_TYPES
+from .cgroups import UNIT_TYPES, in_machine_slice
 from .cpuset import CpuSet
 
 KTHREADD = 2
 PF_KTHREAD = 0x00200000
 PF_NO_SETAFFINITY = 0x04000000
-_POLL_THREADS = ("pmd", "lcore-", "dpdk-worker", "rte-worker", "vpp_wk_")
-# /proc cuts names to 15 characters.
+# /proc cuts names to 15 characters. The workers of Open vSwitch, of DPDK itself over the years, and of VPP:
+_POLL_THREAD = re.compile(r"(?:pmd(?:-c)?|lcore-(?:slave|worker)-|rte-worker-|dpdk-worker|vpp_wk_)[0-9]+(?:/.*)?")
+_VCPU_THREAD = re.compile(r"CPU [0-9]+/[A-Z]+|(?:fc_vcpu |crosvm_vcpu|vcpu)[0-9]+")
+_HYPERVISOR = re.compile(r"qemu(?:-system-.*|-kvm)?|kvm|cloud-hyperviso|firecracker|crosvm")
+# Podman's containers and pods, Buildah's, Docker's, and systemd-nspawn's.
+_CONTAINER = re.compile(r"[/-]libpod[_-]|-buildah-|/docker-|/systemd-nspawn@|\.scope/(?:payload|supervisor)(?:/|$)")
 _RUNTIMES = ("containerd", "containerd-shim", "crio", "conmon", "conmonrs", "dockerd", "cri-dockerd")
 
 
@@ -26,11 +31,11 @@ class Thread:
 
     @property
     def polls(self) -> bool:
-        return self.name.startswith(_POLL_THREADS) and len(self.cpus) == 1
+        return len(self.cpus) == 1 and _POLL_THREAD.fullmatch(self.name) is not None
 
     @property
     def is_vcpu(self) -> bool:
-        return self.name.startswith("CPU ") and "/" in self.name
+        return _VCPU_THREAD.fullmatch(self.name) is not None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,15 @@ class Process:
     @property
     def is_runtime(self) -> bool:
         return self.name in _RUNTIMES
+
+    @property
+    def is_vm(self) -> bool:
+        """Containers start in machine.slice too. What is not known for one is spared as a VM."""
+        managed = [path for path in (self.cgroup, self.cpuset) if in_machine_slice(path)]
+        if managed and (_HYPERVISOR.fullmatch(self.name) or not any(map(_CONTAINER.search, managed))):
+            return True
+        # Under a cpuset of one CPU every thread looks pinned.
+        return (bool(managed) or len(self.masks) > 1) and any(thread.is_vcpu for thread in self.pinned)
 
     @property
     def title(self) -> str:

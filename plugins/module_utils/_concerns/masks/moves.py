@@ -12,9 +12,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..._core import inputs, masks
-from ..._core.cgroups import contains_vms, is_within
+from ..._core.cgroups import is_within
 from ..._core.changes import MASK, Change
-from ..._core.cpuset import CpuSet
+from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
 from ..._core.processes import KTHREADD, Process
@@ -34,6 +34,7 @@ class Request:
     cgroups: tuple[str, ...] = ()
     kernel_threads: bool = False
     inherited: bool = False
+    trapped_on: CpuSet = NO_CPUS
     exclude: tuple[str, ...] = ()
 
     @property
@@ -73,6 +74,7 @@ class Decision:
 
 def read_request(params: Mapping[str, Any], online: CpuSet) -> Request:
     floating = inputs.choice(params.get("state") or "pinned", "state", ("pinned", "floating")) == "floating"
+    trap = params.get("trapped_on")
     request = Request(
         cpus=_read_cpus(params.get("cpus"), floating, online),
         pids=frozenset(inputs.count(pid, "pids") for pid in inputs.words(params.get("pids") or (), "pids")),
@@ -82,8 +84,11 @@ def read_request(params: Mapping[str, Any], online: CpuSet) -> Request:
         cgroups=tuple(posixpath.normpath("/" + path.lstrip("/")) for path in _texts(params.get("cgroups"))),
         kernel_threads=inputs.boolean(params.get("kernel_threads") or False, "kernel_threads"),
         inherited=inputs.boolean(params.get("inherited") or False, "inherited"),
+        trapped_on=inputs.cpu_list(trap, "trapped_on") if trap is not None else NO_CPUS,
         exclude=_texts(params.get("exclude")),
     )
+    if request.trapped_on and not request.inherited:
+        raise Refusal(f'trapped_on "{request.trapped_on}" only adds to what inherited selects. Set inherited: true.')
     if not request.pids and not request.is_broad:
         raise Refusal("No selector was given. Set pids, names, users, units, cgroups, kernel_threads or inherited.")
     if request.inherited and not floating:
@@ -101,7 +106,7 @@ def decide(
     """`named` and `owned` are the PIDs that `names` and `users` match. For `origins`, see `inherited_masks`."""
     decision, index = Decision(), masks.PodIndex(host.pods)
     processes = [process for process in host.processes or () if not _is_excluded(process, request.exclude)]
-    trapped = _trapped(host, index, origins) if request.inherited else {}
+    trapped = _trapped(host, index, origins, request.trapped_on) if request.inherited else {}
     kthreadd = next((process.cpus for process in host.processes or () if process.pid == KTHREADD), None)
     for process in processes:
         if process.pid in request.pids:
@@ -166,11 +171,12 @@ def _matches(process: Process, request: Request, owned: Collection[int]) -> bool
 
 
 def _trapped(
-    host: Host, index: masks.PodIndex, origins: Sequence[Process] | None
+    host: Host, index: masks.PodIndex, origins: Sequence[Process] | None, trap: CpuSet
 ) -> dict[int, dict[CpuSet, tuple[int, ...]]]:
     """What `inherited` selects: thread ids by PID and mask."""
     found: dict[int, dict[CpuSet, tuple[int, ...]]] = {}
-    for each in masks.inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated, origins):
+    isolated = host.topology.boot_isolated
+    for each in masks.inherited_masks(host.processes, host.pods, host.cgroups, isolated, origins, trap):
         found.setdefault(each.process.pid, {})[each.mask] = each.tids
     for process in filter(index.starts_containers, host.processes or ()):
         cpuset = masks.cpuset_of(process, host.cgroups) or host.topology.online
@@ -189,7 +195,7 @@ def _refusing(process: Process, request: Request) -> dict[int, str]:
 def _spared(process: Process, index: masks.PodIndex) -> dict[int, str]:
     """The threads that only `pids` may move."""
     container = index.of(process)[1]
-    if contains_vms(process.cgroup) or contains_vms(process.cpuset) or any(thread.is_vcpu for thread in process.pinned):
+    if process.is_vm or any(thread.is_vcpu for thread in process.pinned):
         reason: str | None = masks.VM
     elif container and container.exclusive:
         reason = masks.EXCLUSIVE_CPUS

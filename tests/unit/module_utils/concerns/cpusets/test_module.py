@@ -196,3 +196,23 @@ def test_a_bad_entry_is_refused_before_any_write(modern, tree, entries, message)
     with pytest.raises(Refusal, match=message):
         call(modern, entries)
     assert (tree.snapshot(), modern.commands) == (before, [])
+
+
+def test_podmans_containers_are_confined_one_by_one_and_a_vm_in_one_is_not(tree, modern):
+    pod = "/machine.slice/machine-libpod_pod_77.slice"
+    web, inner, vm = "/machine.slice/libpod-aa.scope", f"{pod}/libpod-bb.scope", "/machine.slice/libpod-cc.scope"
+    for pid, (name, path) in enumerate([("nginx", web), ("redis", inner), ("qemu-kvm", vm)], 50):
+        tree.cgroup(f"{path}/container").process(pid, name, "0-7", f"{path}/container")
+    apply(modern, DAEMONS)
+    assert [modern.cpus(path) for path in (web, inner, vm, pod, "/machine.slice")] == ["0-1", "0-1", None, None, None]
+    assert "AllowedCPUs=0-1" in tree.read(f"{UNITS}/libpod-.scope.d/zz-coresplit-all.conf")
+    assert "AllowedCPUs" not in tree.read(f"{UNITS}/libpod-cc.scope.d/zz-coresplit-all.conf")
+
+
+def test_on_v1_a_podman_container_is_narrowed_and_not_its_slice(tree, legacy):
+    web = "/machine.slice/libpod-aa.scope"
+    for path in ("/machine.slice", web):
+        tree.cgroup(path, {"cpuset.cpus": "0-7", "cpuset.mems": "0-1"}, "cpuset")
+    tree.process(50, "nginx", "0-7", web, cpuset=web)
+    apply(legacy, DAEMONS)
+    assert (legacy.cpus(web), legacy.cpus("/machine.slice")) == ("0-1", "0-7")
