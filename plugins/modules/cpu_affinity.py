@@ -61,6 +61,12 @@ options:
       - Needs O(state=floating).
     type: bool
     default: false
+  trapped_on:
+    description:
+      - With O(inherited), also selects each container whose threads all have exactly these CPUs as their mask, while
+        its cpuset has more. That is how a C(taskset) script leaves it. Give the platform CPUs.
+    type: raw
+    version_added: 1.1.0
   exclude:
     description: Processes to leave out, each a PID, a full unit name, or a process name with optional wildcards.
     type: list
@@ -131,6 +137,7 @@ def main() -> None:
         "cgroups": {"type": "list", "elements": "str"},
         "kernel_threads": {"type": "bool", "default": False},
         "inherited": {"type": "bool", "default": False},
+        "trapped_on": {"type": "raw"},
         "exclude": {"type": "list", "elements": "str"},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

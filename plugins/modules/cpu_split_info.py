@@ -139,10 +139,12 @@ allocatable_terms:
   type: dict
   sample: {current: [{name: evictionHard, cpu: 0, memory_ki: -102400, source: the kubelet's default}], planned: []}
 usage:
-  description: The CPUs that each kind of work may run on now. Null for a kind that could not be looked at.
+  description:
+    - The CPUs that each kind of work may run on now. Null for a kind that could not be looked at.
+    - C(irqs) are those that can be moved. C(managed_irqs) is where the device queues that the kernel places fire.
   returned: unless O(capture=true)
   type: dict
-  sample: {daemons: 0-7, pods: 0-1, exclusive: "", vms: "", poll_threads: "2", irqs: 0-7}
+  sample: {daemons: 0-7, pods: 0-1, exclusive: "", vms: "", poll_threads: "2", irqs: 0-7, managed_irqs: "1,5"}
 throttled:
   description: The 50 most throttled pods that still have a quota, counted since they started.
   returned: unless O(capture=true)
@@ -197,6 +199,11 @@ steps:
       type: list
       elements: dict
       sample: [{namespace: default, name: busy, reason: moved, detail: to CPUs 0-7}]
+    warnings:
+      description: Harm that it may do, and that needs no consent.
+      type: list
+      elements: str
+      version_added: 1.1.0
 unchecked:
   description: What could not be checked, and why.
   returned: unless O(capture=true)

@@ -22,6 +22,7 @@ OCCUPANTS = {
     "poll_threads": "polling",
     "irqs": "IRQs",
 }
+MANAGED_IRQS = "managed IRQs"  # An occupant of the CPUs that no other IRQ may fire on.
 
 Kind = tuple[str, tuple[str, ...]]  # A CPU's function and occupants.
 
@@ -58,9 +59,8 @@ class Node:
 
 
 def nodes(info: Mapping[str, Any]) -> list[Node]:
-    layout, usage = info["layout"], info["usage"]
+    layout, places = info["layout"], _places(info["usage"])
     functions = {cpu: name for name in ALL_FUNCTIONS for cpu in CpuSet.parse(layout[name])}
-    places = {label: set(CpuSet.parse(usage[key])) for key, label in OCCUPANTS.items() if usage[key]}
     kinds = {cpu: (name, tuple(label for label in places if cpu in places[label])) for cpu, name in functions.items()}
     return [
         Node(node["id"], node["cpus"], _groups(node["cores"], kinds))
@@ -71,12 +71,19 @@ def nodes(info: Mapping[str, Any]) -> list[Node]:
 
 def present(info: Mapping[str, Any]) -> list[str]:
     """The occupants that this host has."""
-    return [label for key, label in OCCUPANTS.items() if info["usage"][key]]
+    return list(_places(info["usage"]))
 
 
 def unknown(info: Mapping[str, Any]) -> list[str]:
     """The occupants that could not be looked for."""
     return [label for key, label in OCCUPANTS.items() if info["usage"][key] is None]
+
+
+def _places(usage: Mapping[str, str | None]) -> dict[str, set[int]]:
+    """A report of release 1.0.0 has no managed IRQs."""
+    places = {label: set(CpuSet.parse(usage[key] or "")) for key, label in OCCUPANTS.items()}
+    places[MANAGED_IRQS] = set(CpuSet.parse(usage.get("managed_irqs") or "")) - places[OCCUPANTS["irqs"]]
+    return {label: cpus for label, cpus in places.items() if cpus}
 
 
 def _groups(cores: Sequence[str], kinds: Mapping[int, Kind]) -> tuple[Group, ...]:

@@ -87,6 +87,7 @@ def _steps(plan: Plan) -> list[str]:
             needs = (f"{need} ({'given' if need in plan.allow else 'MISSING'})" for need in step["needs"])
             lines.append(f"     needs {', '.join(needs)}")
         lines += [f"     pod {plain(pod)}" for pod in affected_pods(step)]
+        lines += [line for warning in step.get("warnings", ()) for line in wrapped(warning, "     warning: ")]
     return lines
 
 

@@ -15,22 +15,28 @@ from . import _cpus
 WIDTH = 96  # A caller may indent by four, and still fit 100 columns.
 _MARGIN = " " * len("WARNING  ")
 _LIST_WIDTH = 26  # For all the CPU lists of a row: what the other columns leave at their widest.
+_IRQS, _MANAGED = _cpus.OCCUPANTS["irqs"], "IRQ*"  # They share a column.
+_MANAGED_NOTE = f"{_MANAGED}: managed IRQs of device queues, which only the boot argument isolcpus=managed_irq moves"
 
 
 def cpu_map(info: Mapping[str, Any]) -> list[str]:
     """A table with a row for each group of CPUs that share a NUMA node, a function and their occupants."""
-    nodes, occupants = _cpus.nodes(info), _cpus.present(info)
+    nodes, present = _cpus.nodes(info), _cpus.present(info)
+    occupants = list(dict.fromkeys(_IRQS if name == _cpus.MANAGED_IRQS else name for name in present))
     paired = {core.size for node in nodes for group in node.groups for core in group.cores} - {1} == {2}
     columns: dict[str, int | None] = {"thread 0": 0, "thread 1": 1} if paired else {"CPUs": None}
     rows = [["node", "cores", *columns, "function", "may run there now"]]
     for node in nodes:
         for group in node.groups:
             lists = (_brief(group.cpus(thread), _LIST_WIDTH // len(columns)) for thread in columns.values())
-            marks = " ".join(name if name in group.occupants else "-".ljust(len(name)) for name in occupants)
+            labels = {name: name for name in group.occupants}
+            labels.update({_IRQS: _MANAGED} if _cpus.MANAGED_IRQS in labels else {})
+            marks = " ".join(labels.get(name, "-").ljust(len(name)) for name in occupants)
             place = "-" if node.id is None else str(node.id)
             rows.append([place, group.core_count, *lists, group.function, marks or "?"])
     unknown = _cpus.unknown(info)
-    return _table(rows) + ([f"not known: {', '.join(unknown)}"] if unknown else [])
+    managed = [_MANAGED_NOTE] if _cpus.MANAGED_IRQS in present else []
+    return _table(rows) + managed + ([f"not known: {', '.join(unknown)}"] if unknown else [])
 
 
 def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -78,6 +78,7 @@ def audit_context(options=None, *, cpusets=None, tuning=None, sample=None, will_
         "kubelet": kubelet(),
         "pods": (pod(),),
         "interrupts": Interrupts((), cpus("0-1"), cpus("0-1"), None),
+        "facts": {"daemons": ()},
         **parts,
     }
     limits = {"/init.scope": "0-1", "/system.slice": "0-1", QOS: "", **(cpusets or {})}

@@ -86,6 +86,12 @@ class AuditContext:
         host = self.host
         return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
 
+    @cached_property
+    def trapping_masks(self) -> list[InheritedMask]:
+        """The inherited ones, and those of containers that are wholly masked to the platform CPUs."""
+        host, trap = self.host, self.layout.trap
+        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated, trap=trap)
+
     def _knows(self, field: str) -> bool:
         kubelet = self.host.kubelet
         return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and field in kubelet.settings.values)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .cpuset import CpuSet
+from .cpuset import NO_CPUS, CpuSet
 
 FUNCTIONS = ("platform", "vswitch", "isolated")  # In the order that counts are served.
 
@@ -22,6 +22,11 @@ class Layout:
     @property
     def reserved(self) -> CpuSet:
         return self.platform | self.vswitch | self.isolated
+
+    @property
+    def trap(self) -> CpuSet:
+        """The mask that keeps a container off every application CPU. Empty where pods belong on platform CPUs."""
+        return self.platform if self.pods & self.application else NO_CPUS
 
     def as_lists(self) -> dict[str, str]:
         return {name: str(getattr(self, name)) for name in (*FUNCTIONS, "application", "pods", "reserved")}

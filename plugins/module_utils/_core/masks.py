@@ -72,9 +72,11 @@ def inherited_masks(
     cgroups: Cgroups | None,
     boot_isolated: CpuSet = NO_CPUS,
     origins: Sequence[Process] | None = None,
+    trap: CpuSet = NO_CPUS,
 ) -> list[InheritedMask]:
     """Masks narrower than their cpuset that come, or would come, from whatever starts containers.
 
+    With `trap`, also those of containers that are wholly masked to exactly these CPUs, as a script leaves them.
     `origins` are the processes as they were before any was freed, for a sweep's later rounds.
     """
     narrowed = list(_narrowed(processes or (), cgroups, boot_isolated))
@@ -82,18 +84,47 @@ def inherited_masks(
         return []
     index = PodIndex(pods)
     handed_on, of_sandbox = _origins(origins or processes or (), index)
+    uniform = _uniform_masks(origins or processes or (), index) if trap else {}
     found = []
     for process, cpuset, narrow in narrowed:
         if index.starts_containers(process):
             found += [InheritedMask(process, process.masks[mask], mask, None) for mask in narrow]
-        elif pod := index.of(process)[0]:
+            continue
+        pod, container = index.of(process)
+        if pod:
             inherited = {mask & cpuset for mask in of_sandbox.get(pod.uid, handed_on)}
+            if container and uniform.get(container.cgroup) == trap & cpuset:
+                inherited.add(trap & cpuset)
             polling = {thread.tid for thread in process.pinned if thread.polls}
             for mask in narrow:
                 tids = tuple(tid for tid in process.masks[mask] if tid not in polling)
                 if tids and mask in inherited:
                     found.append(InheritedMask(process, tids, mask, pod))
     return found
+
+
+def chosen_masks(
+    processes: Sequence[Process], pods: Sequence[Pod], cgroups: Cgroups, boot_isolated: CpuSet, trapped: Iterable[int]
+) -> Iterator[tuple[Pod, Process, CpuSet]]:
+    """Every other narrow mask in a container. `trapped` are the threads that `inherited_masks` gives."""
+    index, known = PodIndex(pods), set(trapped)
+    for process, _, narrow in _narrowed(processes, cgroups, boot_isolated):
+        pod, container = index.of(process)
+        if pod and container and not container.sandbox:
+            yield from ((pod, process, mask) for mask in narrow if not known.issuperset(process.masks[mask]))
+
+
+def _uniform_masks(processes: Iterable[Process], index: PodIndex) -> dict[str, CpuSet]:
+    """The one mask, by cgroup, of each container that has only one. What `exec` started, a probe say, is left out."""
+    members: dict[str, list[Process]] = {}
+    for process in sorted(processes, key=lambda each: (each.started, each.pid)):
+        container = index.of(process)[1]
+        if container:
+            family = members.setdefault(container.cgroup, [])
+            if not family or any(process.parent == each.pid for each in family):
+                family.append(process)
+    masks = {cgroup: {mask for each in family for mask in each.masks} for cgroup, family in members.items()}
+    return {cgroup: found.pop() for cgroup, found in masks.items() if len(found) == 1}
 
 
 def _narrowed(

@@ -19,6 +19,7 @@ class Traits:
     spreads_irqs: bool = False  # It sends interrupts to application CPUs on purpose.
     pod_roots: tuple[str, ...] = ()  # The cgroups that it makes for the kubelet.
     platform_pod_roots: tuple[str, ...] = ()  # Those whose pods belong on platform CPUs.
+    starts_runtime: bool = False  # The kubelet's service also starts the container runtime.
     runtime_folder: str = "/run/containerd"
 
 

@@ -53,6 +53,7 @@ class Step:
     needs: tuple[str, ...] = ()
     affected_pods: tuple[AffectedPod, ...] = ()
     changes: tuple[Change, ...] = ()
+    warnings: tuple[str, ...] = ()  # Harm that it may do, and that needs no consent.
     needed_by: str = ""  # With no change of its own, it is kept only in a plan that runs this module.
     concern: str = ""  # The engine fills in these two.
     area: str = ""

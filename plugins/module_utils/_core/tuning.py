@@ -6,6 +6,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .cpuset import CpuSet
+
 # The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
 PLACING_KEYS = ("isolated_cores", "cpu_affinity", "banned_cpus")
 
@@ -18,14 +20,24 @@ class Assignment:
     value: str
 
     def __str__(self) -> str:
-        return f"{self.path} sets [{self.section}] {self.key}={self.value}"
+        return f"{self.path} sets {f'[{self.section}] ' if self.section else ''}{self.key}={self.value}"
+
+
+@dataclass(frozen=True)
+class UnitCpus:
+    """CPUs that a unit's own files ask for."""
+
+    unit: str
+    cpus: CpuSet
+    settings: tuple[Assignment, ...]
+    slice: str = "system.slice"
 
 
 @dataclass(frozen=True)
 class Tuning:
     command_line: str | None = None  # The kernel's.
     tuned: tuple[Assignment, ...] = ()  # The settings of TuneD's active profile that place tasks or interrupts.
-    affinities: tuple[Assignment, ...] = ()  # systemd's `CPUAffinity`, on PID 1 or a container runtime.
+    affinities: tuple[Assignment, ...] = ()  # Whatever gives PID 1 or a container runtime a mask as it starts.
 
     def boot_argument(self, name: str) -> str | None:
         """The last one wins, and what follows `--` belongs to init."""

@@ -82,7 +82,7 @@ def capture(root: str) -> bytes:
     """No rule is applied: a host that the rule refuses is just the one that needs capturing."""
     recording = RecordingMachine(root)
     host = observe(recording, version=True)
-    read_tuning(recording)
+    read_tuning(recording, host)
     return archive(recording, host)
 
 

@@ -84,7 +84,7 @@ def _audit_context(planning: PlanContext, seconds: int) -> AuditContext:
         declaration=declaration,
         layout=planning.layout,
         groups=group_processes(host.processes, declaration.exempt_units) if host.processes else None,
-        tuning=read_tuning(machine),
+        tuning=read_tuning(machine, host),
         sample=take_sample(machine, seconds, host),
     )
     for concern in registry.CONCERNS:

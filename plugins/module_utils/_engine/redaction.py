@@ -14,6 +14,7 @@ from .._core.kubelet.state import KUBELET_ARG
 from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
 from .._platforms.registry import PLATFORMS, PROCESS_NAMES
+from .._system.unit_cpus import mask_command
 
 _REDACTED = "redacted"
 _LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "data-dir", "kubelet-args-file")
@@ -23,7 +24,9 @@ _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSetting
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
 _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST")
 _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
-_BOOT_ARGUMENTS = re.compile(r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus)(?:=|$)|--$")
+_BOOT_ARGUMENTS = re.compile(
+    r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus|systemd\.cpu[_-]affinity)(?:=|$)|--$"
+)
 _PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
 _COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
 
@@ -118,9 +121,11 @@ def _variables(variables: Mapping[str, str], wanted: Collection[str]) -> dict[st
 
 
 def _unit_value(key: str, value: str, wanted: Collection[str]) -> str | None:
-    if key in ("ExecStart", "ExecStartPre"):
-        words = flags.split(value)
-        return _joined(_command(words) if key == "ExecStart" else words[:1])
+    if key in ("ExecStart", "ExecStartPre", "ExecStartPost"):
+        words, mask = flags.split(value), mask_command(value).split()
+        kept = _command(words) if key == "ExecStart" else words[:1]
+        kept[1:1] = mask[1:] if mask and words[0].endswith(mask[0]) else mask
+        return _joined(kept)
     if key == "Environment" and value:
         assigned = {name: text for name, _, text in (word.partition("=") for word in flags.split(value))}
         return _joined(f"{name}={text}" for name, text in _variables(assigned, wanted).items()) or None

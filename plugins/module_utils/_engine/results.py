@@ -32,6 +32,7 @@ def describe_step(step: Step) -> dict[str, object]:
         "needs": list(step.needs),
         "affected_pods": [dict(vars(pod)) for pod in step.affected_pods],
         "summary": step.summary,
+        "warnings": list(step.warnings),
         "stage": step.stage,
         "area": step.area or None,
         "args": args,
@@ -87,7 +88,7 @@ def describe_usage(host: Host, groups: ProcessGroups | None) -> dict[str, str | 
     if host.pods is not None:
         containers = [each for pod in host.pods for each in pod.containers if not each.sandbox]
         usage["pods"] = [each.cpus for each in containers] or [pod.cpus for pod in host.pods]
-        usage["exclusive"] = [each.exclusive for each in containers]
+        usage["exclusive"] = [each.exclusive & (each.cpus or each.exclusive) for each in containers]
     if groups:
         homes = {each.cgroup for pod in host.pods or () for each in pod.containers if not each.sandbox}
         usage["pods"] = [each.cpus for each in groups.pods if each.cpuset in homes] or usage.get("pods", [])
@@ -96,7 +97,8 @@ def describe_usage(host: Host, groups: ProcessGroups | None) -> dict[str, str | 
         usage["poll_threads"] = [thread.cpus for _process, thread in groups.poll_threads]
     if host.interrupts:
         usage["irqs"] = [irq.cpus for irq in host.interrupts.irqs if irq.movable]
-    kinds = ("daemons", "pods", "exclusive", "vms", "poll_threads", "irqs")
+        usage["managed_irqs"] = [irq.fires_on for irq in host.interrupts.irqs if irq.is_managed]
+    kinds = ("daemons", "pods", "exclusive", "vms", "poll_threads", "irqs", "managed_irqs")
     return {kind: str(CpuSet.union(usage[kind])) if kind in usage else None for kind in kinds}
 
 

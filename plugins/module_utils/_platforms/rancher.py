@@ -18,7 +18,7 @@ from .base import Clues, Platform, argument_list, as_flag, parse_flags
 
 class _Rancher(Platform):
     makes_drop_in_folder = True
-    traits = Traits(runtime_folder="/run/k3s/containerd")
+    traits = Traits(starts_runtime=True, runtime_folder="/run/k3s/containerd")
 
     def __init__(self) -> None:
         agent = f"/var/lib/rancher/{self.name}/agent"

@@ -1,17 +1,21 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Read what else places tasks: the kernel's command line, TuneD's profile and systemd's `CPUAffinity`."""
+"""Read what else places tasks: the kernel's command line, TuneD's profile and systemd's masks."""
 
 from __future__ import annotations
 
 import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from .._core.cgroups import contains_pods, in_machine_slice
 from .._core.errors import Refusal
+from .._core.host import Host
 from .._core.tuning import PLACING_KEYS, Assignment, Tuning
 from .machine import Machine
 from .systemd import RUNTIME_UNITS
+from .unit_cpus import mask_settings
 from .units import read_manager, read_unit
 
 _PROFILE_FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
@@ -19,23 +23,23 @@ _PROFILE_NAME = re.compile(r"\w[\w.-]*")
 _MAX_PROFILES = 32
 
 
-def read_tuning(machine: Machine) -> Tuning:
-    return Tuning(machine.value("/proc/cmdline"), tuple(_tuned(machine)), tuple(_affinities(machine)))
+def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
+    tuning = Tuning(machine.value("/proc/cmdline"), tuple(_tuned(machine)))
+    at_boot = tuning.boot_argument("systemd.cpu_affinity")
+    affinities = [Assignment("/proc/cmdline", "", "systemd.cpu_affinity", at_boot)] if at_boot else []
+    for unit in dict.fromkeys((None, *RUNTIME_UNITS, *(_runtime_units(host) if host else ()))):
+        with contextlib.suppress(Refusal):  # systemd skips a file that it cannot parse, too.
+            affinities += mask_settings(read_unit(machine, unit) if unit else read_manager(machine))
+    return replace(tuning, affinities=tuple(dict.fromkeys(affinities)))
 
 
-def _affinities(machine: Machine) -> list[Assignment]:
-    found = []
-    for unit in (None, *RUNTIME_UNITS):
-        in_force: list[Assignment] = []
-        # systemd skips a file that it cannot parse, too.
-        with contextlib.suppress(Refusal):
-            for line in read_unit(machine, unit) if unit else read_manager(machine):
-                if line.key == "CPUAffinity":
-                    # Assignments accumulate, and an empty one resets.
-                    assignment = Assignment(line.path, line.section, line.key, line.value)
-                    in_force = [*in_force, assignment] if line.value else []
-        found += in_force
-    return found
+def _runtime_units(host: Host) -> Iterator[str]:
+    """Whatever they are called."""
+    if host.kubelet and host.kubelet.traits.starts_runtime:
+        yield host.kubelet.unit
+    for process in host.processes or ():
+        if process.is_runtime and not contains_pods(process.cgroup) and not in_machine_slice(process.cgroup):
+            yield from (unit for unit in process.units[-1:] if unit.endswith(".service"))
 
 
 def _tuned(machine: Machine) -> list[Assignment]:

@@ -34,6 +34,11 @@ def test_the_kubelets_state(found, staged, unhealthy):
     assert result_lines("a", plan)[0] == f"Result for a: {'staged' if staged else 'converged'}"
 
 
+def test_a_steps_warnings_are_in_the_plan():
+    warned = {**step("daemons"), "warnings": ["l1\x1b.service loses CPU 3."]}
+    assert "       warning: l1\\x1b.service loses CPU 3." in plan_lines("a", Plan(survey(warned)))
+
+
 def test_a_capture_with_no_kubelet_is_not_called_staged():
     assert not Plan(survey(kubelet=None), live=False).staged
 

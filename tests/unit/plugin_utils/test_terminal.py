@@ -20,6 +20,12 @@ def test_the_map_shows_trapped_pods():
     ]
 
 
+def test_managed_irqs_show_where_no_other_may_fire():
+    *table, note = cpu_map(survey(usage={"managed_irqs": "0-1,5"}))
+    assert [(row[2], row[-1]) for row in cells(table)] == [("0", "IRQs"), ("1", "IRQ*"), ("2-3", "-")]
+    assert "isolcpus=managed_irq" in note
+
+
 def test_a_split_core_is_half_in_each_row():
     rows = cells(cpu_map(survey(nodes=1, platform="0")))
     assert [row[:5] for row in rows] == [["0", "0.5", "0", "-", "platform"], ["0", "3.5", "1-3", "4-7", "application"]]

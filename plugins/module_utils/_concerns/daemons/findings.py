@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..._core.audit_context import AuditContext
 from ..._core.cgroups import Cgroups, contains_pods
@@ -16,8 +16,8 @@ from ..._core.host import KUBELET_STATE, THREADS
 from ..._core.pods import Pod
 from ..._core.processes import Process
 from ..._core.sample import Sample
-from ..._core.tuning import Tuning
-from ..._core.wording import counted
+from ..._core.tuning import Assignment, Tuning
+from ..._core.wording import counted, plain
 from .. import remedies
 
 _DAEMON_HOMES = ("/system.slice", "/user.slice", "/init.scope", "/docker")
@@ -72,8 +72,8 @@ def daemon_on_exclusive_cpu(context: AuditContext, pods: Iterable[Pod], _: objec
 @check("competing-writer", WARNING, "tuning")
 def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
     """Another tool places tasks or interrupts, and will undo the split or trap pods: a running TuneD whose profile
-    isolates cores, an irqbalance that may use other CPUs than the platform's, or systemd's `CPUAffinity` on PID 1 or a
-    container runtime."""
+    isolates cores, an irqbalance that may use other CPUs than the platform's, or a mask on PID 1 or a container
+    runtime, from `CPUAffinity`, `systemd.cpu_affinity`, `taskset` or `numactl`."""
     writers, fixes, processes = [], [], context.host.processes
     evidence: list[str] = []
     if tuning.tuned and (not processes or any(process.name == "tuned" for process in processes)):
@@ -83,11 +83,10 @@ def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
     if tuning.affinities:
         writers.append("systemd's CPUAffinity")
         evidence += map(str, tuning.affinities)
-        paths = " ".join(map(remedies.word, dict.fromkeys(each.path for each in tuning.affinities)))
-        fixes += ["# On the host:", f"sed -i '/^[[:space:]]*CPUAffinity/d' {paths}", "systemctl daemon-reload"]
+        fixes += _unpin(tuning.affinities)
     irqbalance = context.host.interrupts.irqbalance if context.host.interrupts else None
     others = context.host.topology.online - context.layout.platform
-    if irqbalance and irqbalance.running and not (irqbalance.banned and others <= irqbalance.banned):
+    if irqbalance and irqbalance.running and not others <= irqbalance.avoids:
         writers.append("irqbalance")
         evidence.append(f"{irqbalance.path} bans {irqbalance.banned or 'no CPUs'}, and not all of {others}")
     if not writers:
@@ -116,6 +115,18 @@ def platform_saturated(context: AuditContext, sample: Sample) -> Problem | None:
         "# If these are trapped pods, converge frees them. If they are daemons, see what one more core would take:\n"
         + remedies.converge(context, "daemons", "--check", "--diff", "-e", _with_platform_cores(more)),
     )
+
+
+def _unpin(settings: Sequence[Assignment]) -> list[str]:
+    lines = ["# On the host:"]
+    if paths := dict.fromkeys(each.path for each in settings if each.key == "CPUAffinity"):
+        lines.append(f"sed -i '/^[[:space:]]*CPUAffinity/d' {' '.join(map(remedies.word, paths))}")
+    for each in settings:
+        if each.key.startswith("Exec"):
+            lines.append(f"# Take {each.value.split()[0]} out of {each.key} in {plain(each.path)}.")
+        elif each.key != "CPUAffinity":
+            lines.append(f"# Take {each.key} off the kernel's command line.")
+    return [*lines, "systemctl daemon-reload"]
 
 
 def _with_platform_cores(count: int) -> str:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._core.audit_context import AuditContext
+from ..._core.cpuset import CpuSet
 from ..._core.evidence import some
 from ..._core.findings import INFO, WARNING, Problem, check
 from ..._core.irqs import Interrupts
@@ -31,4 +32,22 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
         evidence,
         remedies.converge(context, "irqs"),
         None if wide_default and not context.host.traits.spreads_irqs else INFO,
+    )
+
+
+@check("managed-irqs-on-dedicated-cpus", INFO, "interrupts")
+def managed_irqs_on_dedicated_cpus(context: AuditContext, interrupts: Interrupts) -> Problem | None:
+    """Device queues whose interrupts the kernel places itself fire on vswitch, isolated or exclusive CPUs. Nothing
+    moves them on a running host. With `isolcpus=managed_irq`, one stays only if it serves no other CPU."""
+    exclusive = CpuSet.union(pod.exclusive for pod in context.host.pods or ())
+    dedicated = context.layout.vswitch | context.layout.isolated | exclusive
+    found = [irq for irq in interrupts.irqs if irq.is_managed and irq.fires_on & dedicated]
+    if not found:
+        return None
+    reached = CpuSet.union(irq.fires_on for irq in found) & dedicated
+    return Problem(
+        f"Managed interrupts fire on dedicated CPUs {reached}.",
+        [f"IRQ {irq.number} ({some(irq.devices)}) fires on {irq.fires_on}, for CPUs {irq.cpus}" for irq in found],
+        f"# Only the boot argument isolcpus=managed_irq,{dedicated} moves them.\n"
+        "# A queue that serves only those CPUs stays, and fires when a task there does I/O.",
     )

@@ -14,20 +14,21 @@ from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..pods.concern import can_place_pods
-from . import module
+from . import findings, module
 
 
 class Masks(Concern):
     name = module.CONCERN
     area = "pods"
     uses = LAYOUT_OPTIONS
+    findings = (findings,)
     undo_summary = "Put thread masks back"
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context) and context.host.processes:
-            args = {"state": "floating", "inherited": True}
+            args = {"state": "floating", "inherited": True, "trapped_on": str(context.layout.trap) or None}
             changes = tuple(module.plan(context.machine, context.host, args))
-            summary = "Free any thread mask that pods inherit from a pinned runtime"
+            summary = "Free any thread mask that traps pods"
             # A mask as narrow as its cpuset cannot be seen until that cpuset changes.
             yield Step("masks", module.NAME, summary, args, changes=changes, needed_by=cpusets.NAME)
 

@@ -17,7 +17,7 @@ from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.request import is_static, tree_of
-from . import findings
+from . import exclusive_findings, findings
 from .confine import outlives_kubelet_start
 from .guards import guard_vms
 
@@ -26,7 +26,7 @@ class Pods(Concern):
     name = area = "pods"
     uses = (*LAYOUT_OPTIONS, "labels")
     requires = ("kubelet",)
-    findings = (findings,)
+    findings = (findings, exclusive_findings)
 
     def guard(self, context: PlanContext) -> None:
         host, wanted = context.host, context.layout.pods

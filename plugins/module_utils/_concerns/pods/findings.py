@@ -36,15 +36,15 @@ class _Place:
 
 @check("pods-confined-to-platform", ERROR, "cgroups")
 def pods_confined_to_platform(context: AuditContext, cgroups: Cgroups) -> Problem | None:
-    """Pods can use only the platform's CPUs, by a cpuset or by an inherited thread mask, while application CPUs are
-    out of their reach. On an OpenStack compute host that is right, and under the `static` policy so is a narrow
+    """Pods can use only the platform's CPUs, by a cpuset, an inherited thread mask, or a mask of exactly those CPUs on
+    a whole container. On an OpenStack compute host that is right, and under the `static` policy so is a narrow
     shared pool."""
     layout = context.layout
     if not layout.pods & layout.application:
         return None
     traps = _traps(context)
     places = [place for place in _places(context, cgroups, not context.may_be_static) if _within(place.cpus, traps)]
-    masks = [each for each in _pod_masks(context) if each.pod and _within(each.mask, traps)]
+    masks = [each for each in _pod_masks(context, context.trapping_masks) if each.pod and _within(each.mask, traps)]
     if not places and not masks:
         context.require("processes")
         context.require_whole(THREADS)
@@ -63,7 +63,7 @@ def pods_confined_to_platform(context: AuditContext, cgroups: Cgroups) -> Proble
 def pod_mask_inherited(context: AuditContext, *_: object) -> Problem | None:
     """Containers carry the thread mask of a pinned runtime or of PID 1. From Linux 6.2, a wider cpuset does not free
     them. It is a warning while only the runtime is pinned."""
-    masks = _pod_masks(context)
+    masks = _pod_masks(context, context.inherited_masks)
     if not masks:
         context.require_whole(THREADS)
         return None
@@ -183,10 +183,10 @@ def _occupied(context: AuditContext, cgroups: Cgroups) -> list[_Place]:
     return places
 
 
-def _pod_masks(context: AuditContext) -> list[InheritedMask]:
+def _pod_masks(context: AuditContext, masks: Iterable[InheritedMask]) -> list[InheritedMask]:
     # A sandbox runs nothing, and a platform may pin each to CPU 0.
     pods = context.layout.pods
-    return [each for each in context.inherited_masks if pods - each.mask and each.process.name != "pause"]
+    return [each for each in masks if pods - each.mask and each.process.name != "pause"]
 
 
 def _place_lines(cgroups: Cgroups, places: Iterable[_Place]) -> list[str]:

@@ -35,6 +35,20 @@ def cfs_quota_setting_missing(context: AuditContext, kubelet: Kubelet) -> Proble
     return Problem(f"CFS quota is declared disabled, but the kubelet runs with {_FIELD} true.", evidence, fix)
 
 
+@check("cfs-quota-turned-off", ERROR, "kubelet")
+def cfs_quota_turned_off(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """Quota is declared `enabled` or `exclusive_exempt`, but the kubelet runs with `cpuCFSQuota: false`, so no new
+    pod's CPU limit is enforced."""
+    mode = context.declaration.cfs_quota
+    if mode == "disabled":
+        return None
+    context.require_settings(_FIELD)
+    if kubelet.settings.cfs_quota:
+        return None
+    message = f"CFS quota is declared {mode}, but the kubelet runs with {_FIELD} false."
+    return Problem(message, setting_lines(kubelet.settings, _FIELD), remedies.quota_fix(context))
+
+
 @check("cfs-quota-still-enforced", ERROR, "cgroups", "pods")
 def cfs_quota_still_enforced(context: AuditContext, cgroups: Cgroups, pods: Iterable[Pod]) -> Problem | None:
     """A running pod or container keeps a quota that the declaration lifts: any under `disabled`, or one with exclusive

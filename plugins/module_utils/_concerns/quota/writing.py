@@ -75,8 +75,8 @@ def _update_containers(machine: Machine, socket: str, base: str, unified: bool, 
         tell_runtime(updates, of_crun)
     finally:
         # crun can be told to make no nested cgroup. Then only the overflow gives it away.
-        overflowed = list(filter(is_tighter, updates))
-        tell_runtime(overflowed, overflowed)
+        if overflowed := list(filter(is_tighter, updates)):
+            tell_runtime(overflowed, overflowed)
     # No crun takes a quota off the systemd scope, and under CRI-O it takes none off the nested cgroup either.
     _write_cgroups(machine, base, unified, [each for each in (*of_crun, *overflowed) if not each.quota.limited])
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.masks.moves import decide, read_request
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import Cgroups, Cpuset
@@ -88,3 +90,27 @@ def test_only_a_pid_selects_exclusive_cpus(selector, moved, unmovable):
     seen = host(process(50, "db", APP, "2-3"), app="2-3", exclusive="2-3")
     decision = decide(read_request({**selector, "cpus": "2"}, ONLINE), seen)
     assert ([move.tids for move in decision.moves], decision.unmovable) == (moved, unmovable)
+
+
+@pytest.mark.parametrize(
+    ("processes", "app", "freed"),
+    [
+        ([process(50, "nginx", APP, "0-1")], "0-7", {50}),
+        ([process(50, "sh", APP, "0-1"), replace(process(60, "nginx", APP, "0-1"), parent=50)], "0-7", {50, 60}),
+        ([process(50, "nginx", APP, "0-1"), process(60, "probe", APP, "0-7")], "0-7", {50}),
+        ([process(50, "nginx", f"{APP}/container", "1")], "1-7", {50}),
+        ([process(50, "sh", APP, "0-7"), replace(process(60, "logger", APP, "0-1"), parent=50)], "0-7", set()),
+        ([process(50, "du", APP, "0-1", "4")], "0-7", set()),
+        ([process(50, "du", APP, "0")], "0-7", set()),
+        ([process(50, "du", APP, "0-2")], "0-7", set()),
+    ],
+    ids=["alone", "with a child", "beside an exec", "cut by its cpuset", "one child", "one thread", "fewer", "more"],
+)
+def test_only_a_container_that_is_wholly_on_the_trap_is_freed(processes, app, freed):
+    seen = host(process(10, "containerd", SYSTEM, "0-7"), process(40, "pause", PAUSE, "0-7"), *processes, app=app)
+
+    def moved(**more):
+        request = read_request({"state": "floating", "inherited": True, **more}, ONLINE)
+        return {move.process.pid for move in decide(request, seen).moves}
+
+    assert (moved(trapped_on="0-1"), moved()) == (freed, set())

@@ -14,7 +14,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import In
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Consumer, Load, Sample
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import WILL_NOT_FIT, AffectedPod
-from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning
+from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning, UnitCpus
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import checks, examine
 from support.contexts import (
     ONLINE,
@@ -40,6 +40,9 @@ PINNED_RUNTIME = {
         process(520, "nginx", "0-1", pod().containers[0].cgroup, parent=510),
     ),
 }
+MASKED = {"processes": (process(520, "nginx", "0-1", pod().containers[0].cgroup),)}
+SELF_PINNED = {"processes": (process(520, "nginx", "5", pod().containers[0].cgroup),)}
+QUOTA_OFF = {"kubelet": kubelet({"cpuCFSQuota": False})}
 COMPUTE = {"labels": {"openstack-compute-node": "enabled"}}
 VSWITCH = {"vswitch_cpus": "2-3"}
 STRICT = {"cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
@@ -55,6 +58,22 @@ def interrupts(on="0-1", default="0-1", movable=True, irqbalance=None):
 
 def balancer(banned, running=True):
     return interrupts(irqbalance=Irqbalance("/etc/default/irqbalance", running, cpus(banned) if banned else None))
+
+
+def queue(fires_on, serves="0-7", devices=("nvme0q1",)):
+    return {"interrupts": Interrupts((Irq(30, devices, cpus(serves), False, cpus(fires_on)),), cpus("0-1"), None, None)}
+
+
+def exclusive(on, within):
+    """A container that the checkpoint gives CPUs 4-5."""
+    holder = pod(on=on, within=within)
+    holder = replace(holder, containers=(replace(holder.containers[0], exclusive=cpus("4-5")),), exclusive=cpus("4-5"))
+    return {"pods": (holder,), "cpusets": {holder.cgroup: within}, "kubelet": kubelet(shared="0-3,6-7")}
+
+
+def unit_on(on):
+    setting = Assignment("/etc/systemd/system/l1.service", "Service", "CPUAffinity", on)
+    return {"facts": {"daemons": (UnitCpus("l1.service", cpus(on), (setting,)),)}}
 
 
 def throttling(throttled):
@@ -73,6 +92,16 @@ RAISED = [
     ("pods-confined-to-platform", "error", "is 0-1", {}, {**TRAPPED, "kubelet": kubelet(shared="0-7")}),
     ("pods-confined-to-platform", "error", "is 0-1", {"manage": ["kubelet"]}, TRAPPED),
     ("pods-confined-to-platform", "error", "is 0-3", {}, {"cpusets": {ROOT: "0-3", "/system.slice": "0-3"}, "pods": ()}),
+    ("pods-confined-to-platform", "error", "nginx (PID 520) of default/web has the mask 0-1", {}, MASKED),
+    ("pods-self-pinned", "info", "nginx (PID 520) of default/web has the mask 5 on 1 thread", {}, SELF_PINNED),
+    ("exclusive-cpus-unreachable", "error", "4-5 and runs on 0-1: /sys/fs/cgroup/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod00000001.slice/cpuset.cpus is 0-1", {}, exclusive("0-1", "0-1")),
+    ("exclusive-cpus-unreachable", "error", "4-5 and runs on 4:", {}, exclusive("4", "0-4")),
+    ("exclusive-cpus-unreachable", "warning", "scope/cpuset.cpus is 6-7", {}, exclusive("6-7", "0-7")),
+    ("managed-irqs-on-dedicated-cpus", "info", "IRQ 30 (nvme0q1) fires on 3, for CPUs 0-7", VSWITCH, queue("3")),
+    ("managed-irqs-on-dedicated-cpus", "info", "fires on 5", {}, {**exclusive("4-5", "0-7"), **queue("5", "4-7")}),
+    ("unit-loses-cpus", "warning", "l1.service asks for CPUs 3, and cannot start", {}, unit_on("3")),
+    ("cfs-quota-turned-off", "error", "config.yaml sets cpuCFSQuota to false", {"cfs_quota": "enabled"}, QUOTA_OFF),
+    ("cfs-quota-turned-off", "error", "--cpu-cfs-quota to false", {"cfs_quota": "exclusive_exempt"}, {"kubelet": kubelet(flags={"cpu-cfs-quota": "false"})}),
     ("pod-mask-inherited", "error", "containerd (PID 500) has the mask 0-1 on 1 thread", {}, PINNED_RUNTIME),
     ("pod-mask-inherited", "warning", "containerd (PID 500)", {}, {**PINNED_RUNTIME, "processes": PINNED_RUNTIME["processes"][:1]}),
     ("pods-on-vswitch", "error", "CPUs 0-7 to default/web", VSWITCH, {}),
@@ -131,6 +160,20 @@ NOT_RAISED = [
     ("pods-confined-to-platform", COMPUTE, TRAPPED),
     ("pods-confined-to-platform", {}, {"kubelet": kubelet(shared="0-1"), "pods": (pod(on="0-1"),)}),
     ("pod-mask-inherited", {}, {"processes": (process(520, "nginx", "5", pod().containers[0].cgroup),)}),
+    ("pod-mask-inherited", {}, MASKED),
+    ("pods-confined-to-platform", {}, SELF_PINNED),
+    ("pods-self-pinned", {}, MASKED),
+    ("pods-self-pinned", {}, PINNED_RUNTIME),
+    ("exclusive-cpus-unreachable", {}, exclusive("4-5", "0-7")),
+    ("exclusive-cpus-unreachable", {}, exclusive("0-7", "0-7")),
+    ("managed-irqs-on-dedicated-cpus", VSWITCH, queue("1")),
+    ("managed-irqs-on-dedicated-cpus", VSWITCH, queue("5")),
+    ("managed-irqs-on-dedicated-cpus", VSWITCH, queue("3", devices=("timer",))),
+    ("unit-loses-cpus", {}, unit_on("1")),
+    ("unit-loses-cpus", {"manage": ["pods"]}, unit_on("3")),
+    ("cfs-quota-turned-off", {}, QUOTA_OFF),
+    ("cfs-quota-turned-off", {"cfs_quota": "enabled"}, {}),
+    ("competing-writer", {}, {"interrupts": interrupts(irqbalance=Irqbalance("/etc/default/irqbalance", True, None, cpus("2-7")))}),
     ("pods-on-vswitch", VSWITCH, {"cpusets": {QOS: "0-1,4-7"}, "pods": (pod(on="0-1,4-7", within="0-1,4-7"),)}),
     ("pods-on-vswitch", VSWITCH, {"kubelet": kubelet(STRICT, shared="4-7"), "pods": (pod(on="4-7"),)}),
     ("pod-cpus-differ", {}, TRAPPED),

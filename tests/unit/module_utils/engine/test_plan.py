@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -49,6 +50,30 @@ def test_trapped_pods_are_freed_with_no_restart_and_no_consent(tree):
     assert steps["pods"]["affected_pods"] == [
         {"namespace": "default", "name": "web", "reason": "moved", "detail": "to CPUs 0-7"}
     ]
+
+
+@pytest.mark.parametrize(("labels", "freed"), [(NOT_COMPUTE, True), (COMPUTE, False)])
+def test_a_container_masked_to_the_platform_is_freed_where_pods_belong_elsewhere(tree, labels, freed):
+    web = PodTree(tree.cpus().memory()).add("web")
+    kubeadm(tree, RESERVING).process(900, "nginx", "0-1", web.cgroups["app"])
+    assert (
+        any("nginx" in each["before"] for each in plan(tree, labels=labels).get("masks", {}).get("diff", ())) is freed
+    )
+
+
+def test_the_map_has_managed_irqs_where_they_fire_and_exclusive_cpus_only_within_reach(tree):
+    pod = PodTree(tree.cpus().memory()).add("db", qos="Guaranteed", cpus="0-4", containers={"app": {"cpus": "4"}})
+    state = {"policyName": "static", "defaultCpuSet": "0-3,6-7", "entries": {pod.uid: {"app": "4-5"}}, "checksum": 0}
+    kubeadm(tree, f"{RESERVING} --cpu-manager-policy=static").write(
+        "/var/lib/kubelet/cpu_manager_state", json.dumps(state)
+    )
+    tree.write("/proc/irq/30/effective_affinity_list", "5\n").write("/proc/irq/30/smp_affinity_list", "4-7\n")
+    tree.path("/proc/irq/30/nvme0q2").mkdir()
+    tree.path("/proc/irq/30/smp_affinity_list").chmod(0o444)
+    result = audit(tree.root)
+    assert [result["usage"][kind] for kind in ("exclusive", "irqs", "managed_irqs")] == ["4", "", "5"]
+    assert {"exclusive-cpus-unreachable", "managed-irqs-on-dedicated-cpus"} <= set(result["findings"])
+    assert "pods" in [step["stage"] for step in result["steps"]]
 
 
 def test_on_v1_pods_are_widened_before_a_restart_and_narrowed_after_it(tree):

@@ -105,6 +105,8 @@ def test_units_follow_systemd_s_hierarchy_on_v1(tree, kernel):
         ({"pids": 100, "cpus": 0, "state": "floating"}, "contradicts"),
         ({"pids": "-1", "cpus": "0"}, 'pids "-1"'),
         ({"inherited": True, "cpus": "0"}, "Set state: floating"),
+        ({"pids": 100, "state": "floating", "trapped_on": "0-1"}, "Set inherited: true"),
+        ({**FREE, "trapped_on": "platform"}, 'trapped_on "platform"'),
         ({"pids": [1, 100], "cpus": "0"}, '"systemd".*cgroup_cpuset'),
         ({"units": "system.slice", "cpus": "0"}, '"containerd".*exclude'),
     ],
