@@ -36,7 +36,7 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
     for warning in session.warnings:
         module.warn(encodable(warning))
     result = {"changed": bool(session.changes), **reportable(result)}
-    if session.changes and module._diff:
+    if session.changes:  # Ansible prints it only with --diff.
         result["diff"] = as_diff(session.changes)
     if failure is None:
         module.exit_json(**result)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from ansible_collections.coresplit.aio.plugins.module_utils._engine import zipapp
+from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
 from lab import faults, pods
 from lab.controller import Controller
 from lab.demo import DECLARATION

@@ -86,9 +86,9 @@ class KubeletHost:
         finally:
             self.session.unlock()
 
-    def undo(self, allow=tuple(CONSENTS)):
+    def undo(self, allow=tuple(CONSENTS), recording=False):
         self.session = Session(self.machine)
-        self.session.recording = False
+        self.session.recording = recording
         try:
             reserved.undo(self.session, observe(self.machine), record.load(self.machine), allow)
         finally:

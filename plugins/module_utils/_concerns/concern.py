@@ -43,6 +43,7 @@ class Concern:
     requires: tuple[str, ...] = ()  # The parts of the host that must be readable before it plans.
     findings: tuple[ModuleType, ...] = ()  # The files with its checks.
     commands: Mapping[str, Callable[[Machine], None]] = {}  # What its units can have the boot program do.
+    lasting_units: tuple[str, ...] = ()  # Those that its module installs by itself, so that only reset removes them.
 
     undo_summary = ""  # Empty where it records nothing.
     undo_may_roll_back = False  # Then it is undone first, while the boot service can still mend the host.

@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .wording import encodable
 
@@ -20,6 +21,13 @@ QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
 IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
 
 _LONGEST_DIFF = 50
+_NO_FILE = "(no file)"
+_OUR_FILE = re.compile(r"(?:#!.*\n)?# Written by coresplit\.aio")
+# What may be shown of text that we did not write just now. The rest of it may be secret.
+_PLACEMENT = re.compile(
+    r"""\b(?:Allowed(?:CPUs|MemoryNodes)|CPUAffinity|\w+_BANNED_CPU\w+)=["']?[0-9a-f,-]*["']?(?!\S)"""
+    r"|--banirq=[0-9]+|--policyscript=[\w/.-]+"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Change:
     before: str | None
     after: str | None
     label: str = ""  # What a person calls the target, where that is clearer: a pod's or a process's name.
+    shown: tuple[str, str] | None = field(default=None, compare=False)  # What a diff has of a file, before and after.
 
     @property
     def subject(self) -> str:
@@ -36,8 +45,10 @@ class Change:
 
 
 def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
-    """Ansible's diff: one entry for each file, and one for all live values."""
-    entries = [_entry(change.target, change.before, change.after) for change in changes if change.kind == FILE]
+    """Ansible's diff: one entry for each file, and one for all live values. No file is shown whole."""
+    entries = [
+        _entry(change.target, *(change.shown or _changed_lines(change))) for change in changes if change.kind == FILE
+    ]
     live = [change for change in changes if change.kind != FILE]
     if live:
         shown = live[:_LONGEST_DIFF]
@@ -46,6 +57,21 @@ def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
         after = "".join(f"{change.subject}: {change.after or 'unset'}\n" for change in shown)
         entries.append(_entry("running host", before, after + more))
     return entries
+
+
+def _changed_lines(change: Change) -> tuple[str, str]:
+    old, new = ((text or "").splitlines() for text in (change.before, change.after))
+    removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
+    before = [_NO_FILE] if change.before is None else _placements(removed, "removed")
+    after = added if _OUR_FILE.match(change.after or "") else _placements(added, "added")
+    after = [_NO_FILE] if change.after is None else after
+    return "".join(f"{line}\n" for line in before), "".join(f"{line}\n" for line in after)
+
+
+def _placements(lines: Sequence[str], verb: str) -> list[str]:
+    found = [_PLACEMENT.findall(line) for line in lines]
+    others = [f"(other lines {verb}: {found.count([])})"] if [] in found else []
+    return [*(setting for settings in found for setting in settings), *others]
 
 
 def _entry(header: str, before: str | None, after: str | None) -> dict[str, str]:

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from .secrets import without_passwords
+
 # What Python raises while a structure of the wrong shape is taken apart.
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
@@ -40,6 +42,7 @@ def quoted(value: object) -> str:
         text = repr(str(value))[1:-1] if isinstance(value, str) else repr(value)
     except (ValueError, RecursionError):  # Python will not print a huge integer or a bottomless list.
         text = "..."
+    text = without_passwords(text)
     if len(text) > _LONGEST_QUOTE:
         text = text[:_LONGEST_QUOTE] + "..."
     return f'"{text}"' if isinstance(value, str) else text

@@ -4,20 +4,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from fnmatch import filter as matching
 
 from .._concerns.registry import CONCERNS
-from .._core.changes import FILE, Change
+from .._core.changes import Change
 from .._core.host import Applied, Host
-from .._system import files, program, systemd
-from .._system.machine import Machine, decode
+from .._system import files, installation, program, systemd
+from .._system.installation import installed_units, unit_path
+from .._system.machine import Machine
 from .._system.program import Unit
-from .._system.systemd import DROP_IN_FOLDER, HEADER
-from . import zipapp
 
-_ENABLED = "unit"
 _RUNNING = "service"
 
 
@@ -30,75 +26,31 @@ def wanted_units(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> l
 def pending_changes(machine: Machine, units: Sequence[Unit]) -> list[Change]:
     if not machine.live:  # A copy of a host has neither its interpreter nor the program.
         return []
-    wanted = {**dict.fromkeys(_installed(machine)), **{_path(unit.name): HEADER + unit.text for unit in units}}
-    changes = files.file_changes(machine, wanted)
-    installed = machine.read_bytes(program.PATH)
-    if installed != zipapp.build():
-        changes.append(Change(FILE, program.PATH, "another program\n" if installed else None, "the program\n"))
+    staying = [*(unit.name for unit in units), *(name for concern in CONCERNS for name in concern.lasting_units)]
+    obsolete = [path for path in installed_units(machine) if path not in map(unit_path, staying)]
+    changes = [*files.file_changes(machine, dict.fromkeys(obsolete)), *installation.missing(machine, units)]
     for unit in units:
-        target = re.search(r"^WantedBy=(\S+)", unit.text, re.MULTILINE)
-        if target and not machine.link(_path(f"{target[1]}.wants/{unit.name}")):
-            changes.append(Change(_ENABLED, unit.name, "disabled", "enabled"))
         if unit.resident and (state := systemd.show(machine, unit.name, "ActiveState")["ActiveState"]) != "active":
             changes.append(Change(_RUNNING, unit.name, state, "active"))
     return changes
 
 
 def removal_changes(machine: Machine) -> list[Change]:
-    packed = [Change(FILE, program.PATH, "the program\n", None)] if machine.exists(program.PATH) else []
-    return [*files.file_changes(machine, dict.fromkeys(_installed(machine))), *packed]
-
-
-def install(machine: Machine, changes: Sequence[Change]) -> None:
-    # The program first, so that no unit ever names a command that it lacks.
-    if any(change.target == program.PATH for change in changes):
-        files.put(machine, program.PATH, decode(zipapp.build()))
-    units = {change.target: change.after for change in changes if change.kind == FILE and change.target != program.PATH}
-    _remove(machine, [path for path, text in units.items() if text is None])
-    for path, text in units.items():
-        if text is not None:
-            files.put(machine, path, text)
-    enabled = {change.target for change in changes if change.kind == _ENABLED}
-    enabled.update(path.rpartition("/")[2] for path, text in units.items() if "[Install]" in (text or ""))
-    if enabled:
-        systemd.systemctl(machine, "reenable", *sorted(enabled))
-    elif units:
-        systemd.reload(machine)
+    packed = [installation.program_change("the program\n", None)] if machine.exists(program.PATH) else []
+    return [*files.file_changes(machine, dict.fromkeys(installed_units(machine))), *packed]
 
 
 def start_residents(machine: Machine, units: Sequence[Unit], changes: Sequence[Change]) -> None:
     changed = {change.target for change in changes}
     for unit in units:
-        if unit.resident and changed & {unit.name, _path(unit.name), program.PATH}:
+        if unit.resident and changed & {unit.name, unit_path(unit.name), program.PATH}:
             systemd.systemctl(machine, "restart", unit.name)
 
 
 def remove(machine: Machine) -> None:
-    _remove(machine, _installed(machine))
+    installation.remove_units(machine, installed_units(machine))
     files.put(machine, program.PATH, None)
     systemd.reload(machine)
-
-
-def _remove(machine: Machine, paths: Sequence[str]) -> None:
-    if services := [path.rpartition("/")[2] for path in paths if "[Install]" in (machine.read(path) or "")]:
-        systemd.systemctl(machine, "disable", "--now", "--no-reload", *services)
-    for path in paths:
-        if path.endswith(".conf"):
-            files.remove_with_folder(machine, path)
-        else:
-            files.put(machine, path, None)
-
-
-def _installed(machine: Machine) -> list[str]:
-    names = matching(machine.entries(DROP_IN_FOLDER), "coresplit*.service")
-    for folder in matching(machine.folders(DROP_IN_FOLDER), "*.service.d"):
-        names += [f"{folder}/{name}" for name in matching(machine.entries(_path(folder)), "coresplit-*.conf")]
-    # An operator's own unit may have such a name.
-    return [path for path in map(_path, names) if (machine.read(path) or "").startswith(HEADER)]
-
-
-def _path(name: str) -> str:
-    return f"{DROP_IN_FOLDER}/{name}"
 
 
 def _main_unit(triggers: Sequence[str]) -> Unit:

@@ -19,7 +19,7 @@ from .._core.host import Applied, Host
 from .._core.resolve import as_applied, resolve
 from .._core.rule import apply_rule
 from .._core.steps import OWN_MODULE, Step
-from .._system import record
+from .._system import installation, record
 from .._system.machine import Machine
 from .._system.session import Session
 from . import boot_service
@@ -64,7 +64,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         new = replace(old, applied=applied, previous=previous, kept=kept)
         # The program goes in first: the one that is there may be too old to read the new record.
         service = [change for change in changes if change.kind != _DECLARATION]
-        boot_service.install(machine, service)
+        installation.install(machine, service)
         if new != old:
             record.save(machine, new)
         boot_service.start_residents(machine, boot_service.wanted_units(machine, host, kept), service)

@@ -7,6 +7,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Mapping
 
 from .._core.changes import FILE, Change
 from .._core.errors import Failure
@@ -24,12 +25,32 @@ def put(machine: Machine, path: str, text: str | None, mode: int = 0o644) -> Non
     try:
         real = os.path.realpath(machine.locate(path))
         if text is None:
-            _remove(real)
+            _delete(real)
         else:
             _replace(real, encode(text), mode)
     except OSError as error:
         fix = "Free some space" if "space" in str(error.strerror) else "Make it writable"
         raise Failure(f"{path} could not be written: {error.strerror}. {fix}, then run again.") from None
+
+
+def write_checked(machine: Machine, texts: Mapping[str, str | None], mode: int = 0o644) -> None:
+    """Write the files that differ, and read each back."""
+    for path, text in texts.items():
+        if machine.read(path) != text:
+            put(machine, path, text, mode)
+            if machine.read(path) != text:
+                raise Failure(f"{path} does not hold what was just written to it. Check what else edits it.")
+
+
+def remove_draft(machine: Machine, path: str) -> None:
+    """Remove what a power cut has left of a write to this file."""
+    _remove(_draft(os.path.realpath(machine.locate(path))))
+
+
+def sync_folder(machine: Machine, path: str) -> None:
+    """See that what another program has made in a folder outlasts a power cut."""
+    with contextlib.suppress(FileNotFoundError):
+        _sync(machine.locate(path))
 
 
 def remove_with_folder(machine: Machine, path: str) -> None:
@@ -44,11 +65,21 @@ def _remove(path: str) -> None:
         os.unlink(path)
 
 
-def _replace(path: str, data: bytes, mode: int) -> None:
+def _delete(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+        _sync(os.path.dirname(path))  # Or a power cut could bring a closed journal back.
+
+
+def _draft(path: str) -> str:
+    """Neither systemd nor the kubelet reads a drop-in with this ending."""
     folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}.coresplit-new")
+
+
+def _replace(path: str, data: bytes, mode: int) -> None:
+    folder, draft = os.path.dirname(path), _draft(path)
     os.makedirs(folder, 0o755, exist_ok=True)
-    # Neither systemd nor the kubelet reads a drop-in with this ending.
-    draft = os.path.join(folder, f".{name}.coresplit-new")
     _remove(draft)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -59,6 +90,10 @@ def _replace(path: str, data: bytes, mode: int) -> None:
         os.replace(draft, path)
     finally:
         _remove(draft)
+    _sync(folder)
+
+
+def _sync(folder: str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -34,10 +34,10 @@ class Status:
     message: str = ""
 
 
-def call_all(path: str, method: str, requests: Sequence[bytes]) -> list[Status]:
+def call_all(path: str, method: str, requests: Sequence[bytes], timeout: float = _PATIENCE) -> list[Status]:
     """Each request's status, in order. OSError is a connection that failed."""
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_PATIENCE)
+        connection.settimeout(timeout)
         connection.connect(path)
         with connection.makefile("rb") as incoming:
             return _Calls(connection, incoming).run(method, requests)

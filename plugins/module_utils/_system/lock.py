@@ -20,7 +20,7 @@ from .machine import Machine
 FOLDER = "/run/coresplit"
 PATH = f"{FOLDER}/lock"
 BOOT_SERVICE = "boot-service"
-_STAMP = f"{FOLDER}/stamp"
+STAMP = f"{FOLDER}/stamp"
 _SERVICE_PATIENCE = 120
 _RUN_PATIENCE = 1  # Outlasts another module's glance at the lock.
 
@@ -39,7 +39,7 @@ class Run:
 
 
 def stamp(machine: Machine) -> str:
-    return machine.value(_STAMP) or ""
+    return machine.value(STAMP) or ""
 
 
 def is_held(machine: Machine) -> bool:
@@ -84,7 +84,7 @@ def _restamp(machine: Machine, run: Run | None) -> None:
     current = stamp(machine)
     if run and current != run.seen and not current.startswith(f"{run.id}."):
         raise Refusal("Another run has changed this host since this run made its plan. Run again when it has ended.")
-    with open(machine.locate(_STAMP), "w", encoding="ascii") as file:
+    with open(machine.locate(STAMP), "w", encoding="ascii") as file:
         file.write(f"{run.id if run else 'module'}.{os.urandom(4).hex()}")
 
 

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import posixpath
@@ -19,6 +18,12 @@ from .._core.quantity import MI
 MAX_FILE_SIZE = 16 * MI
 MAX_LINKS = 40
 _CHUNK = 16384
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_FIXES: dict[int | None, str] = {
+    errno.EACCES: "Run as root (become: true)",
+    errno.EPERM: "Run as root (become: true)",
+    errno.EISDIR: "Put a file in its place, or remove it",
+}
 _COMMAND_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
 
 
@@ -32,7 +37,7 @@ def encode(text: str) -> bytes:
 
 
 class Machine:
-    """Paths are the host's own, absolute. A read gives None, or nothing, for what is absent or gone."""
+    """Paths are the host's own, absolute. A read gives None, or nothing, for what is absent, and refuses otherwise."""
 
     def __init__(self, root: str = "/") -> None:
         self.root = os.path.realpath(root).rstrip("/")
@@ -42,18 +47,16 @@ class Machine:
     def read_bytes(self, path: str) -> bytes | None:
         try:
             descriptor = os.open(self.locate(path), os.O_RDONLY | os.O_NONBLOCK)
-        except PermissionError:
-            if path.startswith(("/proc/", "/sys/")):
-                return None
-            raise Refusal(f"{path} cannot be read: permission denied. Run as root (become: true).") from None
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            self._refuse_unless_absent(path, error)
             return None
         try:
             chunks, size = [], 0
             while size <= MAX_FILE_SIZE and (data := os.read(descriptor, _CHUNK)):
                 chunks.append(data)
                 size += len(data)
-        except OSError:
+        except OSError as error:
+            self._refuse_unless_absent(path, error)
             return None
         finally:
             os.close(descriptor)
@@ -78,7 +81,8 @@ class Machine:
     def entries(self, path: str) -> list[str]:
         try:
             return sorted(os.listdir(self.locate(path)))
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            self._refuse_unless_absent(path, error)
             return []
 
     def folders(self, path: str) -> list[str]:
@@ -86,7 +90,8 @@ class Machine:
         try:
             with os.scandir(self.locate(path)) as entries:
                 return sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            self._refuse_unless_absent(path, error)
             return []
 
     def mode(self, path: str) -> int | None:
@@ -144,9 +149,21 @@ class Machine:
         return done.stdout
 
     def _status(self, path: str) -> os.stat_result | None:
-        with contextlib.suppress(OSError, ValueError):
+        try:
             return os.stat(self.locate(path))
-        return None
+        except (OSError, ValueError) as error:
+            self._refuse_unless_absent(path, error)
+            return None
+
+    def _refuse_unless_absent(self, path: str, error: OSError | ValueError) -> None:
+        """A file that passed for absent could be replaced, and then deleted by reset."""
+        # The kernel has many words for a task or a cgroup that has gone, and a path with a NUL names nothing.
+        if path.startswith(("/proc/", "/sys/")) or not isinstance(error, OSError) or error.errno in _ABSENT:
+            return
+        if error.errno == errno.ELOOP and not self.live:  # What leads out of a copy is not part of it.
+            return
+        fix = _FIXES.get(error.errno, "Check the file and its disk, then run again")
+        raise Refusal(f"{path} cannot be read: {str(error.strerror).lower()}. {fix}.") from None
 
     def _resolve(self, path: str, links_left: list[int]) -> str:
         folder, name = posixpath.split(path)

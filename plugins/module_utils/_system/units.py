@@ -37,9 +37,7 @@ class UnitLine(NamedTuple):
 def read_unit(machine: Machine, unit: str) -> list[UnitLine]:
     """The unit's file, then its drop-ins. Nothing for a unit that is masked, or has neither."""
     stem, _, kind = unit.rpartition(".")
-    family, at, _ = stem.partition("@")
-    names = list(dict.fromkeys([unit, f"{family}{at}.{kind}"]))
-    main = _first(machine, (f"{folder}/{name}" for name in names for folder in _UNIT_PATH))
+    family, names, main = stem.partition("@")[0], _names(unit), _unit_file(machine, unit)
     if main and machine.link(main[0]) == "/dev/null":
         return []
     # `user-.slice.d` serves `user-1000.slice`, and `service.d` every service.
@@ -51,10 +49,26 @@ def read_unit(machine: Machine, unit: str) -> list[UnitLine]:
     return _lines(machine, main, drop_ins)
 
 
+def is_defined(machine: Machine, unit: str) -> bool:
+    """Drop-ins alone do not make a unit, and a masked one cannot be started."""
+    return any(machine.link(path) != "/dev/null" for path in _unit_file(machine, unit))
+
+
 def read_manager(machine: Machine) -> list[UnitLine]:
     """system.conf, then its drop-ins."""
     main = _first(machine, (f"{prefix}/system.conf" for prefix in _PREFIXES))
     return _lines(machine, main, _drop_ins(machine, (f"{prefix}/system.conf.d" for prefix in _PREFIXES)))
+
+
+def _names(unit: str) -> list[str]:
+    """Its own, and its template's."""
+    stem, _, kind = unit.rpartition(".")
+    family, at, _ = stem.partition("@")
+    return list(dict.fromkeys([unit, f"{family}{at}.{kind}"]))
+
+
+def _unit_file(machine: Machine, unit: str) -> list[str]:
+    return _first(machine, (f"{folder}/{name}" for name in _names(unit) for folder in _UNIT_PATH))
 
 
 def _first(machine: Machine, paths: Iterable[str]) -> list[str]:

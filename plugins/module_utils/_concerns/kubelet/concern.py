@@ -6,16 +6,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS, write_options
 from ..._core.errors import Refusal, SplitError
-from ..._core.host import Host
+from ..._core.host import Applied, Host
 from ..._core.steps import OWN_MODULE, Step
 from ..._system import record as records
 from ..._system import systemd
 from ..._system.machine import Machine
+from ..._system.program import Unit
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
@@ -23,6 +25,7 @@ from ..cpusets import module as cpusets
 from ..cpusets.request import is_static
 from ..pods import concern as pods
 from . import module
+from .changing import recovery, recovery_unit
 from .findings import capacity, cores, pool, reservation, settings
 from .planning.memory import system_memory
 from .planning.outlook import with_allocatable
@@ -36,6 +39,8 @@ class Kubelet(Concern):
     uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
     requires = ("kubelet",)
     findings = (reservation, capacity, settings, pool, cores)
+    commands = MappingProxyType({recovery_unit.COMMAND: recovery.recover})
+    lasting_units = (recovery_unit.NAME,)
     undo_summary = "Put the kubelet's settings back"
     undo_may_roll_back = True
 
@@ -70,6 +75,9 @@ class Kubelet(Concern):
         if "pods" in context.areas:
             return [*pods.widening_steps(context), step]
         return [step, *_keep_pods_in_place(context)] if "pods" in context.declaration.manage else [step]
+
+    def units(self, machine: Machine, host: Host, applied: Applied) -> list[Unit]:
+        return [recovery_unit.unit(machine, host.kubelet.unit if host.kubelet else "kubelet.service")]
 
     def wait_at_boot(self, machine: Machine) -> str | None:
         settled = service.wait_until_settled(machine, _BOOT_PATIENCE)

@@ -20,9 +20,11 @@ from ..._core.kubelet.fields import MANAGED
 from ..._core.kubelet.merge import differences
 from ..._core.kubelet.state import Kubelet, Paths
 from ..._core.steps import read_consents, require_consent
+from ..._platforms.registry import BY_NAME
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
+from .changing import preflight
 from .explanation import explained
 from .planning.plan import CHECKPOINT, KubeletPlan
 from .planning.request import read_request, wanted_fields
@@ -48,7 +50,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> KubeletPlan:
 
     from .planning import change as planning
 
-    return planning.plan_request(machine, host, kubelet, request)
+    return _checked(machine, planning.plan_request(machine, host, kubelet, request))
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
@@ -82,6 +84,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     from .planning import change as planning
+    from .planning.diff import shown_changes
     from .planning.undo import without_ours
 
     interrupted = machine.exists(locate.JOURNAL)
@@ -91,12 +94,28 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     base = planning.Baseline(machine, _kubelet(machine, host))
     record = base.interrupted.old_record(record) if base.interrupted else record
     undone = {each.target: without_ours(base.machine, base.kubelet, each) for each in record.of_concern(CONCERN, FILE)}
-    planned = planning.plan_files(machine, host, base, {path: text for path, (text, _) in undone.items()})
-    return replace(planned, warnings=tuple(warning for _, warnings in undone.values() for warning in warnings))
+    texts = {path: text for path, (text, _) in undone.items()}
+    warnings = tuple(warning for _, warnings in undone.values() for warning in warnings)
+    kubelet = base.kubelet
+    if BY_NAME[kubelet.distribution].writable and not (kubelet.pid and preflight.has_no_unit(machine, kubelet)):
+        return _checked(machine, replace(planning.plan_files(machine, host, base, texts), warnings=warnings))
+    # The host has been laid out anew since our change. That is no reason to keep our edits.
+    changes = (*shown_changes(base.machine, texts, (), ()), *planning.recovery_changes(base))
+    advice = (
+        "The kubelet's files were put back, but it was not restarted: it no longer runs as it did when they were "
+        "edited. If it still reads them, stop it, remove its CPU and memory checkpoints, and start it."
+    )
+    return KubeletPlan(kubelet, kubelet.configured, True, changes, warnings=(*warnings, advice))
 
 
 def undo(session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
     _apply(session, host, plan_undo(session.machine, host, record), allow, DEFAULT_TIMEOUT)
+
+
+def _checked(machine: Machine, planned: KubeletPlan) -> KubeletPlan:
+    if planned.restarts:
+        preflight.check_restart(machine, planned.kubelet)
+    return planned
 
 
 def _kubelet(machine: Machine, host: Host) -> Kubelet:

@@ -1,10 +1,11 @@
+import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.changes import CPUSET, FILE, MASK, Change, as_diff
 
 
 def test_each_file_has_an_entry_and_live_values_share_one():
     changes = [
         Change(CPUSET, "/a", None, "0"),
-        Change(FILE, "/f", None, "\udce9\n"),
+        Change(FILE, "/f", None, "whole", shown=("", "\udce9\n")),
         Change(MASK, "7", "0", "1", "sshd"),
     ]
     assert [(entry["after_header"], entry["before"], entry["after"]) for entry in as_diff(changes)] == [
@@ -16,3 +17,28 @@ def test_each_file_has_an_entry_and_live_values_share_one():
 def test_a_long_diff_is_cut():
     (entry,) = as_diff([Change(MASK, str(tid), "0", "1") for tid in range(60)])
     assert entry["after"].splitlines()[49:] == ["mask 49: 1", "and 10 more"]
+
+
+OURS = "# Written by coresplit.aio.\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [
+        (None, f"{OURS}[Slice]\n", ("(no file)\n", f"{OURS}[Slice]\n")),
+        ("", None, ("", "(no file)\n")),
+        (
+            f"{OURS}AllowedCPUs=0\nEnvironment=KEY=secret\n",
+            f"{OURS}AllowedCPUs=0-1\n",
+            ("AllowedCPUs=0\n(other lines removed: 1)\n", "AllowedCPUs=0-1\n"),
+        ),
+        (
+            "KEY=secret\nIRQBALANCE_ARGS=--key=secret\n",
+            'KEY=secret\nIRQBALANCE_ARGS="--key=secret --banirq=7"\nIRQBALANCE_BANNED_CPULIST="2-7"\n',
+            ("(other lines removed: 1)\n", '--banirq=7\nIRQBALANCE_BANNED_CPULIST="2-7"\n'),
+        ),
+    ],
+)
+def test_a_files_diff_has_only_what_we_write_and_where_work_runs(before, after, shown):
+    (entry,) = as_diff([Change(FILE, "/f", before, after)])
+    assert (entry["before"], entry["after"]) == shown

@@ -1,3 +1,4 @@
+import errno
 import os
 import sys
 
@@ -19,6 +20,31 @@ def test_reads(tree):
 def test_what_is_not_there_gives_nothing(tree, path):
     machine = tree.write("/file").machine()
     assert (machine.read(path), machine.entries(path), machine.exists(path)) == (None, [], False)
+
+
+@pytest.mark.parametrize("number", [errno.EIO, errno.ESTALE, errno.EMFILE, errno.EACCES])
+@pytest.mark.parametrize(
+    ("call", "method"),
+    [("open", "read"), ("read", "read"), ("listdir", "entries"), ("scandir", "folders"), ("stat", "exists")],
+)
+def test_an_error_is_not_absence_except_in_the_kernels_files(tree, monkeypatch, number, call, method):
+    def fail(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    read = getattr(tree.write("/etc/file").write("/proc/7/stat").machine(), method)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, fail)
+        assert not read("/proc/7/stat")
+        with pytest.raises(Refusal) as refusal:
+            read("/etc/file")
+    assert f"/etc/file cannot be read: {os.strerror(number).lower()}. " in str(refusal.value)
+
+
+def test_a_folder_or_a_loop_on_a_live_host_is_not_an_absent_file(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    for path, cause in ((tmp_path, "is a directory"), (tmp_path / "loop", "too many levels")):
+        with pytest.raises(Refusal, match=cause):
+            Machine().read(str(path))
 
 
 def test_links_and_dots_stay_within_the_root(tree, tmp_path):

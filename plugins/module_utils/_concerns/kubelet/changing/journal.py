@@ -33,6 +33,15 @@ class Journal:
         kept = {key: entry for key, entry in current.originals.items() if list(key) not in self.noted}
         return replace(current, originals={**kept, **{(entry.kind, entry.target): entry for entry in self.originals}})
 
+    def restore_record(self, machine: Machine) -> None:
+        if self.noted:
+            current = record.load(machine)
+            restored = self.old_record(current)
+            if restored == record.Record():
+                files.put(machine, record.PATH, None)
+            elif restored != current:
+                record.save(machine, restored)
+
 
 def load(machine: Machine) -> Journal | None:
     fix = "An interrupted run left it. Check that the kubelet runs, delete the file, and run again."

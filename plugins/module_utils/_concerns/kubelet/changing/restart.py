@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable
 
@@ -18,18 +17,16 @@ from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.quantity import KI, cores, format_bytes
 from ...._platforms.registry import BY_NAME
 from ...._system import apiserver, systemd
-from ...._system.machine import Machine, decode
+from ...._system.machine import Machine
 from ..reading import effect
 from ..reading.locate import read_kubelet
 from ..reading.process import find_process, is_alive
 from ..reading.service import POLL_SECONDS, has_started, is_healthy
+from .log import last_words
 
 HOLD_SECONDS = 2.0  # How long one PID must last after it has finished starting.
 NODE_SECONDS = 45.0  # A kubelet reports its status every ten.
 _STATE_SECONDS = 2.0
-_ERROR = re.compile(r"[EF][0-9]{4} |[Ee]rror|panic|.*level=(?:error|fatal)")
-_JOURNAL_LINES = 5
-_LONGEST_LINE = 500
 
 
 class Service:
@@ -78,11 +75,7 @@ class Service:
         return self._read()
 
     def journal(self) -> str:
-        command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=200", f"--since=@{self._since}"]
-        lines = decode(self._machine.run([*command, f"--unit={self._kubelet.unit}"], check=False)).splitlines()
-        errors = [line for line in lines if _ERROR.match(line)][-_JOURNAL_LINES:]
-        shown = dict.fromkeys([*errors, *lines[-2 if errors else -_JOURNAL_LINES :]])  # The last are systemd's verdict.
-        return "\n".join(line[:_LONGEST_LINE] for line in shown)
+        return last_words(self._machine, self._kubelet, self._since)
 
     def _ask(self, action: str) -> None:
         monitored = (self._monitor or "").format(action=action).split()

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,14 +12,15 @@ from ...._core.changes import FILE, SETTING, Change
 from ...._core.errors import Failure, Refusal, SplitError
 from ...._core.host import Host
 from ...._core.kubelet.checkpoints import invalid_checkpoints
-from ...._system import files, record, systemd
+from ...._system import record, systemd
+from ...._system.files import write_checked
 from ...._system.machine import Machine
 from ...._system.session import Session
 from ..planning.change import Baseline
 from ..planning.plan import CHECKPOINT, KubeletPlan
 from ..planning.undo import without_ours
 from ..reading.locate import checkpoint_paths, with_checkpoints
-from . import journal
+from . import journal, recovery_unit
 from .journal import Journal
 from .restart import Service, wait_for_node
 from .worker import run_detached
@@ -28,17 +29,25 @@ from .worker import run_detached
 def apply(session: Session, host: Host, plan: KubeletPlan, timeout: float) -> None:
     machine = session.machine
     if session.check_mode:
-        session.begin(plan.changes)
+        session.begin([*recovery_unit.missing(machine, plan.kubelet), *plan.changes])
         return
     session.lock()
     base = Baseline(machine, plan.kubelet)
     _check_unchanged(base, plan)
-    opened = _open(session, host, plan, base)
+    installed = recovery_unit.missing(machine, plan.kubelet)
+    session.changes += installed
+    try:
+        recovery_unit.install(machine, plan.kubelet, installed)
+        opened = _open(session, host, plan, base)
+    except SplitError:
+        recovery_unit.take_back(session, installed)
+        raise
     outcome = run_detached(machine, _Job(machine, host, plan, opened, timeout).run)
     if outcome is None:
         raise Failure("The process that was changing the kubelet was killed. Run again: that recovers the change.")
     if outcome["undone"]:
         session.changes = [change for change in session.changes if change not in plan.changes]
+        recovery_unit.take_back(session, installed)
     session.warnings += outcome["warnings"]
     # A playbook's later steps mend what the restart has reset, and an undo wants no split back.
     alone = session.run is None and session.recording
@@ -60,8 +69,8 @@ def _open(session: Session, host: Host, plan: KubeletPlan, base: Baseline) -> Jo
     """Write the journal and the undo record, so that a full disk shows before anything has changed."""
     machine, old = session.machine, base.interrupted
     if old:  # From here on, its files are as if it had never run. Its kubelet is restarted with ours.
-        _write(machine, old.old_files(machine))
-        _restore_record(machine, old)
+        write_checked(machine, old.old_files(machine))
+        old.restore_record(machine)
     written, noted = plan.of_kind(FILE), plan.of_kind(FILE, SETTING)
     keys = [(change.kind, change.target) for change in noted] if session.recording else []
     originals = record.load(machine).originals if keys else {}
@@ -108,24 +117,6 @@ def _keep_others_edits(machine: Machine, plan: KubeletPlan, written: Sequence[Ch
         record.save(machine, replace(current, originals=originals))
 
 
-def _write(machine: Machine, texts: Mapping[str, str | None], mode: int = 0o644) -> None:
-    for path, text in texts.items():
-        if machine.read(path) != text:
-            files.put(machine, path, text, mode)
-            if machine.read(path) != text:
-                raise Failure(f"{path} does not hold what was just written to it. Check what else edits it.")
-
-
-def _restore_record(machine: Machine, opened: Journal) -> None:
-    if opened.noted:
-        current = record.load(machine)
-        restored = opened.old_record(current)
-        if restored == record.Record():
-            files.put(machine, record.PATH, None)
-        elif restored != current:
-            record.save(machine, restored)
-
-
 @dataclass(frozen=True)
 class _Job:
     """The part that runs detached."""
@@ -140,7 +131,7 @@ class _Job:
         outcome: dict[str, Any] = {"failure": "", "undone": False, "restarted": False, "warnings": []}
         service = Service(self.machine, self.plan.kubelet, self.timeout)
         try:
-            _write(self.machine, self.opened.after)
+            write_checked(self.machine, self.opened.after)
             outcome["restarted"] = self.plan.restarts
             outcome["warnings"] = self._put_in_force(service)
         except Exception as error:  # Whatever went wrong, the host must not stay half changed.
@@ -152,9 +143,9 @@ class _Job:
     def _put_in_force(self, service: Service) -> list[str]:
         cleared = {change.target: None for change in self.plan.of_kind(CHECKPOINT)}
         if not self.plan.restarts:
-            _write(self.machine, cleared)
+            write_checked(self.machine, cleared)
             return []
-        service.restart((lambda: _write(self.machine, cleared)) if cleared else None)
+        service.restart((lambda: write_checked(self.machine, cleared)) if cleared else None)
         kubelet = service.wait_until_stable(self.host, self.plan.settings)
         return list(filter(None, [wait_for_node(self.machine, self.host, kubelet, self.timeout)]))
 
@@ -163,12 +154,12 @@ class _Job:
         quote = f" Its journal says:\n{said}" if said else ""
         failure = f"The kubelet did not come back stable: {cause.rstrip('.')}." if restarted else cause
         try:
-            _write(self.machine, self.opened.old_files(self.machine))
+            write_checked(self.machine, self.opened.old_files(self.machine))
         except SplitError as error:
             return {"failure": f"{failure} The rollback failed too, and the next run takes it up: {error}{quote}"}
         ending = self._revive(service) if restarted else "Nothing was changed."
         try:
-            _restore_record(self.machine, self.opened)
+            self.opened.restore_record(self.machine)
             # A kubelet that an interrupted run left stopped still needs its start.
             if restarted or not self.plan.recovers:
                 journal.close(self.machine)
@@ -181,9 +172,9 @@ class _Job:
 
         def put_back() -> None:
             try:
-                _write(self.machine, self.opened.checkpoints, mode=0o600)
+                write_checked(self.machine, self.opened.checkpoints, mode=0o600)
             except Failure as error:  # The kubelet starts without a checkpoint, but not with the new one.
-                _write(self.machine, dict.fromkeys(self.opened.checkpoints))
+                write_checked(self.machine, dict.fromkeys(self.opened.checkpoints))
                 trouble.append(f" Its checkpoints were cleared instead: {error}")
 
         try:

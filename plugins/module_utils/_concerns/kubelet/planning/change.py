@@ -17,14 +17,15 @@ from ...._core.kubelet.merge import differences
 from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER, POD_DISRUPTION
 from ...._platforms.registry import BY_NAME
-from ...._system.files import file_changes
 from ...._system.machine import Machine, decode
 from ..changing import journal
-from ..reading.locate import JOURNAL, PATHS_VERSION, SAVED_PATHS, reread, unknown_layout
+from ..reading.locate import JOURNAL, reread, unknown_layout
+from ..reading.paths import PATHS_VERSION, SAVED_PATHS
 from ..reading.version import with_version
 from ..refusals.predict import Prediction, setting_refusals
 from ..refusals.start import Start
 from . import disruption
+from .diff import shown_changes
 from .edit import Preview, Texts, edited
 from .placement import place
 from .plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
@@ -66,7 +67,7 @@ def plan_files(
     if not evicts_for_memory(settings):
         warnings.append(NO_EVICTION)
     invalid = invalid_checkpoints(settings, kubelet, host.topology, host.memory)
-    written = file_changes(base.machine, dict(texts))
+    written = shown_changes(base.machine, texts, kubelet.sources, after.sources)
     staged = not (base.interrupted and base.interrupted.restarts) and _is_idle(machine, kubelet)
     restarts = not staged and bool(invalid or base.interrupted or differences(kubelet.settings, settings))
     affected = disruption.Disruption()
@@ -79,8 +80,7 @@ def plan_files(
     }
     changes = [*written, *_setting_changes(kubelet.configured, settings)]
     changes += [Change(CHECKPOINT, each.path, f"invalid: {each.reason}", "cleared") for each in invalid]
-    if base.interrupted:
-        changes.append(Change(RECOVERY, JOURNAL, "left by an interrupted run", "recovered"))
+    changes += recovery_changes(base)
     if restarts:
         changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or "as it is", "restarted"))
     return KubeletPlan(
@@ -92,6 +92,10 @@ def plan_files(
         affected_pods=(*affected.harmed, *affected.pinned),
         warnings=(*warnings, *_caveats(kubelet, [change.target for change in written])) if wanted else (),
     )
+
+
+def recovery_changes(base: Baseline) -> list[Change]:
+    return [Change(RECOVERY, JOURNAL, "left by an interrupted run", "recovered")] if base.interrupted else []
 
 
 def _check_wins(settings: Settings, wanted: dict[str, object]) -> None:

@@ -17,24 +17,23 @@ from ...._core.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Orig
 from ...._core.processes import Process
 from ...._platforms.base import Clues, KubeletProcess, Platform
 from ...._platforms.registry import BEFORE_INSTALL, BY_NAME, PLATFORMS
-from ...._system import record, stored, systemd
+from ...._system import record, systemd
 from ...._system.machine import Machine
 from ...._system.unit_command import Command, read_command, variables
 from . import effect, sources
+from .paths import checked_paths, saved_paths
 from .preconditions import read_preconditions
 from .process import age, find_process
 from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
-SAVED_PATHS = f"{record.FOLDER}/kubelet-paths.json"  # So that every later run understands the layout too.
-PATHS_VERSION = 1
 _PROVEN_SECONDS = 120  # A kubelet that rejects something exits well before.
 _UNIT_WORDS = {"kube", *(each.name for each in PLATFORMS if each.markers)}
 
 
 def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: Paths | None = None) -> Kubelet | None:
-    paths = paths or _saved_paths(machine)
     process = find_process(machine, processes)
+    paths = checked_paths(machine, paths, process) if paths else saved_paths(machine, process)
     platform = _recognise(machine, process, paths)
     return _read(machine, platform, process, paths) if platform else None
 
@@ -72,14 +71,6 @@ def unknown_layout(kubelet: Kubelet) -> Refusal:
         f"such as kubelet.service, and for {looked_for}. Give kubelet_reserved its service, and its config_file or "
         "environment_file."
     )
-
-
-def _saved_paths(machine: Machine) -> Paths:
-    def build(saved: dict[str, object]) -> Paths:
-        return Paths(**{name: str(path) for name, path in saved.items()})
-
-    fix = "Delete it, and give kubelet_reserved its paths again."
-    return stored.load(machine, SAVED_PATHS, PATHS_VERSION, build, fix) or Paths()
 
 
 def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Platform | None:

@@ -141,6 +141,7 @@ def test_an_unknown_layout_is_refused_until_its_paths_are_given(tree):
     with pytest.raises(Refusal, match=r"Looked for .*/etc/kubernetes/kubelet.env \(kubespray\).* config_file"):
         host.run(reserved_cpus="0")
 
+    tree.write("/etc/systemd/system/node.service", "[Service]\nExecStart=/opt/start-node\n")
     host.run(reserved_cpus="0", service="node", config_file="/opt/node.yaml")
 
     assert host.starts == ["systemctl restart -- node.service"]
@@ -148,7 +149,10 @@ def test_an_unknown_layout_is_refused_until_its_paths_are_given(tree):
     assert tree.read("/var/lib/coresplit/kubelet-paths.json") == saved
     assert not host.plan(reserved_cpus="0").pending
     host.undo()
-    assert [path for path in host.files() if "_state" not in path] == ["/opt/node.yaml"]
+    assert sorted(path for path in host.files() if "_state" not in path) == [
+        "/etc/systemd/system/node.service",
+        "/opt/node.yaml",
+    ]
     assert tree.read("/opt/node.yaml") == HEAD
 
 

@@ -2,7 +2,7 @@ import subprocess
 import sys
 import zipfile
 
-from ansible_collections.coresplit.aio.plugins.module_utils._engine import zipapp
+from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
 
 IMPORT_ALL = """
 import importlib, sys, zipfile
