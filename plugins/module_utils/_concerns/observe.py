@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .._core.errors import SplitError
-from .._core.host import Host
+from .._core.host import KUBELET_CONFIG, Host
 from .._platforms import registry as platforms
 from .._system import apiserver, cgroups, pods, processes, record, roots, sysfs
 from .._system.machine import Machine
@@ -39,6 +39,8 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
     tasks = part("processes", lambda: processes.read_processes(machine, topology.online), "/proc lists no process")
     kubelet = part("kubelet", lambda: locate.read_kubelet(machine, tasks), "no kubelet was found")
     kubelet = with_version(machine, kubelet) if kubelet and version else kubelet
+    if kubelet and kubelet.unread_file:
+        gaps[KUBELET_CONFIG] = f"the kubelet runs in a container, and the host has no {kubelet.unread_file}"
     running = part("pods", lambda: pods.read_pods(machine, tree, kubelet) if tree else None, "there is no cgroup tree")
     node = part(
         "node",

@@ -13,6 +13,8 @@ class Traits:
     """How a platform differs from a stock kubelet on a stock host."""
 
     unshares_reserved: bool = False  # Under `static`, reserved CPUs may be out of the shared pool with no option set.
+    places_pods: bool = False  # It puts its own pods on reserved CPUs, container by container.
+    assigns_reserved: bool = False  # Its checkpoint lists pods on reserved CPUs, which they do not have alone.
     assigns_isolated: bool = False  # Under `static`, pods that ask get isolated CPUs.
     exempts_guaranteed: bool = False  # It leaves exclusive CPUs, and Guaranteed pods' own cgroups, without quota.
     own_cpu_weight: bool = False  # The pods' CPU weight does not follow from the reservation.

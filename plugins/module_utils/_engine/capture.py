@@ -140,7 +140,7 @@ def _redacted(path: str, text: str, kind: str | None, wanted: Collection[str]) -
     if path == record.PATH:
         return _without_originals(text)
     for platform in PLATFORMS:
-        if (kept := platform.captured(path, text, redaction.keeps_flag)) is not None:
+        if (kept := platform.captured(path, text, kind, redaction.REDACTOR)) is not None:
             return kept
     if path.endswith("/tuned.conf"):
         return redaction.tuned_profile(text)

@@ -10,25 +10,29 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._core.kubelet.fields import BY_FLAG, FIELDS, SWITCHES
-from .._core.kubelet.state import KUBELET_ARG
+from .._core.kubelet.state import EXTRA_ARGS, KUBELET_ARG
 from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
+from .._platforms.base import Redactor
+from .._platforms.reading import WRAPPERS, argument
 from .._platforms.registry import PLATFORMS, PROCESS_NAMES
 from .._system.unit_cpus import mask_command
 
 _REDACTED = "redacted"
-_LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "data-dir", "kubelet-args-file")
-_NAMING = ("hostname-override", "node-name", "container-runtime")
-_FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, KUBELET_ARG, "banirq"))
+_LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "kubelet-args-file")
+_NAMING = ("hostname-override", "container-runtime")
+_OWN_OPTIONS = [name for each in PLATFORMS for name in each.own_options]
+_FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, *_OWN_OPTIONS, *WRAPPERS, "banirq"))
 _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSettings", "podLogsDir"))
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
-_VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST")
+_OWN_VARIABLES = [name for each in PLATFORMS for name in each.own_variables]
+_VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST", *_OWN_VARIABLES)
 _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
 _BOOT_ARGUMENTS = re.compile(
     r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus|systemd\.cpu[_-]affinity)(?:=|$)|--$"
 )
 _PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
-_COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
+_COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|worker|controller|run|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
 
 
 def command_line(text: str) -> str:
@@ -45,7 +49,13 @@ def variables_in_flags(texts: Iterable[str]) -> set[str]:
 
 def environment_file(text: str, path: str, wanted: Collection[str]) -> str:
     kept = _variables(envfile.parse(text, path), wanted)
-    return "".join(f"{name}={_quote(value)}\n" for name, value in kept.items())
+    # A line that systemd drops is a finding. A byte order mark counts only at the start.
+    dropped = [
+        f"{prefix}{' ' * prefix.isalpha()}{name}={_REDACTED}\n"
+        for prefix, name, value in envfile.ignored(text, path)
+        if value.strip()
+    ]
+    return "".join([*dropped, *(f"{name}={_quote(value)}\n" for name, value in kept.items())])
 
 
 def flag_file(text: str) -> str:
@@ -71,12 +81,15 @@ def boot_arguments(text: str) -> str:
 
 
 def kubelet_configuration(data: Mapping[str, Any]) -> str:
+    return _json(_fields(data))
+
+
+def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
     """Every key stays, since one may be a misspelling."""
-    return _json({key: value if key in _FIELDS else _REDACTED for key, value in data.items()})
+    return {key: value if key in _FIELDS else _REDACTED for key, value in data.items()}
 
 
-def keeps_flag(word: str) -> bool:
-    return _flag_name(word) in _FLAGS
+REDACTOR = Redactor(_FLAGS.__contains__, _fields)
 
 
 def pod_manifest(data: Mapping[str, Any]) -> str:
@@ -99,12 +112,21 @@ def _arguments(words: Sequence[str], in_command: bool = False) -> Iterator[str]:
         index += 1
         if word.startswith("-") and name:
             takes_next = "=" not in word and name not in SWITCHES and index < len(words)
-            if takes_next and not words[index].startswith("-" if name in _FLAGS else ("-", "$")):
+            if takes_next and (name in WRAPPERS or not words[index].startswith("-" if name in _FLAGS else ("-", "$"))):
                 word, index = f"{word}={words[index]}", index + 1
-            if name in _FLAGS and (name != KUBELET_ARG or _flag_name(word.partition("=")[2]) in _FLAGS):
+            if name == EXTRA_ARGS:
+                yield f"--{name}={' '.join(_arguments(word.partition('=')[2].split()))}"
+            elif _is_kept(name, word.partition("=")[2]):
                 yield word
         elif in_command and _COMMAND_WORD.fullmatch(word):
             yield word
+
+
+def _is_kept(name: str, value: str) -> bool:
+    if name == KUBELET_ARG:
+        return argument(value)[0] in _FLAGS
+    # A letter means something else to each program: to a shell, -c is a whole script.
+    return name in _FLAGS and (len(name) > 1 or re.fullmatch(r"/[\w./-]+", value) is not None)
 
 
 def _flag_name(word: str) -> str:
@@ -122,12 +144,12 @@ def _variables(variables: Mapping[str, str], wanted: Collection[str]) -> dict[st
 
 def _unit_value(key: str, value: str, wanted: Collection[str]) -> str | None:
     if key in ("ExecStart", "ExecStartPre", "ExecStartPost"):
-        words, mask = flags.split(value), mask_command(value).split()
+        words, mask = unitfile.split(value), mask_command(value).split()
         kept = _command(words) if key == "ExecStart" else words[:1]
         kept[1:1] = mask[1:] if mask and words[0].endswith(mask[0]) else mask
         return _joined(kept)
     if key == "Environment" and value:
-        assigned = {name: text for name, _, text in (word.partition("=") for word in flags.split(value))}
+        assigned = {name: text for name, _, text in (word.partition("=") for word in unitfile.split(value))}
         return _joined(f"{name}={text}" for name, text in _variables(assigned, wanted).items()) or None
     return value if key in _UNIT_KEYS or key == "Environment" else None
 

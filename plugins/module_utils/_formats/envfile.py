@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from .._core.errors import Refusal, quoted
 from . import flags
-from .source import BOM, Splice, check_text, line_start, newline, spliced, unparsable, without_lines
+from .source import BOM, Splice, check_text, newline, spliced, unparsable, without_lines
 
 _LINE = re.compile(r"[ \t\r\n]*(?:[#;][^\r\n]*|(?P<name>=?[^=\r\n]*)(?P<equals>=?))")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PREFIXED = re.compile(rf"({BOM}|export)(?:(?<={BOM})|[ \t]+)({_NAME.pattern})")
 # Quotes count only at the start of a value, or straight after other quotes.
 _PART = re.compile(
     r"""[ \t]*(?:'(?P<single>[^']*)'|"(?P<double>[^"\\]*(?:\\.[^"\\]*)*)"|(?P<open>["'])"""
@@ -49,7 +50,13 @@ class _Assignment(NamedTuple):
 
 def parse(text: str, path: str) -> dict[str, str]:
     """The last assignment of a name wins. Lines that assign nothing are passed over, as systemd does."""
-    return {found.name: _value(text, found) for found in _assignments(text, path)}
+    return {found.name: _value(text, found) for found in _assignments(text, path) if _NAME.fullmatch(found.name)}
+
+
+def ignored(text: str, path: str) -> list[tuple[str, str, str]]:
+    """The prefix, name and value of each line that looks like an assignment, and that systemd drops."""
+    matches = ((_PREFIXED.fullmatch(found.name), found) for found in _assignments(text, path))
+    return [(match[1], match[2], _value(text, found)) for match, found in matches if match]
 
 
 def assign(text: str, name: str, value: str | None, path: str) -> str:
@@ -60,8 +67,7 @@ def assign(text: str, name: str, value: str | None, path: str) -> str:
     if value is None:
         edited = text
         while found := _last(edited, name, path):
-            kept = BOM if edited.startswith(BOM) and not line_start(edited, found.start) else ""
-            edited = kept + spliced(edited, [without_lines(edited, found.start, found.end)])
+            edited = spliced(edited, [without_lines(edited, found.start, found.end)])
         del variables[name]
     else:
         edited = _rewritten(text, name, value, path)
@@ -84,7 +90,7 @@ def edit_flags(text: str, name: str, edits: Mapping[str, Sequence[str]], path: s
 
 def _assignments(text: str, path: str) -> Iterator[_Assignment]:
     check_text(text, path)
-    position = int(text.startswith(BOM))
+    position = 0  # To systemd, a BOM is part of the first name.
     while position < len(text) and (line := _LINE.match(text, position)):
         position = line.end()
         if line["equals"]:
@@ -92,8 +98,7 @@ def _assignments(text: str, path: str) -> Iterator[_Assignment]:
             # Pasted from a web page, it looks like two flags, and systemd hands over one.
             if (glued := text.find("\xa0--", line.end(), position)) >= 0:
                 raise unparsable(path, text, glued, "a no-break space precedes a flag", "Make it a plain space")
-            if _NAME.fullmatch(name := line["name"].rstrip(" \t")):
-                yield _Assignment(name, line.start("name"), parts)
+            yield _Assignment(line["name"].rstrip(" \t"), line.start("name"), parts)
 
 
 def _parts(text: str, position: int, path: str) -> tuple[list[_Part], int]:
@@ -140,7 +145,7 @@ def _rewritten(text: str, name: str, value: str, path: str) -> str:
     written = quote + _escaped(value, quote) + quote
     if found:
         start = found.parts[0].start - len(found.parts[0].quote)
-        return spliced(text, [*_clear_of_bom(text, found), Splice(start, found.end, written)])
+        return spliced(text, [Splice(start, found.end, written)])
     end = newline(text)
     unended = bool(text) and not text.endswith(("\n", "\r"))
     # After a last backslash, even a comment's before systemd 254, the next line would be swallowed.
@@ -164,7 +169,7 @@ def _in_place(text: str, name: str, splice: Splice, path: str) -> str | None:
     else:
         quote, _, end = spelt[splice.start - 1] if splice.start else found.parts[0]._replace(end=found.parts[0].start)
         start = end
-    return spliced(text, [*_clear_of_bom(text, found), Splice(start, end, _escaped(splice.text, quote))])
+    return spliced(text, [Splice(start, end, _escaped(splice.text, quote))])
 
 
 def _characters(text: str, found: _Assignment) -> Iterator[_Part]:
@@ -177,8 +182,3 @@ def _characters(text: str, found: _Assignment) -> Iterator[_Part]:
                 yield _Part(quote, *escape.span())
             position = escape.end()
         yield from (_Part(quote, index, index + 1) for index in range(position, end))
-
-
-def _clear_of_bom(text: str, found: _Assignment) -> list[Splice]:
-    """systemd takes a BOM for part of the first name and drops that line, so an edited one moves off it."""
-    return [Splice(1, 1, newline(text))] if text.startswith(BOM) and not line_start(text, found.start) else []

@@ -31,9 +31,17 @@ def split(text: str) -> list[str]:
     return [_unquote(word[0]) for word in _words(text)]
 
 
-def parse(words: Sequence[str], switches: Collection[str]) -> list[tuple[str, str]]:
-    """Names and values, in order. A switch, or a flag that another follows at once, is "true" when bare."""
-    return [(flag.name, flag.value) for flag in _flags(words, switches)]
+def parse(words: Sequence[str], switches: Collection[str], wrappers: Collection[str] = ()) -> list[tuple[str, str]]:
+    """Names and values, in order. A bare flag is "true" if it is a switch, or if it is no wrapper and a flag follows."""
+    return [(flag.name, flag.value) for flag in _flags(words, switches, wrappers)]
+
+
+def places(
+    words: Sequence[str], name: str, switches: Collection[str], wrappers: Collection[str] = ()
+) -> list[tuple[range, str]]:
+    """Each use of a flag: which words spell it, and its value."""
+    found = (flag for flag in _flags(words, switches, wrappers) if flag.name == name)
+    return [(range(flag.first, flag.last + 1), flag.value) for flag in found]
 
 
 def edit(text: str, edits: Mapping[str, Sequence[str]]) -> str:
@@ -91,14 +99,15 @@ def _quote(value: str, quote: str = "") -> str:
     return quote + value.replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
 
 
-def _flags(words: Sequence[str], switches: Collection[str]) -> Iterator[_Flag]:
+def _flags(words: Sequence[str], switches: Collection[str], wrappers: Collection[str] = ()) -> Iterator[_Flag]:
     index = 0
     while index < len(words) and words[index] != "--":
         first, match = index, _FLAG.fullmatch(words[index])
         index += 1
         if match:
             name, value = (match[1].replace("_", "-"), match[2]) if match[1] else (match[3], match[4])
-            if value is None and name not in switches and index < len(words) and _is_value(words[index]):
+            may_follow = value is None and name not in switches and index < len(words)
+            if may_follow and (name in wrappers or _is_value(words[index])):
                 value = words[index]
                 index += 1
             yield _Flag(name, "true" if value is None else value, first, index - 1)

@@ -11,23 +11,29 @@ CONFIG = "/var/lib/kubelet/config.yaml"
 FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 DEBIAN_FLAGS = "/etc/default/kubelet"
 RPM_FLAGS = "/etc/sysconfig/kubelet"
+_PROGRAMS = tuple(f"{folder}/kubeadm" for folder in ("/usr/bin", "/usr/local/bin", "/opt/bin"))
 
 
 class Kubeadm(Platform):
-    name = "kubeadm"
+    name = title = "kubeadm"
     markers: tuple[str, ...] = (CONFIG, FLAGS, DEBIAN_FLAGS, RPM_FLAGS)
     flags = f"--config={CONFIG} --kubeconfig=/etc/kubernetes/kubelet.conf"
     variables = ("KUBELET_KUBEADM_ARGS", "KUBELET_EXTRA_ARGS")
     generated = (CONFIG, FLAGS)
+    generator = "is rewritten by `kubeadm upgrade`, from the cluster's kubelet-config ConfigMap"
 
     def is_mine(self, machine: Machine, clues: Clues) -> bool:
+        if clues.process and clues.process.in_container:
+            return False
         if clues.command.is_spelt_out:
             return FLAGS in clues.command.environment_files or clues.config == CONFIG
         if clues.paths.config_file or clues.paths.environment_file:
             return False
         if clues.process:  # A copied tree may simply lack the unit.
             return not machine.live and clues.config in (None, CONFIG)
-        return bool(clues.command.words) or super().is_mine(machine, clues)
+        if clues.command.words and not clues.command.kubelet_words:  # A script or a container hides the kubelet.
+            return False
+        return any(map(machine.exists, _PROGRAMS)) or super().is_mine(machine, clues)
 
     def environment_files(self, machine: Machine) -> tuple[str, ...]:
         """Of the two places for extra flags, a host uses one."""

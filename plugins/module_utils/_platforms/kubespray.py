@@ -12,10 +12,12 @@ _CONFIG = "/etc/kubernetes/kubelet-config.yaml"
 
 
 class Kubespray(Platform):
-    name = "kubespray"
+    name, title = "kubespray", "Kubespray"
     markers = (_FLAGS, _CONFIG)
     flags = f"--config={_CONFIG} --kubeconfig=/etc/kubernetes/kubelet.conf"
     variables = ("KUBELET_ARGS",)
+    owned = (_FLAGS, _CONFIG)
+    generator = "is rewritten by Kubespray's next run, from its variables"
     caveat = "Kubespray's next run rewrites the kubelet's files. Put these settings in kubelet_config_extra_args too."
 
     def environment_files(self, machine: Machine) -> tuple[str, ...]:

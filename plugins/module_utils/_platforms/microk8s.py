@@ -4,29 +4,29 @@
 
 from __future__ import annotations
 
-from .._core.kubelet.state import ARGUMENTS, Source
-from .._formats import flags
+from .._core.kubelet.state import Source
+from .._core.platform import Traits
 from .._system.machine import Machine
-from .._system.unit_command import Command, expand
-from .base import Platform, parse_flags
+from .._system.unit_command import Command
+from . import snaps
+from .base import Platform
 
-_SNAP = "/var/snap/microk8s"
-_FILE = f"{_SNAP}/current/args/kubelet"
-_VARIABLES = {"SNAP_DATA": f"{_SNAP}/current", "SNAP_COMMON": f"{_SNAP}/common", "SNAP": "/snap/microk8s/current"}
+_COMMON = "/var/snap/microk8s/common"
+_FILE = "/var/snap/microk8s/current/args/kubelet"
 
 
 class MicroK8s(Platform):
-    name = "microk8s"
+    name, title = "microk8s", "MicroK8s"
     markers = (_FILE,)
     units = ("snap.microk8s.daemon-kubelite.service",)
     processes = ("kubelite",)
     embedded = True
     program = None
-    flags = f"--root-dir={_SNAP}/common/var/lib/kubelet --container-runtime-endpoint={_SNAP}/common/run/containerd.sock"
+    flags = f"--root-dir={_COMMON}/var/lib/kubelet --container-runtime-endpoint={_COMMON}/run/containerd.sock"
+    traits = Traits(runtime_folder=f"{_COMMON}/run/containerd")
 
     def flag_sources(self, machine: Machine, command: Command) -> list[Source]:
-        words = [expand(word, _VARIABLES) for word in flags.split(machine.read(_FILE) or "")]
-        return [Source(ARGUMENTS, _FILE, flags=parse_flags(words), home=True)]
+        return [snaps.arguments(machine, self.name, _FILE)]
 
-    def version_text(self, machine: Machine) -> str | None:
-        return (machine.read("/snap/microk8s/current/meta/snap.yaml") or "").partition("version:")[2]
+    def version_text(self, machine: Machine, command: Command) -> str | None:
+        return snaps.version_text(machine, self.name)

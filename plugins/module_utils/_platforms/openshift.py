@@ -9,18 +9,23 @@ from collections.abc import Sequence
 
 from .._core.audit_context import AuditContext
 from .._core.kubelet.state import STRICT_RESERVATION
+from .._core.platform import STOCK, Traits
 from .._core.quantity import format_bytes
 from .._system.machine import Machine
 from .base import Clues, Platform
 from .shell import is_control_plane
 
 CONFIG = "/etc/kubernetes/kubelet.conf"  # Anywhere else, this is a kubeconfig.
+_PARTITIONING = "/etc/kubernetes/openshift-workload-pinning"
 
 
 class OpenShift(Platform):
-    name = "openshift"
+    name, title = "openshift", "OpenShift"
     markers = ("/etc/machine-config-daemon", "/etc/openshift/kubelet.conf.d")
     flags = f"--config={CONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig"
+    generated = (CONFIG, "/etc/openshift/kubelet.conf.d/20-auto-sizing.conf")
+    owned = ("/etc/systemd/*", "/etc/tuned/*", "/etc/sysconfig/irqbalance", "/etc/node-sizing*.env")
+    generator = "is rewritten by OpenShift's operators, from a KubeletConfig, MachineConfig or PerformanceProfile"
     owns_kubelet = True
     caveat = "The machine-config operator owns the kubelet's files, and may degrade the node. A KubeletConfig lasts."
 
@@ -29,6 +34,9 @@ class OpenShift(Platform):
         text = "" if machine.live or clues.process else machine.read(CONFIG) or ""
         is_config = clues.config == CONFIG or "KubeletConfiguration" in text or "cgroupDriver" in text
         return is_config or super().is_mine(machine, clues)
+
+    def read_traits(self, machine: Machine) -> Traits:
+        return read_traits(machine)
 
     def kubelet_fix(self, context: AuditContext) -> str:
         return _kubelet_config(context)
@@ -40,6 +48,11 @@ class OpenShift(Platform):
         metadata = [f"name: 99-coresplit-{pool}", "labels:", f"  machineconfiguration.openshift.io/role: {pool}"]
         spec = ["kernelArguments:", *(f'- "{each}"' for each in arguments)]
         return _oc_apply("MachineConfig", metadata, spec) if arguments else None
+
+
+def read_traits(machine: Machine) -> Traits:
+    """Under workload partitioning the kubelet keeps reserved CPUs out of the pool, and CRI-O pins its own pods there."""
+    return Traits(unshares_reserved=True, places_pods=True) if machine.exists(_PARTITIONING) else STOCK
 
 
 def _pool(context: AuditContext) -> str:

@@ -8,16 +8,24 @@ from .._core.host import Host
 from .._core.platform import PlatformState
 from .._system.machine import Machine
 from .base import Platform
+from .eks import Eks
+from .k0s import K0s
+from .k8s_snap import K8sSnap
 from .kubeadm import Kubeadm
 from .kubespray import Kubespray
 from .microk8s import MicroK8s
+from .microshift import MicroShift
 from .openshift import OpenShift
 from .plain import Plain, Unknown
 from .rancher import K3s, Rke2
 from .starlingx import StarlingX
 
-BEFORE_INSTALL = Kubeadm()  # Settings for a host with no kubelet yet are staged for this one.
-PLATFORMS = (OpenShift(), StarlingX(), Kubespray(), Rke2(), K3s(), MicroK8s(), BEFORE_INSTALL, Plain(), Unknown())
+_KNOWN = (
+    *(MicroShift(), Rke2(), K3s(), K0s(), K8sSnap(), MicroK8s()),  # These have units of their own.
+    *(OpenShift(), StarlingX(), Eks(), Kubespray(), Kubeadm()),
+)
+UNKNOWN = Unknown("; ".join(f"{each.markers[0]} ({each.name})" for each in _KNOWN))
+PLATFORMS = (*_KNOWN, Plain(), UNKNOWN)
 BY_NAME: dict[str, Platform] = {each.name: each for each in PLATFORMS}
 PROCESS_NAMES = frozenset(name for each in PLATFORMS for name in each.processes)
 # These names tell by themselves, even in a copy that holds nothing but cgroups.

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from .._core import inputs
 from .._core.audit_context import AuditContext
@@ -16,10 +16,11 @@ from .._core.platform import PlatformState, Traits
 from .._core.quantity import MI
 from .._core.topology import Topology
 from .._formats import envfile, flags
+from .._formats.source import BOM
 from .._system.machine import Machine, decode
 from .._system.sysfs import read_topology
-from .base import Clues, Platform
-from .kubeadm import Kubeadm
+from .base import Clues, Platform, Redactor
+from .kubeadm import DEBIAN_FLAGS, RPM_FLAGS, Kubeadm
 from .shell import host_word
 
 PLATFORM_CONF = "/etc/platform/platform.conf"
@@ -29,6 +30,7 @@ MARKER = "/etc/platform/.task_affining_incomplete"
 # no timeout: after an hour it is waiting for a pod that will not come.
 STALE_AFTER_SECONDS = 3600
 
+_STATES = {"active": True, "go-active": True, "standby": False, "disabled": False}
 _PMON = "/etc/pmon.d/kubelet.conf"
 _KEPT_KEYS = r"nodetype|subfunction|system_type|system_mode|vswitch_type|\w+_(?:CPU_LIST|CORES|BASE_RESERVED)"
 _VSWITCH = "COMPUTE_VSWITCH_CORES"
@@ -40,12 +42,16 @@ _PER_NODE = {
 
 
 class StarlingX(Kubeadm):
-    name = "starlingx"
+    name, title = "starlingx", "StarlingX"
     markers = (PLATFORM_CONF,)
     owns_kubelet = True
+    owned = (DEBIAN_FLAGS, RPM_FLAGS, "/etc/systemd/system.conf.d/platform-cpuaffinity.conf", "/etc/platform/*")
+    generator = "is rewritten by StarlingX, at an unlock or an upgrade"
     caveat = "StarlingX regenerates the kubelet's flags at the next unlock. `system host-cpu-modify` lasts."
     traits = Traits(
         unshares_reserved=True,
+        places_pods=True,
+        assigns_reserved=True,
         assigns_isolated=True,
         exempts_guaranteed=True,
         own_cpu_weight=True,
@@ -63,7 +69,7 @@ class StarlingX(Kubeadm):
     def monitor(self, machine: Machine) -> str | None:
         return "pmon-{action} kubelet" if machine.exists(_PMON) else None
 
-    def captured(self, path: str, text: str, keeps_flag: Callable[[str], bool]) -> str | None:
+    def captured(self, path: str, text: str, kind: str | None, redactor: Redactor) -> str | None:
         if not path.startswith("/etc/platform/"):
             return None
         text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text)
@@ -134,7 +140,7 @@ def read_starlingx(machine: Machine) -> PlatformState | None:
 
 def _variables(machine: Machine, path: str) -> dict[str, str]:
     """Bash reads these files, so `export`, a comment after a value and an array over several lines all count."""
-    text = re.sub(r"(?m)^[ \t]*export[ \t]+|[ \t]+#[^\r\n]*", "", machine.read(path) or "")
+    text = re.sub(r"(?m)^[ \t]*export[ \t]+|[ \t]+#[^\r\n]*", "", (machine.read(path) or "").removeprefix(BOM))
     text = re.sub(r"=\([^()]*\)", lambda array: " ".join(re.sub(r"(?m)^#.*|\\", "", array[0]).split()), text)
     return envfile.parse(text, path)
 
@@ -186,10 +192,12 @@ def _vswitch_cpus(topology: Topology, platform: CpuSet, counts: Mapping[str, int
 
 
 def _is_active(machine: Machine) -> bool | None:
-    answer = decode(machine.run(["sm-query", "service", "management-ip"], check=False, timeout=10))
-    if "enabled-active" in answer:
-        return True
-    return False if "disabled" in answer or "standby" in answer else None
+    """By the group, which every release has. `sm-query` calls a service that it does not know disabled."""
+    command = ["sm-query", "service-group", "controller-services"]
+    answer = re.search(
+        r"controller-services\s+(?:is\s+)?([\w-]+)", decode(machine.run(command, check=False, timeout=10))
+    )
+    return _STATES.get(answer[1]) if answer else None
 
 
 def _marker_age(machine: Machine) -> float:

@@ -27,6 +27,16 @@ KUBELET_ARGS="--kubeconfig=/etc/kubernetes/kubelet.conf \\
 --node-ip=10.0.2.15 --housekeeping-interval=1m \\
 "
 """
+EXTRA_FLAGS = "/etc/default/kubelet"
+# The last variable is the unit's own, so the kubelet starts with the new memory only if that line is edited well.
+UNIT_WITH_VARIABLES = f"""[Service]
+EnvironmentFile=-{EXTRA_FLAGS}
+Environment="SITE_ARGS=--node-ip=10.0.2.15\\x20--system-reserved=memory=50Mi \\
+    --housekeeping-interval=1m"
+ExecStart=
+ExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --config={faults.KUBELET_CONFIG} \\
+    --reserved-cpus=0 $KUBELET_EXTRA_ARGS $SITE_ARGS
+"""
 DROP_IN = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 
 
@@ -98,3 +108,16 @@ def test_a_drop_in_folder_that_outranks_the_file(config, guest, controller):
     assert not result["failed"], result
     assert_allocatable(guest, 4, (200 + 100) * 1024)
     assert guest.read("/etc/kubernetes/base.yaml") == config + 'reservedSystemCPUs: "0"\n'
+
+
+def test_flags_behind_a_bom_and_in_a_units_own_variable(config, guest, controller):
+    guest.write(EXTRA_FLAGS, "\ufeffKUBELET_EXTRA_ARGS=--reserved-cpus=0-1 --max-pods=77\n")
+    guest.write(faults.KUBELET_CONFIG, config)
+    guest.write(UNIT_OVERRIDE, UNIT_WITH_VARIABLES)
+
+    result = controller.module("kubelet_reserved", {"reserved_cpus": "0-1", "reserved_memory": "250Mi"})
+
+    assert not result["failed"], result
+    assert "byte order mark" in str(result["warnings"])
+    assert_allocatable(guest, 6, (250 + 100) * 1024)
+    assert "--max-pods=77" in guest.read(f"/proc/{guest.witness().kubelet.pid}/cmdline")

@@ -97,7 +97,8 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     texts = {path: text for path, (text, _) in undone.items()}
     warnings = tuple(warning for _, warnings in undone.values() for warning in warnings)
     kubelet = base.kubelet
-    if BY_NAME[kubelet.distribution].writable and not (kubelet.pid and preflight.has_no_unit(machine, kubelet)):
+    lost_its_unit = kubelet.pid and preflight.has_no_unit(machine, kubelet)
+    if not (lost_its_unit or BY_NAME[kubelet.distribution].why_read_only(kubelet)):
         return _checked(machine, replace(planning.plan_files(machine, host, base, texts), warnings=warnings))
     # The host has been laid out anew since our change. That is no reason to keep our edits.
     changes = (*shown_changes(base.machine, texts, (), ()), *planning.recovery_changes(base))

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..allocatable import reserved_cpus, reserved_millicores
@@ -69,6 +69,24 @@ def parse_memory(text: str, path: str) -> MemoryCheckpoint:
         return MemoryCheckpoint(path, str(data["policyName"]), totals, reserved, pods, hugepages=hugepages)
     except _DAMAGE:
         return MemoryCheckpoint(path, damage=_CORRUPT)
+
+
+def with_exclusive_only(kubelet: Kubelet, topology: Topology) -> Kubelet:
+    """Set aside the assignments of reserved CPUs. Such a kubelet also reserves those that the kernel isolates."""
+    checkpoint = kubelet.cpu_checkpoint
+    try:
+        reserved = reserved_cpus(kubelet.settings, topology) | topology.boot_isolated
+    except Refusal:  # Validation names the value.
+        return kubelet
+    if checkpoint is None:
+        return kubelet
+    exclusive = {
+        uid: {name: cpus for name, cpus in containers.items() if not cpus <= reserved}
+        for uid, containers in checkpoint.assignments.items()
+    }
+    on_reserved = tuple(uid for uid, containers in exclusive.items() if not containers)
+    assignments = {uid: containers for uid, containers in exclusive.items() if containers}
+    return replace(kubelet, cpu_checkpoint=replace(checkpoint, assignments=assignments, on_reserved=on_reserved))
 
 
 def cpu_checksum(data: Mapping[str, Any]) -> int:

@@ -34,8 +34,11 @@ DROP_IN = "drop-in"
 ENVIRONMENT = "environment"  # A variable in an environment file.
 ARGUMENTS = "arguments"  # A file of flags.
 KUBELET_ARG = "kubelet-arg"  # A list in the configuration of a program that starts the kubelet.
-EXEC_START = "exec-start"  # Words in a unit's command.
+EXEC_START = "exec-start"  # Words in a unit's command. With a key, they are wrapped in that flag of another program.
+UNIT_VARIABLE = "unit-variable"  # A variable in a unit's `Environment=`.
 FIXED = "fixed"  # Flags that are not ours to edit.
+
+EXTRA_ARGS = "kubelet-extra-args"  # Such a flag, which takes them all in one word.
 
 Flags = tuple[tuple[str, str], ...]
 
@@ -46,12 +49,12 @@ class Source:
 
     kind: str
     path: str
-    key: str = ""  # The variable or list that holds the flags.
+    key: str = ""  # The variable, list or section that has the settings.
     fields: Mapping[str, Any] = field(default_factory=dict)
     flags: Flags = ()
     home: bool = False  # New settings may go here.
     generated: bool = False  # An edit here would not last, so a stronger home is better.
-    inherited: str = ""  # The unit's value for the variable, which assigning it in this file would hide.
+    inherited: str = ""  # The unit's variable or command, which setting it in this file would hide.
 
     @property
     def has_flags(self) -> bool:
@@ -165,6 +168,7 @@ class CpuCheckpoint:
     shared: CpuSet = NO_CPUS
     assignments: Mapping[str, Mapping[str, CpuSet]] = field(default_factory=dict)  # By pod UID, then container.
     damage: str = ""  # Why the kubelet could not read it.
+    on_reserved: tuple[str, ...] = ()  # UIDs of the pods that a patched kubelet has put on reserved CPUs.
     checksum_matches: bool = True  # By the algorithm of the releases that we know.
 
     @property
@@ -214,11 +218,14 @@ class Kubelet:
     root_dir: str = "/var/lib/kubelet"
     program: str | None = None  # What answers `--version`.
     sources: tuple[Source, ...] = ()  # Of `configured`, weakest first.
+    documents: tuple[Source, ...] = ()  # Its files as they are, before the platform next regenerates them.
+    unread_file: str | None = None  # Its --config, where only its container has that.
     unexplained: Source | None = None  # The process's flags that no file accounts for.
     paths: Paths = Paths()
     prepared: bool = False  # Its unit runs something first, which may create the cgroups that it names.
     preconditions: Preconditions = Preconditions()
     proven: bool = False  # It has run for a while, and none of its files has changed since it started.
+    ignored_lines: tuple[str, ...] = ()  # Why systemd drops a line that was meant for the kubelet, in words.
     drop_ins_enabled: bool = True  # False where its unit is seen to lack DROP_IN_SWITCH.
     faults: tuple[tuple[str, str], ...] = ()  # (path, what is wrong with it) that would stop its next start.
 

@@ -13,7 +13,7 @@ from ...._core.host import Host
 from ...._core.kubelet.checkpoints import invalid_checkpoints
 from ...._core.kubelet.fields import MANAGED
 from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.kubelet.state import EXEC_START, Kubelet, Settings
 from ...._core.quantity import KI, cores, format_bytes
 from ...._platforms.registry import BY_NAME
 from ...._system import apiserver, systemd
@@ -44,7 +44,8 @@ class Service:
         process = find_process(machine)
         self._old = process.pid if process else None
         state = systemd.show(machine, unit, "NeedDaemonReload", "StartLimitIntervalUSec")
-        if state.get("NeedDaemonReload") == "yes":
+        # systemd before 256 overlooks a drop-in in a folder that is new.
+        if state.get("NeedDaemonReload") == "yes" or any(each.kind == EXEC_START for each in self._kubelet.sources):
             systemd.systemctl(machine, "daemon-reload")
         if while_stopped:
             self._ask("stop")

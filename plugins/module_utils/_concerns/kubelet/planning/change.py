@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ...._core.allocatable import NO_EVICTION, evicts_for_memory
 from ...._core.changes import SETTING, Change
@@ -14,12 +14,12 @@ from ...._core.host import Host
 from ...._core.kubelet.checkpoints import deleted_checkpoints, invalid_checkpoints
 from ...._core.kubelet.fields import FIELDS, MANAGED, check_shapes, same
 from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.kubelet.state import FIXED, Kubelet, Settings
 from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER, POD_DISRUPTION
 from ...._platforms.registry import BY_NAME
 from ...._system.machine import Machine, decode
 from ..changing import journal
-from ..reading.locate import JOURNAL, reread, unknown_layout
+from ..reading.locate import JOURNAL, reread
 from ..reading.paths import PATHS_VERSION, SAVED_PATHS
 from ..reading.version import with_version
 from ..refusals.predict import Prediction, setting_refusals
@@ -27,7 +27,7 @@ from ..refusals.start import Start
 from . import disruption
 from .diff import shown_changes
 from .edit import Preview, Texts, edited
-from .placement import place
+from .placement import Edit, place
 from .plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
 from .request import Request, wanted_fields
 
@@ -46,7 +46,9 @@ class Baseline:
 def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Request) -> KubeletPlan:
     base = Baseline(machine, kubelet)
     wanted = wanted_fields(request, base.kubelet.configured, host.topology, host.memory)
-    texts = edited(base.machine, place(base.kubelet.sources, base.kubelet.configured, wanted))
+    edits = place(base.kubelet.sources, base.kubelet.configured, wanted)
+    _check_lasts(kubelet, edits)
+    texts = edited(base.machine, edits)
     given = {name: path for name, path in vars(kubelet.paths).items() if path}
     if texts and given:
         texts[SAVED_PATHS] = json.dumps({"version": PATHS_VERSION, **given}) + "\n"
@@ -58,11 +60,9 @@ def plan_files(
 ) -> KubeletPlan:
     """`wanted` is what the files must then merge to."""
     kubelet = base.kubelet
-    if not BY_NAME[kubelet.distribution].writable:
-        raise unknown_layout(kubelet)
     after = reread(Preview(base.machine, texts), kubelet)
     settings = after.configured
-    _check_wins(settings, wanted or {})
+    _check_wins(after, wanted or {})
     warnings = _validate(machine, host, kubelet, after)
     if not evicts_for_memory(settings):
         warnings.append(NO_EVICTION)
@@ -98,14 +98,29 @@ def recovery_changes(base: Baseline) -> list[Change]:
     return [Change(RECOVERY, JOURNAL, "left by an interrupted run", "recovered")] if base.interrupted else []
 
 
-def _check_wins(settings: Settings, wanted: dict[str, object]) -> None:
+def _check_lasts(kubelet: Kubelet, edits: Iterable[Edit]) -> None:
+    platform = BY_NAME[kubelet.distribution]
+    if reason := platform.why_read_only(kubelet):
+        raise Refusal(reason)
+    for source, name, _ in edits:
+        if platform.automatic and source.generated and source.kind != FIXED:
+            raise Refusal(
+                f"Nothing was changed: {name} would have to be edited in {source.path}, which {platform.generator}. "
+                "Change it at its source, then run again."
+            )
+
+
+def _check_wins(kubelet: Kubelet, wanted: dict[str, object]) -> None:
+    settings, platform = kubelet.configured, BY_NAME[kubelet.distribution]
     for name, value in wanted.items():
         if same(name, settings.values.get(name), value):
             continue
         if name in settings.origins:
+            path = settings.origins[name][-1].path
+            why = platform.generator if platform.rewrites(path) else "cannot be edited to give this value"
             raise Refusal(
-                f"Nothing was changed: {settings.where(name)} would still win, and is not in a place that can be "
-                "edited. Remove it there, then run again."
+                f"Nothing was changed: {settings.where(name)} would still win, and that {why}. "
+                "Change it at its source, then run again."
             )
         raise Refusal(
             f"Nothing was changed: there is no place for {name}, as the kubelet has no --config, no --config-dir and "
@@ -149,9 +164,13 @@ def _setting_changes(before: Settings, after: Settings) -> Iterator[Change]:
 
 
 def _caveats(kubelet: Kubelet, paths: Collection[str]) -> Iterator[str]:
-    distribution = BY_NAME[kubelet.distribution]
-    if paths and distribution.caveat:
-        yield distribution.caveat
+    platform = BY_NAME[kubelet.distribution]
+    yield from (f"{line}. Its flags are not in force." for line in kubelet.ignored_lines)
+    if paths and platform.caveat:
+        yield platform.caveat
+        return
     for path in paths:
-        if path in distribution.generated:
-            yield f"{path} had to be edited, and {distribution.name} regenerates it. Make the same edit at its source."
+        if platform.regenerates(path):
+            yield f"{path} had to be edited, and {platform.generator}. Make the same edit at its source."
+        elif path.endswith(".service"):
+            yield f"{path} was edited. If an installer rewrites it, give that the same flags."

@@ -5,24 +5,22 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...._core.kubelet.fields import FIELDS, MAP, same, to_flags
 from ...._core.kubelet.merge import values_of
-from ...._core.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, Source
+from ...._core.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, UNIT_VARIABLE, Source
 from ...._formats import document, envfile, flags
-from ...._platforms.base import argument_list, as_flag
+from ...._platforms.reading import argument, argument_list
 from ...._system.machine import Machine, encode
 from ..reading.sources import API_VERSION, KIND
+from . import unit_edit
 from .placement import Edit
 
 Texts = Mapping[str, "str | None"]  # By path; None is no file.
 
 _BANNER = "# Written by coresplit.aio.\n"
-_EXEC_START = re.compile(r"^[ \t]*ExecStart[ \t]*=[ \t]*((?:.*\\\r?\n)*[^\r\n]*)", re.MULTILINE)
-_CONTINUATION = re.compile(r"\\\r?\n")
 
 
 class Preview(Machine):
@@ -69,6 +67,10 @@ def _with_field(text: str | None, edit: Edit) -> str:
     if FIELDS[name].shape == MAP and value and own:
         keys = [key for key in {**own, **value} if not same(name, _only(own, key), _only(value, key))]
         changes = {(name, key): value.get(key) for key in keys}
+    if source.key:  # A section of another program's file.
+        return document.edit(
+            text or _BANNER, {(source.key, *keys): item for keys, item in changes.items()}, source.path
+        )
     return document.edit(text or f"{_BANNER}apiVersion: {API_VERSION}\nkind: {KIND}\n", changes, source.path)
 
 
@@ -82,7 +84,14 @@ def _with_flag(text: str | None, source: Source, flag: str, values: Sequence[str
         if source.inherited and source.key not in envfile.parse(text, source.path):
             text = envfile.assign(text, source.key, source.inherited, source.path)
         return envfile.edit_flags(text, source.key, {flag: values}, source.path)
-    editors = {ARGUMENTS: _in_arguments, KUBELET_ARG: _in_list, EXEC_START: _in_unit}
+    if source.inherited and not text:
+        text = f"{_BANNER}[Service]\nExecStart=\nExecStart={source.inherited}\n"
+    editors = {
+        ARGUMENTS: _in_arguments,
+        KUBELET_ARG: _in_list,
+        EXEC_START: unit_edit.in_command,
+        UNIT_VARIABLE: unit_edit.in_variable,
+    }
     return editors[source.kind](text or "", source, flag, values)
 
 
@@ -92,21 +101,8 @@ def _in_arguments(text: str, _source: Source, flag: str, values: Sequence[str]) 
 
 def _in_list(text: str, source: Source, flag: str, values: Sequence[str]) -> str:
     old = argument_list(document.parse(text, source.path).get(source.key), source.path) if text else []
-    places = [index for index, item in enumerate(old) if as_flag(item).partition("=")[0] == f"--{flag}"]
+    places = [index for index, item in enumerate(old) if argument(item)[0] == flag]
     new = [item for index, item in enumerate(old) if index not in places]
     first = places[0] if places else len(new)
     new[first:first] = [f"{flag}={value}" for value in values]
     return document.edit(text or _BANNER, {(source.key,): new}, source.path)
-
-
-def _in_unit(text: str, _source: Source, flag: str, values: Sequence[str]) -> str:
-    """Edit the last ExecStart line by line, so that its layout stays."""
-    command = list(_EXEC_START.finditer(text))[-1]
-    lines, breaks = _CONTINUATION.split(command[1]), [*_CONTINUATION.findall(command[1]), ""]
-    holding = [index for index, line in enumerate(lines) if flag in dict(flags.parse(flags.split(line), ()))]
-    target = holding[-1] if holding else len(lines) - 1
-    for index in {*holding, target}:
-        body = lines[index].rstrip()
-        lines[index] = flags.edit(body, {flag: values if index == target else ()}) + lines[index][len(body) :]
-    kept = "".join(line + end for line, end in zip(lines, breaks) if line.strip())
-    return text[: command.start(1)] + re.sub(r"[ \t]*\\\r?\n\Z", "", kept) + text[command.end(1) :]

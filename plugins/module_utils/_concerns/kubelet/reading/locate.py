@@ -15,9 +15,9 @@ from ...._core.kubelet.fields import BY_FLAG, FIELDS, same
 from ...._core.kubelet.merge import differences, last_flag, merge, unknown_keys
 from ...._core.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Origin, Paths, Settings, Source
 from ...._core.processes import Process
-from ...._platforms.base import Clues, KubeletProcess, Platform
-from ...._platforms.registry import BEFORE_INSTALL, BY_NAME, PLATFORMS
-from ...._system import record, systemd
+from ...._platforms.base import STOCK_UNIT, Clues, KubeletProcess, Platform
+from ...._platforms.registry import BY_NAME, PLATFORMS, UNKNOWN
+from ...._system import record, sysfs, systemd
 from ...._system.machine import Machine
 from ...._system.unit_command import Command, read_command, variables
 from . import effect, sources
@@ -39,38 +39,32 @@ def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: P
 
 
 def expected_kubelet(machine: Machine) -> Kubelet:
-    """The one that a host with none yet will get."""
-    return _read(machine, BEFORE_INSTALL, None, Paths())
+    """Stands in for one on a host that shows no sign of any."""
+    return _read(machine, UNKNOWN, None, Paths())
 
 
 def reread(machine: Machine, kubelet: Kubelet) -> Kubelet:
     """The same kubelet, with what `machine` has in its files."""
-    platform = BY_NAME[kubelet.distribution]
-    flagged = sources.flag_sources(machine, platform, read_command(machine, kubelet.unit), kubelet.paths)
-    return _with_files(machine, kubelet, flagged)
+    command = read_command(machine, kubelet.unit)
+    flagged = sources.flag_sources(machine, BY_NAME[kubelet.distribution], command, kubelet.paths)
+    return _with_files(machine, kubelet, command, flagged)
 
 
 def with_checkpoints(machine: Machine, kubelet: Kubelet) -> Kubelet:
     cpu_path, memory_path = checkpoint_paths(kubelet)
     cpus, memory = machine.read(cpu_path), machine.read(memory_path)
-    return replace(
+    kubelet = replace(
         kubelet,
         cpu_checkpoint=None if cpus is None else checkpoints.parse_cpu(cpus, cpu_path),
         memory_checkpoint=None if memory is None else checkpoints.parse_memory(memory, memory_path),
     )
+    if kubelet.traits.assigns_reserved and kubelet.cpu_checkpoint:
+        return checkpoints.with_exclusive_only(kubelet, sysfs.read_topology(machine))
+    return kubelet
 
 
 def checkpoint_paths(kubelet: Kubelet) -> list[str]:
     return [f"{kubelet.root_dir}/{name}" for name in (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)]
-
-
-def unknown_layout(kubelet: Kubelet) -> Refusal:
-    looked_for = "; ".join(f"{each.markers[0]} ({each.name})" for each in PLATFORMS if each.markers)
-    return Refusal(
-        f"The kubelet (PID {kubelet.pid}) is laid out in a way that is not known. Looked for a unit that starts it, "
-        f"such as kubelet.service, and for {looked_for}. Give kubelet_reserved its service, and its config_file or "
-        "environment_file."
-    )
 
 
 def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Platform | None:
@@ -93,24 +87,26 @@ def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, 
     flagged = sources.flag_sources(machine, platform, command, paths)
     started_with = process.source if process and not platform.embedded else None
     program = _program(platform, command, process)
+    is_explained = command.is_spelt_out and STOCK_UNIT in platform.units and not (process and process.in_container)
+    implied = None if is_explained else started_with or sources.default_flags(machine, platform, command)
     kubelet = Kubelet(
         platform.name,
-        recorded_version(machine, platform, program),
+        recorded_version(machine, platform, command, program),
         process.pid if process else None,
         unit,
         configured=Settings(),
         running=None,
         owner=platform.name if platform.owns_kubelet else None,
-        traits=platform.traits,
+        traits=platform.read_traits(machine),
         program=program,
-        unexplained=None if command.is_spelt_out else _unexplained(platform, started_with, flagged),
+        unexplained=implied and _unexplained(implied, flagged),
         paths=paths,
         prepared=command.prepared,
         drop_ins_enabled=not last_flag(flagged, "config-dir") or DROP_IN_SWITCH in variables(machine, command),
     )
-    kubelet = _with_files(machine, kubelet, flagged)
+    kubelet = _with_files(machine, kubelet, command, flagged)
     if machine.live and kubelet.eviction_depends_on_version:
-        kubelet = _with_files(machine, with_version(machine, kubelet), flagged)
+        kubelet = _with_files(machine, with_version(machine, kubelet), command, flagged)
     in_force = [started_with] if started_with else kubelet.sources
     kubelet = replace(
         kubelet,
@@ -125,30 +121,40 @@ def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, 
     kubelet = replace(kubelet, initialised=_is_initialised(machine, kubelet))
     if process:
         kubelet = _with_running(machine, kubelet, process.pid, started_with)
+    if process and process.in_container:
+        unread = [source.path for source in kubelet.sources if source.kind == CONFIG and not source.fields]
+        kubelet = replace(kubelet, initialised=True, unread_file=next(iter(unread), None))
+    if kubelet.traits.assigns_reserved and kubelet.restart_pending:  # The checkpoint is for what it runs with.
+        kubelet = with_checkpoints(machine, kubelet)
     return replace(kubelet, runtime_endpoint=str(kubelet.settings.values.get("containerRuntimeEndpoint") or "") or None)
 
 
 def _program(platform: Platform, command: Command, process: KubeletProcess | None) -> str | None:
-    words = command.kubelet_words or (process.words if process and process.name == "kubelet" else ())
+    if process and process.in_container:
+        return None
+    started = process.words if process and process.name == "kubelet" else ()
+    words = command.kubelet_words or started if STOCK_UNIT in platform.units else started
     return words[0] if words and not platform.makes_drop_in_folder else platform.program
 
 
-def _unexplained(platform: Platform, started_with: Source | None, flagged: Sequence[Source]) -> Source:
-    base = started_with or sources.default_flags(platform)
+def _unexplained(base: Source, flagged: Sequence[Source]) -> Source:
     named = {name for source in flagged for name, _ in source.flags}
     return replace(base, flags=tuple(flag for flag in base.flags if flag[0] not in named))
 
 
-def _with_files(machine: Machine, kubelet: Kubelet, flagged: list[Source]) -> Kubelet:
+def _with_files(machine: Machine, kubelet: Kubelet, command: Command, flagged: list[Source]) -> Kubelet:
     platform = BY_NAME[kubelet.distribution]
     flagged = [kubelet.unexplained, *flagged] if kubelet.unexplained else flagged
-    found = sources.with_documents(machine, platform, flagged, kubelet.paths)
+    on_disk = sources.documents(machine, platform, flagged, kubelet.paths)
+    found = [*platform.regenerated(machine, command, on_disk), *flagged]
     return replace(
         kubelet,
         sources=tuple(found),
         configured=merge(found, kubelet.version),
         unknown_keys=unknown_keys(found),
-        faults=tuple(sources.file_faults(machine, platform, found)),
+        faults=(*sources.file_faults(machine, platform, found), *platform.faults(machine, command)),
+        ignored_lines=tuple(sources.ignored_lines(machine, platform, command)),
+        documents=tuple(on_disk),
     )
 
 
@@ -156,18 +162,19 @@ def _is_initialised(machine: Machine, kubelet: Kubelet) -> bool:
     """A kubelet cannot start without its file, even if it runs just now. A copied tree may merely lack it."""
     if kubelet.pid and not machine.live:
         return True
-    return all(machine.exists(source.path) for source in kubelet.sources if source.kind == CONFIG)
+    needed = [source for source in kubelet.sources if source.kind == CONFIG]
+    if BY_NAME[kubelet.distribution].writes_config_at_start:
+        needed = [source for source in needed if not source.generated]
+    return all(machine.exists(source.path) for source in needed)
 
 
 def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: Source | None) -> Kubelet:
-    files = list(kubelet.sources)
-    if started_with:
-        files = [source for source in files if not source.has_flags]
-        if any(
-            last_flag([started_with], flag) != last_flag(kubelet.sources, flag) for flag in ("config", "config-dir")
-        ):
-            files = sources.with_documents(machine, BY_NAME[kubelet.distribution], [started_with], kubelet.paths)[:-1]
-    running = merge([*files, started_with], kubelet.version) if started_with else kubelet.configured
+    flagged = [started_with] if started_with else [source for source in kubelet.sources if source.has_flags]
+    files = list(kubelet.documents)
+    if any(last_flag(flagged, flag) != last_flag(kubelet.sources, flag) for flag in ("config", "config-dir")):
+        files = sources.documents(machine, BY_NAME[kubelet.distribution], flagged, kubelet.paths)
+    files += flagged
+    running = merge(files, kubelet.version)
     edited = _may_have_changed(machine, files, pid)
     if edited:
         running = _corrected(machine, kubelet, pid, running, started_with)

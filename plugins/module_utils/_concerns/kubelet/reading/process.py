@@ -18,6 +18,9 @@ from ...._system.machine import Machine
 _MANY_COMMANDS = {name for each in PLATFORMS for name in each.multi_call}
 _TICKS_PER_SECOND = 100  # USER_HZ, on every architecture that Kubernetes runs on.
 _IN_A_CONTAINER = re.compile(r"kubepods|/docker[/-]|libpod|/lxc|/machine\.slice")
+# A container that holds nothing but the process. A nested cluster's node has services, or is a pod.
+_OWN_CONTAINER = re.compile(r"/(?:docker[/-]|libpod-)[0-9a-f]{12,}(?:\.scope)?(?:/container)?$", re.MULTILINE)
+_COMMANDS = {"kubelet", "server", "agent", "run"}
 
 
 def find_process(machine: Machine, processes: Sequence[Process] | None = None) -> KubeletProcess | None:
@@ -26,7 +29,7 @@ def find_process(machine: Machine, processes: Sequence[Process] | None = None) -
     # A copied tree may hold a command line and nothing else.
     candidates = listed if listed or (processes and machine.live) else _scan(machine)
     found = [process for pid, name in candidates if (process := _read(machine, pid, name))]
-    return min(found, key=lambda process: (not process.units, process.pid), default=None)
+    return min(found, key=lambda process: (process.in_container, not process.units, process.pid), default=None)
 
 
 def is_alive(machine: Machine, pid: int) -> bool:
@@ -54,9 +57,17 @@ def _read(machine: Machine, pid: int, name: str) -> KubeletProcess | None:
     text = (machine.read(f"/proc/{pid}/cmdline") or "").rstrip("\0\n")
     words = text.split("\0") if "\0" in text else flags.split(text)
     cgroups = machine.read(f"/proc/{pid}/cgroup") or ""
-    user = re.search(r"^Uid:\s+([0-9]+)", machine.read(f"/proc/{pid}/status") or "", re.MULTILINE)
-    if not words or "--version" in words or _IN_A_CONTAINER.search(cgroups) or (user and user[1] != "0"):
+    status = machine.read(f"/proc/{pid}/status") or ""
+    user = re.search(r"^Uid:\s+([0-9]+)", status, re.MULTILINE)
+    if not words or "--version" in words or (user and user[1] != "0"):
         return None
-    if name in _MANY_COMMANDS and not {"kubelet", "server", "agent"} & set(words[1:2]):
+    if name in _MANY_COMMANDS and not _COMMANDS.intersection(words[1:2]):
         return None
-    return KubeletProcess(pid, name, tuple(words), tuple(re.findall(r"/([^/\n]+\.service)$", cgroups, re.MULTILINE)))
+    if not _IN_A_CONTAINER.search(cgroups):
+        units = re.findall(r"/([^/\n]+\.service)$", cgroups, re.MULTILINE)
+        return KubeletProcess(pid, name, tuple(words), tuple(units))
+    # One that manages this host must see its processes, so it has no PID namespace of its own.
+    is_nested = "kubepods" in cgroups or re.search(r"^NSpid:\s+[0-9]+[ \t]+[0-9]", status, re.MULTILINE)
+    if is_nested or not _OWN_CONTAINER.search(cgroups):
+        return None
+    return KubeletProcess(pid, name, tuple(words), (), in_container=True)

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -17,29 +16,27 @@ from ...._core.kubelet.state import (
     ENVIRONMENT,
     EXEC_START,
     FIXED,
+    UNIT_VARIABLE,
     Paths,
     Source,
 )
-from ...._formats import document, envfile, flags
-from ...._platforms.base import Platform, parse_flags
+from ...._formats import envfile, flags
+from ...._formats.source import BOM
+from ...._platforms.base import Platform
+from ...._platforms.reading import OUR_NAME, absolute, parse_flags, read_map, walk, walk_order
 from ...._system.machine import Machine
-from ...._system.unit_command import Command, expand, variables
+from ...._system.unit_command import Command, expand, is_local, is_variable, variables
 
 API_VERSION = "kubelet.config.k8s.io/v1beta1"
 KIND = "KubeletConfiguration"
-_OUR_NAME = "99-coresplit"
 _EXTRA_ARGS = "KUBELET_EXTRA_ARGS"
-_MAX_DEPTH = 8
 
 
 def flag_sources(machine: Machine, platform: Platform, command: Command, paths: Paths) -> list[Source]:
     """Those in files. Without a unit that spells the command out, the platform's usual ones."""
     if (own := platform.flag_sources(machine, command)) is not None:
         return own
-    if not command.is_spelt_out:
-        words = ["kubelet", *(f"${name}" for name in platform.variables)]
-        command = Command(words=tuple(words), environment_files=platform.environment_files(machine))
-    sources = _command_sources(machine, platform, command)
+    sources = _command_sources(machine, platform, _spelt_out(machine, platform, command))
     if paths.environment_file and all(source.path != paths.environment_file for source in sources):
         values = envfile.parse(machine.read(paths.environment_file) or "", paths.environment_file)
         name = next((name for name in reversed(values) if values[name].startswith("--")), _EXTRA_ARGS)
@@ -48,37 +45,44 @@ def flag_sources(machine: Machine, platform: Platform, command: Command, paths: 
     return sources
 
 
-def default_flags(platform: Platform) -> Source:
-    return Source(FIXED, f"{platform.name}'s defaults", flags=parse_flags(platform.flags.split()), generated=True)
+def default_flags(machine: Machine, platform: Platform, command: Command) -> Source:
+    found = parse_flags(platform.default_flags(machine, command))
+    return Source(FIXED, f"{platform.name}'s defaults", flags=found, generated=True)
 
 
-def with_documents(machine: Machine, platform: Platform, flagged: Sequence[Source], paths: Paths) -> list[Source]:
-    """The files that these flags name, and then the flags."""
+def documents(machine: Machine, platform: Platform, flagged: Sequence[Source], paths: Paths) -> list[Source]:
+    """The files that these flags name, as they are now."""
     config, folder = paths.config_file or last_flag(flagged, "config"), last_flag(flagged, "config-dir")
-    documents = []
-    if config:
-        generated = config in platform.generated and not paths.config_file
-        documents.append(_document(machine, CONFIG, _absolute(config), generated))
-    if folder and machine.is_folder(_absolute(folder)):
-        ours = posixpath.join(_absolute(folder), f"{_OUR_NAME}.conf")
-        for path in sorted(
-            {ours, *_drop_ins(machine, _absolute(folder), _MAX_DEPTH)}, key=lambda path: path.split("/")
-        ):
-            source = _document(machine, DROP_IN, path, path in platform.generated)
-            documents.append(replace(source, home=path == ours))
-    # A drop-in of our own is the tidier home, but an owner's tools look only at the main file.
-    if config and not documents[0].generated and (len(documents) == 1 or platform.owns_kubelet):
-        documents[0] = replace(documents[0], home=True)
-    sources = [*documents, *flagged]
-    return sources if platform.writable else [replace(each, home=False, generated=True) for each in sources]
+    found = platform.documents(machine)
+    if folder and machine.is_folder(absolute(folder)):
+        ours = posixpath.join(absolute(folder), f"{OUR_NAME}.conf")
+        for path in sorted({ours, *walk(machine, absolute(folder), ".conf")}, key=walk_order):
+            found.append(replace(_document(machine, DROP_IN, path, platform.regenerates(path)), home=path == ours))
+    if not config:
+        return found
+    main = _document(machine, CONFIG, absolute(config), platform.regenerates(config) and not paths.config_file)
+    # A drop-in of our own is the tidier home. An owner's file is the last resort, and needs consent.
+    is_last_resort = platform.owns_kubelet and not any(source.home for source in flagged)
+    return [replace(main, home=not found and (not main.generated or is_last_resort)), *found]
+
+
+def ignored_lines(machine: Machine, platform: Platform, command: Command) -> Iterator[str]:
+    """Assignments of the kubelet's variables that systemd drops, which it does without failing the unit."""
+    command = _spelt_out(machine, platform, command)
+    used = {word.strip("${}") for word in command.words if word.startswith("$")}
+    for path in command.environment_files:
+        for prefix, name, value in envfile.ignored(machine.read(path) or "", path):
+            if name in used and value.strip():
+                cause = "a byte order mark" if prefix == BOM else f'"{prefix}"'
+                yield f"{path} has {cause} before {name}, so systemd ignores that line"
 
 
 def file_faults(machine: Machine, platform: Platform, sources: Sequence[Source]) -> Iterator[tuple[str, str]]:
     folder = last_flag(sources, "config-dir")
-    if folder and not platform.makes_drop_in_folder and not machine.is_folder(_absolute(folder)):
+    if folder and not platform.makes_drop_in_folder and not machine.is_folder(absolute(folder)):
         yield folder, "is named by --config-dir, but is not a folder"
     for source in sources:
-        if source.has_flags or not machine.exists(source.path):
+        if source.has_flags or source.key or not machine.exists(source.path):
             continue
         header = {"apiVersion": API_VERSION, "kind": KIND}
         is_whole = machine.live or source.kind == DROP_IN  # A copied main file may be an excerpt.
@@ -88,46 +92,41 @@ def file_faults(machine: Machine, platform: Platform, sources: Sequence[Source])
             yield source.path, f"lacks apiVersion: {API_VERSION} or kind: {KIND}"
 
 
-def _absolute(path: str) -> str:
-    return posixpath.normpath(posixpath.join("/", path))
-
-
 def _document(machine: Machine, kind: str, path: str, generated: bool) -> Source:
-    text = machine.read(path)
-    fields = document.parse(text, path) if text else {}
+    fields = read_map(machine, path)
     return Source(kind, path, fields=fields, generated=generated)
 
 
-def _drop_ins(machine: Machine, folder: str, depth: int) -> Iterator[str]:
-    inner = machine.folders(folder)
-    for name in machine.entries(folder):
-        if name in inner and depth:
-            yield from _drop_ins(machine, posixpath.join(folder, name), depth - 1)
-        elif name.endswith(".conf"):
-            yield posixpath.join(folder, name)
+def _spelt_out(machine: Machine, platform: Platform, command: Command) -> Command:
+    if command.is_spelt_out:
+        return command
+    words = ["kubelet", *(f"${name}" for name in platform.variables)]
+    return Command(words=tuple(words), environment_files=platform.environment_files(machine))
 
 
 def _command_sources(machine: Machine, platform: Platform, command: Command) -> list[Source]:
     assigned = variables(machine, command)
     values = {name: value for name, (value, _) in assigned.items()}
     words = command.kubelet_words[1:]
-    last = next((word for word in reversed(words) if _is_variable(word)), None)
+    last = next((word for word in reversed(words) if is_variable(word)), None)
+    editable = command.is_editable and not platform.regenerates(command.path)
+    literal = Source(EXEC_START if editable else FIXED, command.path, generated=not editable)
     sources: list[Source] = []
-    for are_variables, group in groupby(words, _is_variable):
+    for are_variables, group in groupby(words, is_variable):
         if are_variables:
             for word in group:
                 is_home = word[1:] == _EXTRA_ARGS or (word == last and f"${_EXTRA_ARGS}" not in words)
                 sources += _variable_sources(word[1:], assigned, command, platform, is_home)
         else:
-            editable = command.path.startswith("/etc/")  # A package's own unit is replaced with the package.
-            found = parse_flags([expand(word, values) for word in group])
-            kind = EXEC_START if editable else FIXED
-            sources.append(Source(kind, command.path, flags=found, home=editable and not last, generated=not editable))
+            sources.append(replace(literal, flags=parse_flags([expand(word, values) for word in group])))
+    # What follows the whole command outranks every variable.
+    if editable and not platform.rewrites(command.path):
+        end = literal if is_variable(words[-1]) else sources.pop()
+        sources.append(replace(end, home=True))
+    elif platform.overrides_unit and command.written:
+        ours = f"/etc/systemd/system/{command.unit}.d/{OUR_NAME}.conf"
+        sources.append(Source(EXEC_START, ours, home=True, inherited=command.written))
     return sources
-
-
-def _is_variable(word: str) -> bool:
-    return re.fullmatch(r"\$\w+", word) is not None
 
 
 def _variable_sources(
@@ -135,12 +134,14 @@ def _variable_sources(
 ) -> Iterator[Source]:
     value, path = assigned.get(name, ("", ""))
     found = parse_flags(flags.split(value))
+    generated = platform.regenerates(path)
     if path in command.environment_files:
-        generated = path in platform.generated
         yield Source(ENVIRONMENT, path, name, flags=found, home=is_home and not generated, generated=generated)
         return
-    if path:
+    files = [file for file in command.environment_files if is_home and not platform.regenerates(file)]
+    if is_local(path) and not generated and not files:
+        yield Source(UNIT_VARIABLE, path, name, flags=found, home=is_home)
+    elif path:
         yield Source(FIXED, path, name, flags=found, generated=True)
-    files = [file for file in command.environment_files if file not in platform.generated]
-    if is_home and files:
+    if files:
         yield Source(ENVIRONMENT, files[-1], name, home=True, inherited=value)

@@ -10,10 +10,13 @@ from dataclasses import replace
 from ...._core.kubelet.state import Kubelet
 from ...._platforms.base import Platform
 from ...._system.machine import Machine, decode
+from ...._system.unit_command import Command
 
 
-def recorded_version(machine: Machine, platform: Platform, program: str | None) -> tuple[int, ...] | None:
-    if text := platform.version_text(machine):
+def recorded_version(
+    machine: Machine, platform: Platform, command: Command, program: str | None
+) -> tuple[int, ...] | None:
+    if text := platform.version_text(machine, command):
         return _after("", text)
     if program == "/usr/bin/kubelet" and machine.exists("/var/lib/dpkg/info/kubelet.list"):
         return _after(r"^Package: kubelet\n(?:.+\n)*?Version: ", machine.read("/var/lib/dpkg/status"))
