@@ -9,6 +9,8 @@ from pathlib import Path
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._core.errors import Refusal, SplitError
+from ..module_utils._core.metrics import as_metrics
+from ..module_utils._core.status import PASSING, UNREACHABLE, Report
 from ..module_utils._core.wording import plain
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..module_utils._engine.audit import finding_ids
@@ -16,9 +18,8 @@ from ..plugin_utils._action import Action, Result
 from ..plugin_utils._audit import record
 from ..plugin_utils._audit.files import save
 from ..plugin_utils._audit.lines import host_lines, tally_line
-from ..plugin_utils._audit.metrics import as_metrics
 from ..plugin_utils._audit.page import as_page
-from ..plugin_utils._audit.report import PASSING, UNREACHABLE, Report, as_json, examined, now
+from ..plugin_utils._audit.report import as_json, examined, now
 from ..plugin_utils._audit.verdict import read_rules
 from ..plugin_utils._variables import read_variable, read_variables
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ._core.errors import Refusal, SplitError
 from ._system import lock
 from ._system.machine import Machine
-from ._system.program import log
+from ._system.program import AUDIT, PATH, WATCH, log
 
 
 def main() -> int:
@@ -29,10 +29,23 @@ def run(machine: Machine, arguments: Sequence[str] = ()) -> int:
 
 
 def _dispatch(machine: Machine, arguments: Sequence[str]) -> None:
+    # Each import is made where it is needed, so that the watcher stays small and standing back costs next to nothing.
+    if arguments and arguments[0] == WATCH:
+        from ._concerns.watcher.loop import watch
+
+        watch(machine, [sys.executable, "-I", PATH])
+    elif arguments and arguments[0] == AUDIT:
+        from ._engine import self_audit
+
+        self_audit.run(machine, *arguments[1:2])
+    else:
+        _keep(machine, arguments)
+
+
+def _keep(machine: Machine, arguments: Sequence[str]) -> None:
     stamp = lock.stamp(machine)
     if not arguments:
         _stand_back_for_a_run(machine)
-    # Imported here, so that standing back costs next to nothing.
     from ._concerns.registry import CONCERNS
     from ._engine import boot
 

@@ -52,6 +52,16 @@ options:
       exempt_units:
         description: With O(cgroups[].workload=daemons), the units that are never moved. The default is Open vSwitch's.
         type: raw
+      pools:
+        description:
+          - With O(cgroups[].workload=pods), a map of pod pattern to CPU list. A pattern is C(NAMESPACE) or
+            C(NAMESPACE/NAME), with globs. Any other pod gets O(cgroups[].cpus), and one with exclusive CPUs keeps them.
+          - Running pods move at once, with no restart. Without this option, pools are taken away.
+          - Every new pod starts on O(cgroups[].cpus). The watcher, which the role C(pods) installs, moves one that
+            matches; without it, run this task again.
+          - It needs cgroup v2 and the systemd driver, and works under any CPU manager policy.
+        type: raw
+        version_added: 1.1.0
 """
 
 EXAMPLES = r"""
@@ -66,6 +76,11 @@ EXAMPLES = r"""
     cgroups:
       - {workload: daemons, cpus: 0-1}
       - {workload: pods, cpus: "0-1,4-7"}
+
+- name: Put Kubernetes' own pods on the first core, and the others on the rest
+  coresplit.aio.cgroup_cpuset:
+    cgroups:
+      - {workload: pods, cpus: 2-7, pools: {kube-system: 0-1}}
 """
 
 RETURN = r"""
@@ -91,6 +106,7 @@ def main() -> None:
         "cpus": {"type": "raw"},
         "mems": {"type": "raw"},
         "exempt_units": {"type": "raw"},
+        "pools": {"type": "raw"},
     }
     argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

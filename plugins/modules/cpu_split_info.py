@@ -37,7 +37,7 @@ options:
     description: The virtual switch's CPUs as a list, in place of O(vswitch_cores).
     type: raw
   isolated_cores:
-    description: Whole cores kept from both daemons and pods, as a count or as a map of NUMA node to count.
+    description: Whole cores kept from daemons and ordinary pods, as a count or as a map of NUMA node to count.
     type: raw
   isolated_cpus:
     description: The isolated CPUs as a list, in place of O(isolated_cores).
@@ -70,6 +70,32 @@ options:
   manage:
     description: What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
     type: raw
+  pod_placement:
+    description:
+      - V(floating), the default, lets every pod run on the same CPUs.
+      - V(pools) puts each pod on the platform, isolated or application CPUs. It needs cgroup v2 and the systemd driver.
+    type: raw
+    version_added: 1.1.0
+  platform_pods:
+    description:
+      - With pools, the pods for the platform CPUs, as C(NAMESPACE) or C(NAMESPACE/NAME) with globs.
+      - The default is V(kube-system).
+    type: raw
+    version_added: 1.1.0
+  isolated_pods:
+    description: With pools, the pods for the isolated CPUs, as patterns or as a map of pattern to some of those CPUs.
+    type: raw
+    version_added: 1.1.0
+  watch:
+    description:
+      - Whether a service on the host confines new scopes and slices, and logs other drift, between runs.
+      - The default is true with pools or O(metrics_file), and otherwise false.
+    type: raw
+    version_added: 1.1.0
+  metrics_file:
+    description: A C(.prom) file on the host, in which that service keeps the metrics of its own audits.
+    type: raw
+    version_added: 1.1.0
   root:
     description:
       - A folder that mirrors C(/), a capture or an unpacked sosreport.

@@ -24,7 +24,7 @@ OCCUPANTS = {
 }
 MANAGED_IRQS = "managed IRQs"  # An occupant of the CPUs that no other IRQ may fire on.
 
-Kind = tuple[str, tuple[str, ...]]  # A CPU's function and occupants.
+Kind = tuple[str, tuple[str, ...], str]  # A CPU's function, its occupants, and the pool whose pods may run on it.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Group:
 
     function: str
     occupants: tuple[str, ...]
+    pool: str  # Empty without pools, and "mixed" where the pods of several may run.
     cores: tuple[Core, ...]
+
+    def label(self, occupant: str) -> str:
+        return f"{self.pool} pods" if occupant == "pods" and self.pool else occupant
 
     @property
     def core_count(self) -> str:
@@ -61,12 +65,23 @@ class Node:
 def nodes(info: Mapping[str, Any]) -> list[Node]:
     layout, places = info["layout"], _places(info["usage"])
     functions = {cpu: name for name in ALL_FUNCTIONS for cpu in CpuSet.parse(layout[name])}
-    kinds = {cpu: (name, tuple(label for label in places if cpu in places[label])) for cpu, name in functions.items()}
+    pool_on: dict[int, str] = {}
+    for pool in pools(info):
+        pool_on.update({cpu: "mixed" if cpu in pool_on else pool["name"] for cpu in CpuSet.parse(pool["usage"])})
+    kinds = {
+        cpu: (name, tuple(label for label in places if cpu in places[label]), pool_on.get(cpu, ""))
+        for cpu, name in functions.items()
+    }
     return [
         Node(node["id"], node["cpus"], _groups(node["cores"], kinds))
         for node in info["topology"]["nodes"]
         if node["cores"]
     ]
+
+
+def pools(info: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
+    """Those in force. A report of release 1.0.0 has no such key."""
+    return info["host"].get("pools") or ()
 
 
 def present(info: Mapping[str, Any]) -> list[str]:

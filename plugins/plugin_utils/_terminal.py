@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core.cpuset import CpuSet
+from ..module_utils._core.evidence import some
 from ..module_utils._core.wording import plain
 from . import _cpus
 
@@ -26,17 +27,19 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
     paired = {core.size for node in nodes for group in node.groups for core in group.cores} - {1} == {2}
     columns: dict[str, int | None] = {"thread 0": 0, "thread 1": 1} if paired else {"CPUs": None}
     rows = [["node", "cores", *columns, "function", "may run there now"]]
+    widths = {name: max(len(group.label(name)) for node in nodes for group in node.groups) for name in occupants}
     for node in nodes:
         for group in node.groups:
             lists = (_brief(group.cpus(thread), _LIST_WIDTH // len(columns)) for thread in columns.values())
-            labels = {name: name for name in group.occupants}
+            labels = {name: group.label(name) for name in group.occupants}
             labels.update({_IRQS: _MANAGED} if _cpus.MANAGED_IRQS in labels else {})
-            marks = " ".join(labels.get(name, "-").ljust(len(name)) for name in occupants)
+            marks = " ".join(labels.get(name, "-").ljust(widths[name]) for name in occupants)
             place = "-" if node.id is None else str(node.id)
             rows.append([place, group.core_count, *lists, group.function, marks or "?"])
     unknown = _cpus.unknown(info)
     managed = [_MANAGED_NOTE] if _cpus.MANAGED_IRQS in present else []
-    return _table(rows) + managed + ([f"not known: {', '.join(unknown)}"] if unknown else [])
+    pools = [line for pool in _cpus.pools(info) for line in _pool_lines(pool)]
+    return _table(rows) + managed + pools + ([f"not known: {', '.join(unknown)}"] if unknown else [])
 
 
 def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -74,6 +77,10 @@ def wrapped(text: str, lead: str = "") -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def _pool_lines(pool: Mapping[str, Any]) -> list[str]:
+    return wrapped(f"CPUs {pool['cpus']}, for {some(pool['pods']) or 'no pod yet'}", f"{pool['name']} pool: ")
 
 
 def _fix_lines(fix: str) -> list[str]:

@@ -19,6 +19,7 @@ from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
 
+OPTIONS = option_names()
 PREFIX = "coresplit_"
 GROUP = "coresplit"
 OPTIONS = option_names()

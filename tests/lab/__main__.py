@@ -63,7 +63,7 @@ def _inventory(arguments: argparse.Namespace) -> None:
         "ansible_pipelining": True,
         "ansible_timeout": 60,
     }
-    hosts = {node.name: {} for node in SETUPS[arguments.setup].nodes}
+    hosts: dict[str, object] = {node.name: {} for node in SETUPS[arguments.setup].nodes}
     print(json.dumps({"coresplit": {"hosts": hosts, "vars": variables}}, indent=2))
 
 
@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     ssh.add_argument("command", nargs=argparse.REMAINDER)
     inventory = command("inventory", _inventory, "Print an Ansible inventory of the running guests.")
     inventory.add_argument("setup", nargs="?", choices=SETUPS, default="modern")
-    command("demo", _demo, "Plant the three faults, audit, converge, and show before and after.")
+    command("demo", _demo, "Mend the three faults, turn pod pools on, and show before and after.")
     command("capture", _capture, "Renew the capture that `make preview` shows.")
     return parser
 

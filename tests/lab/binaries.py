@@ -23,6 +23,12 @@ def control_plane_programs() -> Path:
     return _programs("control-plane", specs, "etcd", "kube-apiserver", "kubectl")
 
 
+def manager_programs() -> Path:
+    """The rest of a control plane, for a guest that runs its own."""
+    specs = [f"kubernetes-server =={MODERN.kubernetes}"]
+    return _programs("managers", specs, "kube-controller-manager", "kube-scheduler")
+
+
 def _programs(name: str, specs: list[str], *programs: str) -> Path:
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

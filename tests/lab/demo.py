@@ -1,13 +1,14 @@
-"""Show the three faults on a real host, and that one converge mends them."""
+"""Show the three faults on a real host, and that one converge mends them. Then show pod pools."""
 
 from __future__ import annotations
 
-from lab import faults
-from lab.controller import CHECKOUT, Controller, Run
+from lab import faults, pools
+from lab.controller import CHECKOUT, Controller, Run, Variables
 from lab.errors import LabError
 from lab.guest import Guest
 from lab.progress import step
 from lab.waiting import wait_until
+from lab.witness import cpu_list
 
 DECLARATION = {
     "coresplit_platform_cores": 1,
@@ -28,6 +29,17 @@ def demonstrate(guest: Guest) -> None:
     wait_until(lambda: guest.allocatable() != unreserved, "the Node to show its new Allocatable")
     _play(controller, "audit", "Auditing again").succeeded()
     print(table(before, measure(guest)))
+    demonstrate_pools(guest)
+
+
+def demonstrate_pools(guest: Guest) -> None:
+    with step("Starting a busy application, a kube-system pod and a pod for the isolated CPUs"):
+        pools.submit(guest, "shop/web", command=pools.stopped_workers(8))
+        pools.start(guest, {"kube-system/dns": "burstable", "ran/du-0": "burstable"})
+        pools.reports(guest, ["web"])
+        before = measure_pools(guest)
+    _play(Controller(guest), "converge", "Turning pod pools on", {**DECLARATION, **pools.DECLARATION}).succeeded()
+    print(table(before, measure_pools(guest)))
 
 
 def capture_for_preview(guest: Guest) -> None:
@@ -47,14 +59,25 @@ def measure(guest: Guest) -> dict[str, str]:
     }
 
 
+def measure_pools(guest: Guest) -> dict[str, str]:
+    with pools.working(guest, "web") as pids:
+        sampled = guest.run(f"for i in 1 2 3; do ps -o psr= -p '{pids}'; done").stdout.split()
+    seen = {name: pod for name, pod in guest.witness().pods.items() if name in ("dns", "web", "du-0")}
+    return {
+        **{f"CPUs of pod {pod.namespace}/{name}": pod.cpus for name, pod in seen.items()},
+        "Busy workers of shop/web seen on": cpu_list(frozenset(map(int, sampled))),
+        "Container PIDs": " ".join(str(pod.containers["main"].pid) for pod in seen.values()),
+    }
+
+
 def table(before: dict[str, str], after: dict[str, str]) -> str:
     rows = [("", "Before", "After"), *((name, value, after.get(name, "gone")) for name, value in before.items())]
     name_width, value_width = (max(len(row[column]) for row in rows) for column in (0, 1))
     return "\n".join(f"{name:{name_width}}   {old:{value_width}}   {new}" for name, old, new in rows)
 
 
-def _play(controller: Controller, playbook: str, title: str) -> Run:
+def _play(controller: Controller, playbook: str, title: str, variables: Variables = DECLARATION) -> Run:
     with step(f"{title}: ansible-playbook coresplit.aio.{playbook}"):
-        run = controller.run(playbook, DECLARATION)
+        run = controller.run(playbook, variables)
     print(run.output, flush=True)
     return run

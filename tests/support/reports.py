@@ -52,6 +52,16 @@ def survey(count=8, threads=2, nodes=2, *, platform=None, vswitch="", isolated="
     }
 
 
+def pooled(platform_usage="0,4"):
+    """The fields of a survey with pod pools."""
+    pools = [
+        {"name": "platform", "cpus": "0,4", "pods": ["kube-system/etcd", "kube-system/dns"], "usage": platform_usage},
+        {"name": "application", "cpus": "1-2,5-6", "pods": ["shop/web"], "usage": "1-2,5-6"},
+        {"name": "isolated", "cpus": "3,7", "pods": [], "usage": ""},
+    ]
+    return {"isolated": "3,7", "host": {**survey()["host"], "pools": pools}}
+
+
 def report(name="edge-1", ignored=(), fail_when=None, **fields):
     return examined(name, TIME, None, survey(**fields), Rules(frozenset(ignored), fail_when))
 
@@ -75,11 +85,12 @@ def documented():
 
 def hostile_report():
     """With awkward text wherever a host or an inventory can put some."""
+    pool = {"name": "platform", "cpus": "0,4", "pods": [HOSTILE], "usage": "0,4"}
     return report(
         HOSTILE,
         findings=[finding(message=HOSTILE, evidence=[HOSTILE], fix=HOSTILE)],
         throttled=[{"namespace": HOSTILE, "name": HOSTILE, "periods": 10, "throttled_periods": 5}] * 2,
         unchecked=[HOSTILE],
         declaration={"exempt_units": {"value": [HOSTILE], "source": HOSTILE}},
-        host={"name": HOSTILE, "cgroups": "v2", "kubelet": {"version": HOSTILE}},
+        host={"name": HOSTILE, "cgroups": "v2", "kubelet": {"version": HOSTILE}, "pools": [pool]},
     )

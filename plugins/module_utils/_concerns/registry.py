@@ -16,6 +16,7 @@ from .kubelet.concern import Kubelet
 from .masks.concern import Masks
 from .pods.concern import Pods
 from .quota.concern import Quota
+from .watcher.concern import Watcher
 
 CONCERNS: list[Concern] = [
     Kubelet(),  # First, since its start resets cpusets.
@@ -25,6 +26,7 @@ CONCERNS: list[Concern] = [
     Daemons(),
     Quota(),
     Irqs(),
+    Watcher(),
 ]
 
 

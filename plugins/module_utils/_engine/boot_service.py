@@ -20,7 +20,7 @@ _RUNNING = "service"
 def wanted_units(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> list[Unit]:
     kubelet = host.kubelet.unit if host.kubelet else "kubelet.service"
     own = (unit for each in CONCERNS if each.area in kept for unit in each.units(machine, host, kept[each.area]))
-    return [_main_unit([kubelet, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)]), *own]
+    return [_main_unit([kubelet, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)]), *dict.fromkeys(own)]
 
 
 def pending_changes(machine: Machine, units: Sequence[Unit]) -> list[Change]:

@@ -32,7 +32,7 @@ def split(text: str) -> list[str]:
 
 
 def parse(words: Sequence[str], switches: Collection[str], wrappers: Collection[str] = ()) -> list[tuple[str, str]]:
-    """Names and values, in order. A bare flag is "true" if it is a switch, or if it is no wrapper and a flag follows."""
+    """Names and values, in order. A bare flag is "true" if it is a switch, or is no wrapper and a flag follows."""
     return [(flag.name, flag.value) for flag in _flags(words, switches, wrappers)]
 
 

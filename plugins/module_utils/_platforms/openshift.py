@@ -51,7 +51,7 @@ class OpenShift(Platform):
 
 
 def read_traits(machine: Machine) -> Traits:
-    """Under workload partitioning the kubelet keeps reserved CPUs out of the pool, and CRI-O pins its own pods there."""
+    """Under workload partitioning the kubelet keeps reserved CPUs out of the pool, and CRI-O pins its pods there."""
     return Traits(unshares_reserved=True, places_pods=True) if machine.exists(_PARTITIONING) else STOCK
 
 

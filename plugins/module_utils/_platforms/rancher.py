@@ -117,8 +117,9 @@ class _Rancher(Platform):
             raise Refusal(f"{command.unit} takes its configuration from a URL, which is not read. Give it a file.")
         contents = _files(machine, reading.absolute(main))
         options = {"data-dir": data, "node-name": node}
-        for content in (*contents.values(), given):
+        for content in contents.values():
             options.update({name: str(content[name] or "") for name in _OPTIONS if name in content})
+        options.update({name: given[name] for name in _OPTIONS if name in given})
         data = reading.absolute(options["data-dir"] or f"/var/lib/rancher/{self.name}")
         folder = f"{data}/agent/etc/kubelet.conf.d"
         has_drop_ins = machine.exists(f"{folder}/00-{self.name}-defaults.conf")

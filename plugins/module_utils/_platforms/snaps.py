@@ -11,6 +11,8 @@ from .._formats import flags
 from .._system.machine import Machine
 from .reading import parse_flags
 
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+
 
 def arguments(machine: Machine, snap: str, path: str) -> Source:
     """A file of flags, which may use the snap's variables."""
@@ -20,8 +22,7 @@ def arguments(machine: Machine, snap: str, path: str) -> Source:
         "SNAP_COMMON": f"/var/snap/{snap}/common",
     }
     words = [
-        re.sub(r"\$\{?(\w+)\}?", lambda match: folders.get(match[1], ""), word)
-        for word in flags.split(machine.read(path) or "")
+        _VARIABLE.sub(lambda match: folders.get(match[1], ""), word) for word in flags.split(machine.read(path) or "")
     ]
     return Source(ARGUMENTS, path, flags=parse_flags(words), home=True)
 

@@ -15,7 +15,7 @@ from .._core.kubelet.state import Kubelet
 from .._core.platform import STOCK
 from .._core.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec
 from .bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
-from .cgroups import mount, version, walk
+from .cgroups import MOUNT, mount, version, walk
 from .machine import Machine
 from .manifests import read_static_specs
 
@@ -59,6 +59,28 @@ def read_pod_specs(
     return tuple(specs.values())
 
 
+def log_folder(kubelet: Kubelet | None) -> str:
+    return str((kubelet and kubelet.settings.values.get("podLogsDir")) or "/var/log/pods")
+
+
+def read_pod_names(machine: Machine, logs: str) -> dict[str, tuple[str, str]]:
+    """Each pod's namespace and name, by UID."""
+    parts = (name.split("_") for name in machine.entries(logs))
+    return {each[2]: (each[0], each[1]) for each in parts if len(each) == 3}
+
+
+def pod_parents(machine: Machine, roots: Sequence[str]) -> list[str]:
+    """On cgroup v2: the roots, and their QoS classes."""
+    children = (path for root in roots for path in walk(machine, MOUNT, root, depth=1))
+    return [*roots, *(path for path in children if not _POD.fullmatch(posixpath.basename(path)))]
+
+
+def pod_cgroups(machine: Machine, roots: Sequence[str]) -> dict[str, str]:
+    """On cgroup v2: each pod's cgroup by UID, without a read of its containers."""
+    paths = (path for parent in pod_parents(machine, roots) for path in walk(machine, MOUNT, parent, depth=1))
+    return {uid: path for uid, path, _leaves in _find_pods(paths, roots)}
+
+
 def _find_pods(paths: Iterable[str], roots: Sequence[str]) -> list[tuple[str, str, list[_Leaf]]]:
     """Each pod's UID, cgroup and containers. `paths` has parents first."""
     uids: dict[str, str] = {}
@@ -88,9 +110,7 @@ class _Reader:
         self._assignments = kubelet.cpu_checkpoint.assignments if kubelet and kubelet.cpu_checkpoint else {}
         sandboxes = f"{(kubelet.traits if kubelet else STOCK).runtime_folder}/io.containerd.grpc.v1.cri/sandboxes"
         self._sandboxes = {name for folder in (sandboxes, *_DOCKER_SANDBOXES) for name in machine.entries(folder)}
-        pod_logs = (kubelet and kubelet.settings.values.get("podLogsDir")) or "/var/log/pods"
-        parts = (name.split("_") for name in machine.entries(str(pod_logs)))
-        self._pod_names = {each[2]: (each[0], each[1]) for each in parts if len(each) == 3}
+        self._pod_names = read_pod_names(machine, log_folder(kubelet))
         self._container_names: dict[str, str] = {}
         self._cut_logs: list[str] = []
         self._logging_pods = set()

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from .record import FOLDER
 
 PATH = f"{FOLDER}/boot.pyz"
+WATCH = "watch"  # Its commands, beside an area's name.
+AUDIT = "audit"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._core.status import STATUSES, Report, was_examined
 from ...module_utils._core.wording import plain
 from .._terminal import WIDTH, cpu_map, finding_lines, wrapped
-from .report import STATUSES, Report, was_examined
 
 
 def host_lines(report: Report) -> list[str]:

@@ -12,11 +12,11 @@ import jinja2
 
 from ...module_utils._core.cpuset import CpuSet
 from ...module_utils._core.findings import SEVERITIES
+from ...module_utils._core.status import STATUSES, Report, count, was_examined
 from ...module_utils._core.wording import plain
 from .. import _cpus
 from .._terminal import declared_text
 from .lines import tally
-from .report import STATUSES, Report, count, was_examined
 
 
 def as_page(reports: Sequence[Report], time: str) -> str:
@@ -33,6 +33,7 @@ def as_page(reports: Sequence[Report], time: str) -> str:
         plain=plain,
         counted=count,
         nodes=_cpus.nodes,
+        pools=_cpus.pools,
         present=_cpus.present,
         unknown=_cpus.unknown,
         shares=_shares,

@@ -8,7 +8,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .report import REFUSED, UNCHECKED, UNREACHABLE, Report, bare
+from ...module_utils._core.status import REFUSED, UNCHECKED, UNREACHABLE, Report
+from .report import bare
 
 VARIABLE = "_coresplit_audit"
 

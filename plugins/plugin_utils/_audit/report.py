@@ -10,33 +10,16 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ...module_utils._concerns.remedies import UNNAMED_HOST, word
-from ...module_utils._core.wording import counted
+from ...module_utils._core.status import FAILED, TIME_FORMAT, Report, judge
 from .verdict import Rules
-
-Report = Mapping[str, Any]
 
 VERSION = 1
 
-FAILED = "failed"
-UNREACHABLE = "unreachable"
-REFUSED = "refused"
-UNCHECKED = "unchecked"
-WARNING = "warning"
-INCOMPLETE = "incomplete"
-HEALTHY = "healthy"
-STATUSES = (FAILED, UNREACHABLE, REFUSED, UNCHECKED, WARNING, INCOMPLETE, HEALTHY)  # Worst first.
-PASSING = (WARNING, INCOMPLETE, HEALTHY)
-
-_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _COPIED = ("host", "topology", "layout", "declaration", "allocatable", "usage", "throttled", "unchecked")
 
 
 def now() -> str:
-    return datetime.now(timezone.utc).strftime(_TIME)
-
-
-def seconds(time: str) -> int:
-    return int(datetime.strptime(time, _TIME).replace(tzinfo=timezone.utc).timestamp())
+    return datetime.now(timezone.utc).strftime(TIME_FORMAT)
 
 
 def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], rules: Rules) -> Report:
@@ -48,7 +31,7 @@ def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], ru
         "findings": [finding for finding in findings if finding["id"] not in rules.ignored],
         "ignored": [finding for finding in findings if finding["id"] in rules.ignored],
     }
-    report = {**bare(name, time, *_judge(facts)), **facts}
+    report = {**bare(name, time, *judge(facts)), **facts}
     if report["status"] != FAILED and rules.fails(report):
         return {**report, "status": FAILED, "reason": f"coresplit_fail_when is true: {rules.fail_when}"}
     return report
@@ -57,14 +40,6 @@ def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], ru
 def bare(name: str, time: str, status: str, reason: str) -> Report:
     """What every host has. One that was not examined has no `findings` at all: an empty list would look healthy."""
     return {"name": name, "status": status, "reason": reason, "time": time}
-
-
-def was_examined(report: Report) -> bool:
-    return "findings" in report
-
-
-def count(report: Report, severity: str) -> int:
-    return sum(finding["severity"] == severity for finding in report["findings"])
 
 
 def as_json(reports: Sequence[Report], time: str) -> str:
@@ -77,13 +52,3 @@ def _addressed(finding: Mapping[str, Any], hostname: str, name: str) -> Mapping[
         **finding,
         "fix": finding["fix"].replace(f"--limit={word(hostname or UNNAMED_HOST)}", f"--limit={word(name)}"),
     }
-
-
-def _judge(facts: Report) -> tuple[str, str]:
-    for severity, status in (("error", FAILED), ("warning", WARNING)):
-        ids = [finding["id"] for finding in facts["findings"] if finding["severity"] == severity]
-        if ids:
-            return status, f"{counted(len(ids), severity)}: {', '.join(ids)}"
-    if facts["unchecked"]:
-        return INCOMPLETE, "No error or warning, but not everything could be checked"
-    return HEALTHY, "No error or warning"

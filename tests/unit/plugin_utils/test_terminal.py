@@ -4,7 +4,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.wording import
 from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import WIDTH, cpu_map, finding_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.reports import HOSTILE, finding, survey
+from support.reports import HOSTILE, finding, pooled, survey
 
 
 def cells(lines):
@@ -24,6 +24,18 @@ def test_managed_irqs_show_where_no_other_may_fire():
     *table, note = cpu_map(survey(usage={"managed_irqs": "0-1,5"}))
     assert [(row[2], row[-1]) for row in cells(table)] == [("0", "IRQs"), ("1", "IRQ*"), ("2-3", "-")]
     assert "isolcpus=managed_irq" in note
+
+
+def test_the_map_shows_pools_and_where_their_pods_meet():
+    assert cpu_map(survey(**pooled(platform_usage="0-1,4-5")))[1:] == [
+        "0     1      0         4         platform     daemons platform pods    IRQs",
+        "0     1      1         5         application  -       mixed pods       -",
+        "1     1      2         6         application  -       application pods -",
+        "1     1      3         7         isolated     -       -                -",
+        "platform pool: CPUs 0,4, for kube-system/etcd, kube-system/dns",
+        "application pool: CPUs 1-2,5-6, for shop/web",
+        "isolated pool: CPUs 3,7, for no pod yet",
+    ]
 
 
 def test_a_split_core_is_half_in_each_row():

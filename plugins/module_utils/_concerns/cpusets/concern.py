@@ -5,16 +5,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from ..._core.errors import Refusal
 from ..._core.host import Host
-from ..._core.steps import MOVED, AffectedPod, Step
+from ..._core.steps import MOVED, POD_DISRUPTION, AffectedPod, Step
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
+from ..pods import pool_file
 from . import module, request, writing
+from .confinement import Confinement
 
 
 class Cpusets(Concern):
@@ -23,11 +26,20 @@ class Cpusets(Concern):
     undo_summary = "Put cpusets back"
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
-        if host.cgroups:  # No check reads these, but a plan does.
-            writing.read_drop_ins(machine)
-            with contextlib.suppress(Refusal):
-                writing.read_mems(machine, host.cgroups)
-        return {}
+        """No check reads these, but a plan does, and it compares our own files whole."""
+        if not host.cgroups:
+            return {}
+        with contextlib.suppress(Refusal):
+            writing.read_mems(machine, host.cgroups)
+        return writing.read_drop_ins(machine)
+
+    def plan_undo(self, session: Session, host: Host, record: Record) -> Step | None:
+        step = super().plan_undo(session, host, record)
+        if step is None or not session.machine.exists(pool_file.PATH):
+            return step
+        running = (pod for pod in host.pods or () if pod.containers)
+        moved = tuple(AffectedPod(pod.namespace, pod.name, MOVED, "out of its pool") for pod in running)
+        return replace(step, needs=(POD_DISRUPTION,) if moved else (), affected_pods=moved)
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)
@@ -43,10 +55,17 @@ def cpuset_step(context: PlanContext, stage: str, summary: str, entry: Mapping[s
     machine, host = context.machine, context.host
     (target,) = request.read_targets([entry], host.topology.online)
     pending = request.decide(machine, host, [target], static)
-    moved = (
-        AffectedPod(pod.namespace, pod.name, MOVED, f"to CPUs {target.cpus}")
-        for pod in (host.pods or () if target.workload == "pods" else ())
-        if pod.containers and (pod.cpus != target.cpus or any(each.cgroup in pending.cpus for each in pod.containers))
-    )
+    moved = tuple(_moved_pods(host, target, pending)) if target.workload == "pods" else ()
+    # Putting a stray pod back in a pool that stays as it is needs no consent.
+    needs = (POD_DISRUPTION,) if moved and pool_file.PATH in pending.files else ()
     changes = tuple(request.list_changes(machine, host, pending))
-    return Step(stage, module.NAME, summary, {"cgroups": [entry]}, affected_pods=tuple(moved), changes=changes)
+    return Step(stage, module.NAME, summary, {"cgroups": [entry]}, needs, moved, changes)
+
+
+def _moved_pods(host: Host, target: request.Target, pending: Confinement) -> Iterator[AffectedPod]:
+    for pod in host.pods or ():
+        cpus = target.pools.cpus_of(pod) if target.pools else target.cpus
+        keeps_own = target.pools and pod.exclusive and all(each.exclusive or each.sandbox for each in pod.containers)
+        changed = pod.cpus != cpus or any(each.cgroup in pending.cpus for each in pod.containers)
+        if pod.containers and changed and not keeps_own:
+            yield AffectedPod(pod.namespace, pod.name, MOVED, f"to CPUs {cpus}")

@@ -15,6 +15,9 @@ from ..._system.systemd import DROP_IN_FOLDER, HEADER
 OWN_CPUS = "zz-coresplit-cpus.conf"
 OWN_MEMS = "zz-coresplit-mems.conf"
 SHARED_CPUS = "zz-coresplit-all.conf"  # For a whole kind of unit. An empty file of this name takes one unit out.
+POOL_CPUS = "10-coresplit-pool.conf"  # A pod's default, which `set-property` must outrank with its `50-`.
+OWN_WEIGHT = "zz-coresplit-weight.conf"
+DROP_INS = (OWN_CPUS, OWN_MEMS, SHARED_CPUS, POOL_CPUS, OWN_WEIGHT)
 EXCEPTION = HEADER + "# Empty on purpose: it hides the wider drop-in of the same name.\n"
 
 
@@ -24,12 +27,16 @@ class Confinement:
     mems: dict[str, CpuSet] = field(default_factory=dict)
     files: dict[str, str | None] = field(default_factory=dict)
     moves: dict[int, str] = field(default_factory=dict)  # On v1: the cpuset that each PID belongs in.
+    overrides: dict[str, CpuSet] = field(default_factory=dict)  # Those of `cpus` that differ from their drop-in's.
+    forgotten: set[str] = field(default_factory=set)  # Cgroups that are to keep no runtime property of ours.
 
     def update(self, other: Confinement) -> None:
         self.cpus.update(other.cpus)
         self.mems.update(other.mems)
         self.files.update(other.files)
         self.moves.update(other.moves)
+        self.overrides.update(other.overrides)
+        self.forgotten.update(other.forgotten)
 
 
 def unit_of(path: str) -> str | None:

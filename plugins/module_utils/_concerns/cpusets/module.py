@@ -4,8 +4,10 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ..._core.changes import CPUSET, MEMBERS, MEMS
@@ -19,8 +21,10 @@ from ..._system.session import Session
 from ..._system.sysfs import read_possible
 from ..daemons.confine import PLATFORM_CPUSET
 from ..observe import observe
+from ..pods.confine import has_pools
+from ..pods.pools import Pools
 from . import named, release, writing
-from .confinement import Confinement, allowed_by
+from .confinement import OWN_WEIGHT, Confinement, allowed_by
 from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
 
 NAME = "cgroup_cpuset"
@@ -49,6 +53,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         with _pins_kept(machine, host, exempt):
             _apply(machine, host, pending)
         host = _observe(machine)
+        _forget_ended_scopes(machine, host)
     return {"cgroups": [_read_back(host, target, session.check_mode) for target in targets]}
 
 
@@ -56,6 +61,8 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
     machine, tree, boot = session.machine, tree_of(host), record.boot_id(session.machine)
     drop_ins, entries = writing.read_drop_ins(machine), state.of_kind(CPUSET)
     originals, possible = release.read_originals(entries, state, boot, tree.unified), read_possible(machine)
+    if has_pools(drop_ins):  # Pods' own cpusets are not recorded, and pools may have changed no other.
+        originals = {**dict.fromkeys(tree.pod_roots, NO_CPUS), **originals}
     ours = {*(CpuSet.parse(entry.ours or "") for entry in entries), *map(allowed_by, drop_ins.values())}
 
     def own(path: str) -> CpuSet:
@@ -94,6 +101,18 @@ def _observe(machine: Machine) -> Host:
     return observe(machine, api=False, interrupts=False)
 
 
+def _forget_ended_scopes(machine: Machine, host: Host) -> None:
+    """The watcher confines one after another, and nothing of a scope outlives it."""
+    state, present = record.load(machine), tree_of(host).cpusets
+    kept = {
+        (kind, path): entry
+        for (kind, path), entry in state.originals.items()
+        if kind != CPUSET or path in present or not path.endswith(".scope")
+    }
+    if kept != state.originals:
+        record.save(machine, replace(state, originals=kept))
+
+
 def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
     tree = tree_of(host)
     for path, text in pending.files.items():
@@ -103,6 +122,7 @@ def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
             files.put(machine, path, text)
     if pending.files:
         systemd.reload(machine)
+        _follow_drop_ins(machine, pending)
 
     def tell_runtime() -> None:
         # The runtime keeps a container's cpuset in its spec, and would write the old one back at its next update.
@@ -117,6 +137,9 @@ def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
         tell_runtime()
         writing.write_unified(machine, writing.CPUS, pending.cpus)
         writing.write_unified(machine, writing.MEMS, pending.mems)
+        if pending.forgotten:
+            writing.forget_properties(machine, writing.CPUS, pending.forgotten)
+            systemd.reload(machine)
         return
     for path in sorted(pending.cpus.keys() - tree.cpusets.keys()):
         writing.create_legacy(machine, path)
@@ -125,6 +148,15 @@ def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
     writing.write_legacy(machine, writing.CPUS, pending.cpus, when_wide=tell_runtime)
     writing.write_legacy(machine, writing.MEMS, pending.mems)
     writing.move_processes(machine, {pid: path for pid, path in pending.moves.items() if path != "/"})
+
+
+def _follow_drop_ins(machine: Machine, pending: Confinement) -> None:
+    # Even where the kernel is right: a pod may have had these CPUs from the drop-in that has just changed.
+    for path, cpus in pending.overrides.items():
+        writing.set_unified(machine, writing.CPUS, path, cpus)
+    for folder, name in map(posixpath.split, pending.files):
+        if name == OWN_WEIGHT:
+            writing.apply_weight(machine, posixpath.basename(folder).removesuffix(".d"))
 
 
 @contextmanager
@@ -155,7 +187,9 @@ def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]
     else:
         paths = [named.find_cgroup(target.path, target.unit, tree)]
     effective = CpuSet.union(tree.cpusets[path].effective for path in paths if path in tree.cpusets)
-    if target.cpus and predicted:
+    if target.pools:
+        effective = _read_pools_back(host, target.pools, predicted)
+    elif target.cpus and predicted:
         effective = target.cpus
     elif target.cpus and not target.workload and effective != target.cpus:
         raise Failure(
@@ -163,3 +197,14 @@ def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]
             "Look for a cpuset partition that has taken the rest."
         )
     return {"name": target.workload or paths[0], "effective_cpus": str(effective)}
+
+
+def _read_pools_back(host: Host, pools: Pools, predicted: bool) -> CpuSet:
+    """The kernel cuts a cpuset down to its parent's with no error."""
+    for pod in () if predicted else host.pods or ():
+        if pod.containers and pod.cpus != pools.cpus_of(pod):
+            raise Failure(
+                f'Pod {pod.title} was given CPUs "{pools.cpus_of(pod)}", but the kernel gives it "{pod.cpus}". '
+                "Look for a cpuset partition that has taken the rest."
+            )
+    return CpuSet.union(map(pools.cpus_of, host.pods or ()))

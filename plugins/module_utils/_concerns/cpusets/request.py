@@ -5,21 +5,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._core import inputs
 from ..._core.cgroups import Cgroups
 from ..._core.changes import CPUSET, MEMBERS, MEMS, Change
 from ..._core.cpuset import CpuSet
-from ..._core.errors import Refusal
+from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
 from ..._core.process_groups import group_processes
 from ..._core.resolve import DEFAULT_EXEMPT_UNITS
 from ..._system import files, systemd
 from ..._system.machine import Machine
 from ..daemons import confine as daemons
-from ..pods.confine import confine_pods
+from ..pods import workload as pods
+from ..pods.patterns import read_pattern_map
+from ..pods.pools import Pools
 from . import named, writing
 from .confinement import OWN_CPUS, OWN_MEMS, Confinement, configured, pending_cpus
 
@@ -32,6 +34,7 @@ class Target:
     cpus: CpuSet | None = None
     mems: CpuSet | None = None
     exempt_units: tuple[str, ...] = DEFAULT_EXEMPT_UNITS
+    pools: Pools | None = None
 
 
 def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet) -> list[Target]:
@@ -58,19 +61,17 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
     """Only what must change. `static` is the CPU manager policy in force when it is applied."""
     tree, drop_ins = tree_of(host), writing.read_drop_ins(machine)
     wanted = _named(machine, tree, [target for target in targets if not target.workload])
+    placed = placed_containers(host) if static else None
     for target in targets:
         if target.workload == "daemons" and target.cpus:
             wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
+        elif target.pools:
+            wanted.update(pods.pooled(machine, host, tree, target.pools, placed, drop_ins))
         elif target.workload == "pods" and target.cpus:
-            if static and target.cpus != host.topology.online:
-                raise Refusal(
-                    f'Pods cannot be confined to "{target.cpus}": under the static policy the kubelet places them '
-                    f'on any CPU. Give "{host.topology.online}", and use strict_reservation to keep them off some.'
-                )
-            wanted.update(confine_pods(target.cpus, tree, placed_containers(host) if static else (), drop_ins))
+            wanted.update(pods.floating(host, tree, target.cpus, placed, drop_ins))
     texts = wanted.files if systemd.is_running(machine) or not machine.live else {}
     stale = {path: text for path, text in texts.items() if drop_ins.get(path) != text}
-    return Confinement(pending_cpus(wanted, tree), wanted.mems, stale, wanted.moves)
+    return replace(wanted, cpus=pending_cpus(wanted, tree), files=stale)
 
 
 def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Change]:
@@ -133,6 +134,8 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         raise Refusal(f"{name} sets mems with workload, which takes only cpus. Name each cgroup by path or unit.")
     if "exempt_units" in given and given.get("workload") != "daemons":
         raise Refusal(f"{name} sets exempt_units, which only workload: daemons takes. Remove it.")
+    if "pools" in given and given.get("workload") != "pods":
+        raise Refusal(f"{name} sets pools, which only workload: pods takes. Remove it.")
     return Target(
         path=named.normal_path(given["path"]) if "path" in given else None,
         unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
@@ -140,4 +143,12 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         cpus=ids.get("cpus"),
         mems=ids.get("mems"),
         exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),
+        pools=_pools(ids["cpus"], given["pools"], f"{name}.pools", online) if "pools" in given else None,
     )
+
+
+def _pools(default: CpuSet, value: object, name: str, online: CpuSet) -> Pools:
+    patterns = read_pattern_map(value, name)
+    for pattern, cpus in patterns.items():
+        inputs.online_cpus(str(cpus), f"{name}[{quoted(pattern)}]", online)
+    return Pools(default, patterns)

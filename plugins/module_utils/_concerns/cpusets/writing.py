@@ -11,16 +11,18 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ..._core.cgroups import Cgroups, ancestors
+from ..._core.cgroups import Cgroups, ancestors, is_pod_or_below
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Failure
 from ..._system import cgroups as cgroupfs
 from ..._system import files, systemd
 from ..._system.machine import Machine
 from ..._system.systemd import DROP_IN_FOLDER
-from .confinement import OWN_CPUS, OWN_MEMS, SHARED_CPUS, unit_of
+from ..pods import pool_file
+from .confinement import DROP_INS, drop_in, unit_of
 
 _GONE = (errno.ENOENT, errno.ENODEV, errno.ESRCH)
+_MAX_WEIGHT = 10000
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ MEMS = Resource("cpuset.mems", "AllowedMemoryNodes")
 
 
 def read_drop_ins(machine: Machine) -> dict[str, str]:
-    """Our own drop-ins, by path."""
+    """Our own drop-ins, and the file of pools that goes with them, by path."""
     folders = [f"{DROP_IN_FOLDER}/{name}" for name in machine.folders(DROP_IN_FOLDER) if name.endswith(".d")]
-    paths = (f"{folder}/{name}" for folder in folders for name in (OWN_CPUS, OWN_MEMS, SHARED_CPUS))
+    paths = (*(f"{folder}/{name}" for folder in folders for name in DROP_INS), pool_file.PATH)
     return {path: text for path in paths if (text := machine.read(path)) is not None}
 
 
@@ -47,21 +49,42 @@ def read_mems(machine: Machine, cgroups: Cgroups) -> dict[str, CpuSet]:
 
 
 def write_unified(machine: Machine, resource: Resource, wanted: Mapping[str, CpuSet]) -> None:
-    for path, ids in sorted(wanted.items()):
-        folder, unit = cgroupfs.MOUNT + path, unit_of(path)
+    """What only widens goes last, so that a limit that moves between a parent and its children leaves no gap."""
+
+    def only_widens(path: str) -> bool:
+        had = _read(machine, cgroupfs.MOUNT + path, resource)
+        return bool(had) and had <= wanted[path]
+
+    for path in sorted(sorted(wanted), key=only_widens):
         # Setting one unit makes systemd apply its siblings' drop-ins too, which saves most of the calls.
-        if _read(machine, folder, resource) == ids:
-            continue
-        try:
-            if unit and systemd.is_running(machine):
-                systemd.set_property(machine, unit, f"{resource.setting}={ids}")
-            else:
-                for parent in ["/", *reversed(list(ancestors(path)))]:
-                    _write(machine, f"{cgroupfs.MOUNT}{parent}/cgroup.subtree_control", "+cpuset")
-                _write(machine, f"{folder}/{resource.file}", str(ids))
-        except Failure:
-            if machine.is_folder(folder):  # A unit may end at any moment, and that is no failure.
-                raise
+        if _read(machine, cgroupfs.MOUNT + path, resource) != wanted[path]:
+            set_unified(machine, resource, path, wanted[path])
+
+
+def set_unified(machine: Machine, resource: Resource, path: str, ids: CpuSet) -> None:
+    folder, unit = cgroupfs.MOUNT + path, unit_of(path)
+    try:
+        if unit and systemd.is_running(machine):
+            systemd.set_property(machine, unit, f"{resource.setting}={ids}")
+            if is_pod_or_below(path):
+                _outrank_default(machine, unit, resource, ids)
+        else:
+            for parent in ["/", *reversed(list(ancestors(path)))]:
+                _write(machine, f"{cgroupfs.MOUNT}{parent}/cgroup.subtree_control", "+cpuset")
+            _write(machine, f"{folder}/{resource.file}", str(ids))
+    except Failure:
+        if machine.is_folder(folder):  # A unit may end at any moment, and that is no failure.
+            raise
+
+
+def apply_weight(machine: Machine, unit: str) -> None:
+    """Give a top-level unit the weight that systemd has for it now. A reload alone applies no drop-in."""
+    path = f"{cgroupfs.MOUNT}/{unit}/cpu.weight"
+    weight = systemd.show(machine, unit, "CPUWeight").get("CPUWeight", "")
+    weight = weight if weight.isdigit() and int(weight) <= _MAX_WEIGHT else "100"  # systemd has two words for unset.
+    _write(machine, path, weight)
+    if (found := machine.value(path)) not in (None, weight):
+        raise Failure(f"{path} was given {weight}, but reads {found}. Look for another tool that writes it.")
 
 
 def write_legacy(
@@ -105,6 +128,13 @@ def forget_properties(machine: Machine, resource: Resource, paths: Iterable[str]
     for unit in filter(None, map(unit_of, paths)):
         for folder in ("system.control", "transient"):
             files.remove_with_folder(machine, f"/run/systemd/{folder}/{unit}.d/50-{resource.setting}.conf")
+
+
+def _outrank_default(machine: Machine, unit: str, resource: Resource, ids: CpuSet) -> None:
+    """Older systemd saves a property with no empty assignment first, so a reload would add the default's CPUs to it."""
+    path = f"/run/systemd/transient/{unit}.d/50-{resource.setting}.conf"
+    if (saved := machine.read(path)) is not None and f"{resource.setting}=" not in saved.splitlines():
+        files.put(machine, path, drop_in(unit, ids, resource.setting))
 
 
 def _read(machine: Machine, folder: str, resource: Resource) -> CpuSet:

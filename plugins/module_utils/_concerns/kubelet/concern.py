@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from types import MappingProxyType
 
 from ..._core.audit_context import AuditContext
@@ -13,6 +13,7 @@ from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS, write_options
 from ..._core.errors import Refusal, SplitError
 from ..._core.host import Applied, Host
+from ..._core.layout import Layout
 from ..._core.steps import OWN_MODULE, Step
 from ..._system import record as records
 from ..._system import systemd
@@ -126,5 +127,6 @@ def _keep_pods_in_place(context: PlanContext) -> list[Step]:
     kept = context.host.kept.get("pods")
     if kept is None or not pods.can_place_pods(context):
         return []
-    recorded = replace(context, declaration=replace(context.declaration, settings=kept.options))
-    return pods.placing_steps(recorded, CpuSet.parse(kept.layout["pods"]), after_restart=True)
+    layout = Layout(*(CpuSet.parse(kept.layout[each.name]) for each in fields(Layout)))
+    recorded = replace(context, declaration=replace(context.declaration, settings=kept.options), layout=layout)
+    return pods.placing_steps(recorded, after_restart=True)

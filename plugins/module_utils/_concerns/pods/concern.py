@@ -1,32 +1,57 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Pods run on the CPUs that the rule gives them."""
+"""Pods run on the CPUs that the rule gives them: all on one set, or each in its pool."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ..._core.cgroups import ancestors
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS
-from ..._core.host import Host
+from ..._core.errors import Refusal
+from ..._core.host import Applied, Host
 from ..._core.process_groups import group_processes
 from ..._core.steps import Step
+from ..._system.machine import Machine
+from ..._system.program import Unit
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.request import is_static, tree_of
-from . import exclusive_findings, findings
+from ..watcher import settings as watcher
+from . import declared, exclusive_findings, findings, pool_file, pool_findings
 from .confine import outlives_kubelet_start
+from .demand import platform_requests
+from .description import describe_pools
 from .guards import guard_vms
+from .pools import Pools
+from .weights import weight_drop_ins
 
 
 class Pods(Concern):
     name = area = "pods"
-    uses = (*LAYOUT_OPTIONS, "labels")
+    options = declared.OPTIONS
+    uses = (*LAYOUT_OPTIONS, "labels", *watcher.OPTIONS)
     requires = ("kubelet",)
-    findings = (findings, exclusive_findings)
+    findings = (findings, exclusive_findings, pool_findings)
+
+    def observe(self, machine: Machine) -> pool_file.PoolFile | None:
+        # A damaged file is as good as none: the plan writes it again.
+        with contextlib.suppress(Refusal):
+            return pool_file.load(machine)
+        return None
+
+    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
+        weight_drop_ins(machine, host.cgroups.pod_roots if host.cgroups else (), ())  # For the weights that it reads.
+        return {}
+
+    def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
+        stored = host.facts.get(self.name)
+        return {"pools": describe_pools(host, stored.pools) if stored else None}
 
     def guard(self, context: PlanContext) -> None:
         host, wanted = context.host, context.layout.pods
@@ -38,10 +63,14 @@ class Pods(Concern):
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context):
-            yield from placing_steps(context, context.layout.pods, context.after("kubelet"))
+            yield from placing_steps(context, context.after("kubelet"))
 
     def apply(self, session: Session, step: Step) -> None:
         cpusets.run(session, step.args)
+
+    def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
+        has_pools = declared.asks_for_pools(applied.options) and not host.traits.places_pods
+        return [watcher.unit()] if has_pools or watcher.asks_for_watch(applied.options) else []
 
 
 def can_place_pods(context: PlanContext) -> bool:
@@ -49,10 +78,14 @@ def can_place_pods(context: PlanContext) -> bool:
     return can_confine(context.host) and (not context.at_boot or bool(tree_of(context.host).pod_roots))
 
 
-def placing_steps(context: PlanContext, allowed: CpuSet, after_restart: bool) -> list[Step]:
+def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
     host, online = context.host, context.host.topology.online
     static = context.declaration.cpu_manager_policy == "static" if after_restart else is_static(host)
-    cpus = online if static else allowed
+    if pools := _wanted_pools(context):
+        step = _pool_step(context, pools, static)
+        # A restart can change which pods have exclusive CPUs, and the pods' weight.
+        return [step] if step.changes or after_restart else []
+    cpus = online if static else context.layout.pods
     step = cpuset_step(context, "pods", f"Let pods run on CPUs {cpus}", {"workload": "pods", "cpus": str(cpus)}, static)
     done = {change for each in context.earlier for change in each.changes}
     undone_by_restart = after_restart and cpus != online and not outlives_kubelet_start(tree_of(host))
@@ -62,7 +95,7 @@ def placing_steps(context: PlanContext, allowed: CpuSet, after_restart: bool) ->
 def widening_steps(context: PlanContext) -> list[Step]:
     """Before a kubelet restart: a static CPU manager needs every CPU, and on v1 any kubelet needs wide parents."""
     host, tree, online = context.host, context.host.cgroups, context.host.topology.online
-    if tree is None:
+    if tree is None or _wanted_pools(context):  # Exclusive CPUs come from the application pool.
         return []
     parents = (parent for root in tree.pod_roots for parent in ancestors(root) if parent in tree.cpusets)
     to_static = context.declaration.cpu_manager_policy == "static"
@@ -72,6 +105,21 @@ def widening_steps(context: PlanContext) -> list[Step]:
     cpus = online if static else _pod_cpus(host) | context.layout.pods
     step = cpuset_step(context, "widen", f"Open CPUs {cpus} to pods", {"workload": "pods", "cpus": str(cpus)}, static)
     return [step] if step.changes else []
+
+
+def _wanted_pools(context: PlanContext) -> Pools | None:
+    return declared.wanted_pools(context.host, context.declaration, context.layout, context.prefix)
+
+
+def _pool_step(context: PlanContext, pools: Pools, static: bool) -> Step:
+    patterns = {pattern: str(cpus) for pattern, cpus in pools.patterns.items()}
+    places = [f"{pattern} on CPUs {cpus}" for pattern, cpus in patterns.items()]
+    summary = f"Put pods in pools: {', '.join([*places, f'any other on CPUs {pools.default}'])}"
+    step = cpuset_step(
+        context, "pods", summary, {"workload": "pods", "cpus": str(pools.default), "pools": patterns}, static
+    )
+    requests = platform_requests(context.host, pools, context.layout.platform)
+    return replace(step, summary=f"{summary}. {str(requests).rstrip('.')}") if requests.total else step
 
 
 def _pod_cpus(host: Host) -> CpuSet:

@@ -20,6 +20,7 @@ from ..._core.quantity import cores
 from ..._core.wording import counted
 from ..._platforms.registry import POD_ROOTS
 from .. import remedies
+from .pool_findings import pools_of
 
 _QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 _STRICT_SINCE = (1, 32)
@@ -45,6 +46,10 @@ def pods_confined_to_platform(context: AuditContext, cgroups: Cgroups) -> Proble
     traps = _traps(context)
     places = [place for place in _places(context, cgroups, not context.may_be_static) if _within(place.cpus, traps)]
     masks = [each for each in _pod_masks(context, context.trapping_masks) if each.pod and _within(each.mask, traps)]
+    if pools := pools_of(context):  # The platform and isolated pools are there on purpose.
+        pooled = {pod.title for pod in context.host.pods or () if not pools.cpus_of(pod) & layout.application}
+        places = [place for place in places if place.pod not in pooled]
+        masks = [each for each in masks if each.pod and each.pod.title not in pooled]
     if not places and not masks:
         context.require("processes")
         context.require_whole(THREADS)
@@ -84,7 +89,7 @@ def pods_on_vswitch(context: AuditContext, cgroups: Cgroups) -> Problem | None:
     layout, declaration, kubelet = context.layout, context.declaration, context.host.kubelet
     are_assigned = context.host.traits.assigns_isolated and context.may_be_static
     kept = layout.vswitch if are_assigned else layout.vswitch | layout.isolated
-    if not kept:
+    if not kept or pools_of(context):
         return None
     places = [place for place in _occupied(context, cgroups) if place.cpus & kept]
     if not places:
@@ -108,6 +113,8 @@ def pod_cpus_differ(context: AuditContext, cgroups: Cgroups) -> Problem | None:
     """A cpuset keeps pods off some application CPUs or, on an OpenStack compute host, lets them onto the CPUs that
     are for VMs."""
     layout, traps = context.layout, _traps(context)
+    if pools_of(context):
+        return None
     if layout.pods & layout.application:
         places = _places(context, cgroups, not context.may_be_static)
         wanted = layout.application - context.host.topology.boot_isolated

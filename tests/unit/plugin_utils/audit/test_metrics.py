@@ -3,9 +3,9 @@ import shutil
 import subprocess
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.metrics import as_metrics
+from ansible_collections.coresplit.aio.plugins.module_utils._core.metrics import as_metrics
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import bare
-from support.reports import ROLE_FILES, TIME, every_status, finding, hostile_report, report
+from support.reports import ROLE_FILES, TIME, every_status, finding, hostile_report, pooled, report
 
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
 
@@ -79,3 +79,10 @@ def test_the_sample_alerts_fire_on_real_metrics(tmp_path):
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ROLE_FILES / "alerts.yml")], "tests": [test]}))
     promtool("check", "rules", ROLE_FILES / "alerts.yml")
     promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_pools_are_counted_with_the_cpus_that_their_pods_stray_to():
+    lines = as_metrics([report(**pooled(platform_usage="0-1,4-5"))]).splitlines()
+    assert [line for line in lines if 'pool="platform"' in line] == [
+        f'coresplit_pool_{name}{{host="edge-1",pool="platform"}} 2' for name in ("cpus", "pods", "stray_cpus")
+    ]

@@ -1,10 +1,10 @@
 import re
 from html.parser import HTMLParser
 
+from ansible_collections.coresplit.aio.plugins.module_utils._core.status import STATUSES
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.page import as_page
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import STATUSES
 from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import plain
-from support.reports import HOSTILE, TIME, every_status, finding, hostile_report, report
+from support.reports import HOSTILE, TIME, every_status, finding, hostile_report, pooled, report
 
 
 class Page(HTMLParser):
@@ -45,6 +45,12 @@ def test_a_host_is_explained_in_words():
     assert "error pods-confined-to-platform Wrong. PID 7 Fix mend it Ignored: split-core" in text
     assert "Now Planned CPUs 8 6 Memory 34511484Ki 17615484Ki" in text
     assert "web/busy 200 25.0%" in text
+
+
+def test_pools_are_drawn_and_listed():
+    text = Page(report(**pooled())).text
+    assert "platform 1 core 0 4 daemons platform pods IRQs application 1 core 1 5 application pods no daemons" in text
+    assert "platform 0,4 kube-system/etcd, kube-system/dns application 1-2,5-6 shop/web isolated 3,7 none" in text
 
 
 def test_every_cpu_is_drawn_once():

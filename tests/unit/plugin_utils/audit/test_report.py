@@ -3,9 +3,10 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._core.status import STATUSES
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit import record
 from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.lines import host_lines, tally_line
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import STATUSES, as_json, bare
+from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import as_json, bare
 from support.reports import HOSTILE, SCHEMA, TIME, every_status, finding, hostile_report, report
 
 VERSION_1 = Path(__file__).parents[3] / "fixtures/audit-version-1.json"

@@ -43,8 +43,8 @@ def shared_pool_small(context: AuditContext, kubelet: Kubelet) -> Problem | None
 
 @check("control-plane-in-shared-pool", INFO, "kubelet", "pods")
 def control_plane_in_shared_pool(context: AuditContext, _: object, pods: Iterable[Pod]) -> Problem | None:
-    """Under the `static` policy, etcd and the API server compete with workloads in the shared pool. A stock kubelet
-    cannot keep kube-system pods on the platform CPUs and the others off them."""
+    """Under the `static` policy, etcd and the API server compete with workloads in the shared pool. Pod pools
+    put them on the platform CPUs."""
     if not context.is_static:
         return None
     context.require_whole(KUBELET_STATE)
@@ -58,9 +58,9 @@ def control_plane_in_shared_pool(context: AuditContext, _: object, pods: Iterabl
     if not sharing:
         return None
     return Problem(
-        "The control plane shares its CPUs with workloads: a stock kubelet cannot keep it on the platform CPUs.",
+        "The control plane shares its CPUs with workloads.",
         [f"{pod.title} may run on CPUs {container.cpus}, in {container.cgroup}" for pod, container in sharing],
-        "# Raise these pods' CPU requests for a larger share, or make them Guaranteed with whole CPUs.",
+        "# Set coresplit_pod_placement: pools, or raise these pods' CPU requests for a larger share.",
     )
 
 

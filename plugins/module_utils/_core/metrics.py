@@ -5,12 +5,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
 
-from ...module_utils._core.cpuset import CpuSet
-from ...module_utils._core.findings import SEVERITIES
-from ...module_utils._core.wording import plain
-from .._cpus import ALL_FUNCTIONS
-from .report import STATUSES, Report, count, seconds, was_examined
+from .cpuset import CpuSet
+from .findings import SEVERITIES
+from .layout import FUNCTIONS
+from .status import STATUSES, TIME_FORMAT, Report, count, was_examined
+from .wording import plain
 
 _HELP = {
     "audit_status": "1 for the host's status in the last audit, and 0 for the others.",
@@ -19,6 +20,9 @@ _HELP = {
     "finding": "1 for each finding that is not ignored.",
     "unchecked": "Reasons why something could not be checked.",
     "cpus": "Logical CPUs by function.",
+    "pool_cpus": "Logical CPUs in each pod pool.",
+    "pool_pods": "Running pods that belong in each pool.",
+    "pool_stray_cpus": "CPUs outside a pool on which its pods may run.",
     "allocatable_cpus": "The Node's Allocatable CPU, current and planned.",
     "allocatable_memory_bytes": "The Node's Allocatable memory, current and planned.",
     "pod_throttled_ratio": "The share of a pod's CFS periods in which it was throttled.",
@@ -44,7 +48,8 @@ def as_metrics(reports: Sequence[Report]) -> str:
 def _samples(report: Report) -> Iterator[Sample]:
     for status in STATUSES:
         yield "audit_status", {"status": status}, int(status == report["status"])
-    yield "audit_timestamp_seconds", {}, seconds(report["time"])
+    moment = datetime.strptime(report["time"], TIME_FORMAT).replace(tzinfo=timezone.utc)
+    yield "audit_timestamp_seconds", {}, int(moment.timestamp())
     if was_examined(report):
         yield from _finding_samples(report)
         yield from _capacity_samples(report)
@@ -59,8 +64,13 @@ def _finding_samples(report: Report) -> Iterator[Sample]:
 
 
 def _capacity_samples(report: Report) -> Iterator[Sample]:
-    for function in ALL_FUNCTIONS:
+    for function in (*FUNCTIONS, "application"):
         yield "cpus", {"function": function}, len(CpuSet.parse(report["layout"][function]))
+    for pool in report["host"].get("pools") or ():
+        cpus, labels = CpuSet.parse(pool["cpus"]), {"pool": pool["name"]}
+        yield "pool_cpus", labels, len(cpus)
+        yield "pool_pods", labels, len(pool["pods"])
+        yield "pool_stray_cpus", labels, len(CpuSet.parse(pool["usage"]) - cpus)
     for state, allocatable in report["allocatable"].items():
         if allocatable:
             yield "allocatable_cpus", {"state": state}, allocatable["cpu"]

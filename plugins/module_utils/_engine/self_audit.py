@@ -1,0 +1,36 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The audit that a host makes of itself between runs, against the recorded declaration. It changes no setting."""
+
+from __future__ import annotations
+
+import time
+
+from .._core.errors import Refusal
+from .._core.findings import INFO
+from .._core.metrics import as_metrics
+from .._core.status import REFUSED, TIME_FORMAT, Report, judge
+from .._core.wording import plain
+from .._system import files
+from .._system.machine import Machine
+from .._system.program import log
+from .._system.session import Session
+from . import info
+
+
+def run(machine: Machine, metrics_file: str = "") -> None:
+    """Print a line for each error and warning, with its id first."""
+    name = machine.value("/proc/sys/kernel/hostname") or ""
+    report: Report = {"name": name, "time": time.strftime(TIME_FORMAT, time.gmtime())}
+    try:
+        facts: Report = info.run(Session(machine, check_mode=True), {"plan": False, "root": machine.root or "/"})
+    except Refusal as refusal:
+        report = {**report, "status": REFUSED}
+        log(f"{REFUSED}: {plain(refusal)}")
+    else:
+        report = {**facts, **report, "status": judge(facts)[0]}
+        for finding in facts["findings"]:
+            if finding["severity"] != INFO:
+                log(f"{finding['id']}: {finding['message']}")
+    if metrics_file:
+        files.put(machine, metrics_file, as_metrics([report]))
