@@ -13,7 +13,7 @@ from statistics import median
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_file
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods.pools import Pools
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._engine import zipapp
+from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
 from lab import pools
 from lab.controller import Controller
 from lab.progress import say

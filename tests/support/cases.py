@@ -6,6 +6,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._engine import info
 from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 
+from support.kubelets import KUBEADM_DROP_IN, kubeadm_files
 from support.pods import PodTree
 
 HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
@@ -31,6 +32,8 @@ def unchecked_ids(result):
 def kubeadm(tree, flags, fields="", on="0-1", **place):
     tree.write("/proc/sys/kernel/hostname", "controller-0\n").write("/proc/cmdline", "ro\n")
     tree.write(CONFIG, HEADER + fields).write("/etc/default/kubelet", f"KUBELET_EXTRA_ARGS={flags}\n")
+    for path in ("/usr/lib/systemd/system/kubelet.service", KUBEADM_DROP_IN):
+        tree.write(path, kubeadm_files()[path])
     command = ["/usr/bin/kubelet", f"--config={CONFIG}", *flags.split()]
     return tree.process(700, "kubelet", on, "/system.slice/kubelet.service", command=command, **place)
 

@@ -96,6 +96,7 @@ def audit_context(options=None, *, cpusets=None, tuning=None, sample=None, will_
         will_not_fit,
         tuning or Tuning("root=/dev/vda"),
         sample or Sample(5, {}, Load({})),
+        right.settings,
     )
 
 

@@ -12,6 +12,7 @@ from .allocatable import Allocatable
 from .declaration import Declaration
 from .findings import Unchecked
 from .host import KUBELET_CONFIG, Host
+from .kubelet.state import Settings
 from .layout import Layout
 from .masks import InheritedMask, inherited_masks
 from .process_groups import ProcessGroups
@@ -43,6 +44,7 @@ class AuditContext:
     will_not_fit: Sequence[AffectedPod] = ()
     tuning: Tuning | None = None
     sample: Sample | None = None
+    wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
 
     def require(self, part: str) -> object:
         if part not in PARTS:  # A concern's own facts.

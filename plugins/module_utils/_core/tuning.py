@@ -38,6 +38,7 @@ class Tuning:
     command_line: str | None = None  # The kernel's.
     tuned: tuple[Assignment, ...] = ()  # The settings of TuneD's active profile that place tasks or interrupts.
     affinities: tuple[Assignment, ...] = ()  # Whatever gives PID 1 or a container runtime a mask as it starts.
+    boot_tool: str = ""  # The command that changes the kernel's command line here, where that can be told.
 
     def boot_argument(self, name: str) -> str | None:
         """The last one wins, and what follows `--` belongs to init."""

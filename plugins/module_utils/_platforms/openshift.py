@@ -8,14 +8,24 @@ import json
 from collections.abc import Sequence
 
 from .._core.audit_context import AuditContext
-from .._core.kubelet.state import STRICT_RESERVATION
 from .._core.platform import STOCK, Traits
-from .._core.quantity import format_bytes
 from .._system.machine import Machine
 from .base import Clues, Platform
 from .shell import is_control_plane
 
 CONFIG = "/etc/kubernetes/kubelet.conf"  # Anywhere else, this is a kubeconfig.
+# What a new KubeletConfig would otherwise take away. `reservedMemory` must go on adding up with the last three.
+_CARRIED = (
+    "cpuManagerPolicyOptions",
+    "topologyManagerPolicy",
+    "topologyManagerPolicyOptions",
+    "topologyManagerScope",
+    "memoryManagerPolicy",
+    "reservedMemory",
+    "evictionHard",
+    "kubeReserved",
+    "systemReserved",
+)
 _PARTITIONING = "/etc/kubernetes/openshift-workload-pinning"
 
 
@@ -83,20 +93,19 @@ def _oc_apply(kind: str, metadata: list[str], spec: list[str]) -> str:
 def _kubelet_config(context: AuditContext) -> str:
     """The whole declaration in one manifest, as a pool's last KubeletConfig replaces the others."""
     declaration, pool = context.declaration, _pool(context)
-    memory = declaration.total_memory
+    values = context.wanted.values if context.wanted else {}
     fields = {
         "cpuCFSQuota": declaration.cfs_quota != "disabled",
         "cpuManagerPolicy": declaration.cpu_manager_policy,
-        "cpuManagerPolicyOptions": {STRICT_RESERVATION: "true"} if declaration.strict_reservation else None,
         "reservedSystemCPUs": str(context.layout.reserved),
-        "systemReserved": {"memory": format_bytes(memory)} if memory else None,
+        **{name: values.get(name) or None for name in _CARRIED},
     }
     spec = [
         "machineConfigPoolSelector:",
         "  matchLabels:",
         f'    pools.operator.machineconfiguration.openshift.io/{pool}: ""',
         "kubeletConfig:",
-        *(f"  {field}: {json.dumps(value)}" for field, value in fields.items() if value is not None),
+        *(f"  {field}: {json.dumps(value, default=str)}" for field, value in fields.items() if value is not None),
     ]
     advice = "# If the pool has a KubeletConfig already, put these fields in that one instead.\n"
     return advice + _oc_apply("KubeletConfig", [f"name: coresplit-{pool}"], spec)

@@ -11,9 +11,11 @@ from collections.abc import Mapping, Sequence
 from .._core import inputs
 from .._core.audit_context import AuditContext
 from .._core.cpuset import NO_CPUS, CpuSet
+from .._core.declaration import POLICY_LABEL
 from .._core.errors import Refusal, quoted
 from .._core.platform import PlatformState, Traits
 from .._core.quantity import MI
+from .._core.resolve import DECLARED
 from .._core.topology import Topology
 from .._formats import envfile, flags
 from .._formats.source import BOM
@@ -77,7 +79,18 @@ class StarlingX(Kubeadm):
         return "".join(f"{line.strip()}\n" for line in lines)
 
     def kubelet_fix(self, context: AuditContext) -> str:
-        return _unlock_fix(context)
+        declaration, layout = context.declaration, context.layout
+        kubelet, label = context.host.kubelet, f"{POLICY_LABEL}=static"
+        if declaration.openstack:
+            note = "# Unlocking mends the memory. On an OpenStack compute host StarlingX reserves no CPUs at all."
+            return f"{note}\n{_unlock_fix(context)}"
+        if declaration.cpu_manager_policy == "static" or layout.reserved == layout.platform:
+            differs = kubelet is not None and kubelet.settings.cpu_policy != declaration.cpu_manager_policy
+            return _unlock_fix(context, declaration.cpu_manager_policy if differs else None)
+        note = f"# StarlingX reserves vswitch and isolated CPUs only under {label}. Under `none` there is no remedy."
+        if declaration.sources["cpu_manager_policy"] == DECLARED:
+            return f"{note}\n# Declare coresplit_cpu_manager_policy: static, and audit again for the commands."
+        return f"{note}\n{_unlock_fix(context, 'static')}"
 
     def quota_fix(self, context: AuditContext) -> None:
         """It has no command for this setting."""
@@ -95,7 +108,7 @@ class StarlingX(Kubeadm):
         ]
 
 
-def _unlock_fix(context: AuditContext) -> str:
+def _unlock_fix(context: AuditContext, policy: str | None = None) -> str:
     host = host_word(context)
     memory = context.declaration.platform_memory
     by_node = memory if isinstance(memory, Mapping) else {0: memory} if memory else {}
@@ -105,6 +118,7 @@ def _unlock_fix(context: AuditContext) -> str:
             f"system host-lock {host}",
             "# Once it is locked:",
             *_cpu_commands(context, host),
+            *([f"system host-label-assign --overwrite {host} {POLICY_LABEL}={policy}"] if policy else []),
             *(f"system host-memory-modify -m {-(-size // MI)} {host} {node}" for node, size in by_node.items()),
             f"system host-unlock {host}",
         ]

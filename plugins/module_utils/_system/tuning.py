@@ -21,6 +21,11 @@ from .units import read_manager, read_unit
 _PROFILE_FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
 _PROFILE_NAME = re.compile(r"\w[\w.-]*")
 _MAX_PROFILES = 32
+_BOOT_TOOLS = {
+    "/run/ostree-booted": "rpm-ostree",
+    "/etc/debian_version": "update-grub",
+    "/etc/redhat-release": "grubby",
+}
 
 
 def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
@@ -30,7 +35,11 @@ def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
     for unit in dict.fromkeys((None, *RUNTIME_UNITS, *(_runtime_units(host) if host else ()))):
         with contextlib.suppress(Refusal):  # systemd skips a file that it cannot parse, too.
             affinities += mask_settings(read_unit(machine, unit) if unit else read_manager(machine))
-    return replace(tuning, affinities=tuple(dict.fromkeys(affinities)))
+    return replace(tuning, affinities=tuple(dict.fromkeys(affinities)), boot_tool=boot_tool(machine))
+
+
+def boot_tool(machine: Machine) -> str:
+    return next((tool for path, tool in _BOOT_TOOLS.items() if machine.exists(path)), "")
 
 
 def _runtime_units(host: Host) -> Iterator[str]:

@@ -18,6 +18,7 @@ from ..._core.processes import Process
 from ..._core.sample import Sample
 from ..._core.tuning import Assignment, Tuning
 from ..._core.wording import counted, plain
+from ..._platforms.registry import platform_of
 from .. import remedies
 
 _DAEMON_HOMES = ("/system.slice", "/user.slice", "/init.scope", "/docker")
@@ -73,26 +74,36 @@ def daemon_on_exclusive_cpu(context: AuditContext, pods: Iterable[Pod], _: objec
 def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
     """Another tool places tasks or interrupts, and will undo the split or trap pods: a running TuneD whose profile
     isolates cores, an irqbalance that may use other CPUs than the platform's, or a mask on PID 1 or a container
-    runtime, from `CPUAffinity`, `systemd.cpu_affinity`, `taskset` or `numactl`."""
+    runtime, from `CPUAffinity`, `systemd.cpu_affinity`, `taskset` or `numactl`. It is info where the mask is the
+    platform's own."""
     writers, fixes, processes = [], [], context.host.processes
     evidence: list[str] = []
     if tuning.tuned and (not processes or any(process.name == "tuned" for process in processes)):
         writers.append("TuneD")
         evidence += map(str, tuning.tuned)
         fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]
-    if tuning.affinities:
+    platform = platform_of(context.host)
+    regenerated = [each for each in tuning.affinities if platform.owns_kubelet and platform.rewrites(each.path)]
+    if editable := [each for each in tuning.affinities if each not in regenerated]:
         writers.append("systemd's CPUAffinity")
-        evidence += map(str, tuning.affinities)
-        fixes += _unpin(tuning.affinities)
+        fixes += _unpin(editable)
+    evidence += map(str, tuning.affinities)
+    lasting = [f"# Editing {plain(each.path)} would not last: it {platform.generator}." for each in regenerated]
     irqbalance = context.host.interrupts.irqbalance if context.host.interrupts else None
     others = context.host.topology.online - context.layout.platform
     if irqbalance and irqbalance.running and not others <= irqbalance.avoids:
         writers.append("irqbalance")
         evidence.append(f"{irqbalance.path} bans {irqbalance.banned or 'no CPUs'}, and not all of {others}")
     if not writers:
+        if regenerated:
+            return Problem(f"{platform.title} pins systemd or the runtime itself.", evidence, "\n".join(lasting), INFO)
         context.require("processes")
         return None
-    fixes += ["# On the controller:", remedies.converge(context, "irqs" if "irqbalance" in writers else "pods")]
+    fixes += [
+        *lasting,
+        "# On the controller:",
+        remedies.converge(context, "irqs" if "irqbalance" in writers else "pods"),
+    ]
     return Problem(f"Other tools place tasks or interrupts here: {', '.join(writers)}.", evidence, "\n".join(fixes))
 
 

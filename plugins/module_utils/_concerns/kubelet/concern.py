@@ -10,7 +10,7 @@ from types import MappingProxyType
 
 from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
-from ..._core.declaration import LAYOUT_OPTIONS, write_options
+from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Refusal, SplitError
 from ..._core.host import Applied, Host
 from ..._core.layout import Layout
@@ -27,8 +27,8 @@ from ..cpusets.request import is_static
 from ..pods import concern as pods
 from . import module
 from .changing import recovery, recovery_unit
-from .findings import capacity, cores, pool, reservation, settings
-from .planning.memory import system_memory
+from .findings import capacity, cores, pool, quota, reservation, settings
+from .planning.declared import module_arguments
 from .planning.outlook import with_allocatable
 from .reading import service
 
@@ -39,7 +39,7 @@ class Kubelet(Concern):
     name = area = module.CONCERN
     uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
     requires = ("kubelet",)
-    findings = (reservation, capacity, settings, pool, cores)
+    findings = (reservation, capacity, quota, settings, pool, cores)
     commands = MappingProxyType({recovery_unit.COMMAND: recovery.recover})
     lasting_units = (recovery_unit.NAME,)
     undo_summary = "Put the kubelet's settings back"
@@ -66,7 +66,8 @@ class Kubelet(Concern):
         # A live host with no kubelet is a first install. A copy with none may only be incomplete.
         if context.at_boot or not (context.host.kubelet or context.machine.live):
             return []
-        args, policy = _arguments(context), context.declaration.cpu_manager_policy
+        args = module_arguments(context.host, context.declaration, context.layout)
+        policy = context.declaration.cpu_manager_policy
         found = module.plan(context.machine, context.host, args)
         if not found.pending:
             return []
@@ -103,18 +104,6 @@ class Kubelet(Concern):
             raise
         if is_static(host) and not to_static:
             cpusets.run(session, open_to_all)  # Containers keep the narrow cpusets that the CPU manager gave them.
-
-
-def _arguments(context: PlanContext) -> dict[str, object]:
-    declaration = context.declaration
-    memory = system_memory(context.host, declaration)
-    return {
-        "reserved_cpus": str(context.layout.reserved),
-        "reserved_memory": write_options({"platform_memory": memory})["platform_memory"],
-        "cpu_manager_policy": declaration.cpu_manager_policy,
-        "strict_reservation": declaration.strict_reservation,
-        "cpu_cfs_quota": declaration.cfs_quota != "disabled" if "quota" in declaration.manage else None,
-    }
 
 
 def _keep_pods_in_place(context: PlanContext) -> list[Step]:

@@ -8,7 +8,10 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_findings
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher import findings as watcher_findings
 from ansible_collections.coresplit.aio.plugins.module_utils._core.audit_context import PARTS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.findings import Check
 from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import Interrupts, Irq, Irqbalance
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Node
@@ -125,7 +128,7 @@ RAISED = [
     ("platform-saturated", "warning", "etcd (PID 8) used 95% of a CPU", {}, {"sample": Sample(5, {}, Load(BUSY_PLATFORM, (Consumer(8, "etcd", 95, 1),)))}),
     ("cpu-not-reserved", "error", "Allocatable is 6 CPUs, and should be 4", VSWITCH, {}),
     ("cpu-not-reserved", "error", "No file or flag of the kubelet sets reservedSystemCPUs", {}, {"kubelet": kubelet({"reservedSystemCPUs": None})}),
-    ("cpu-not-reserved", "error", "/etc/default/kubelet sets --reserved-cpus to 6-7, which wins", {}, {"kubelet": kubelet(flags={"reserved-cpus": "6-7"})}),
+    ("cpu-not-reserved", "error", "/etc/default/kubelet sets --reserved-cpus to 6-7, which wins", {"platform_cpus": "0-1"}, {"kubelet": kubelet(flags={"reserved-cpus": "6-7"})}),
     ("cpu-offline", "warning", "The Node offers 7 CPUs, and pods have 6", {}, {**NINTH_CPU_OFFLINE, "node": Node("edge-0", {}, True, 7000, 1 << 30, None)}),
     ("cpu-offline", "warning", "CPUs 8 were online at the last converge", {}, {**NINTH_CPU_OFFLINE, "applied": replace(APPLIED, online=cpus("0-8"))}),
     ("cpu-offline", "info", "online is 0-7, of 0-8", {}, NINTH_CPU_OFFLINE),
@@ -147,7 +150,7 @@ RAISED = [
     ("shared-pool-small", "warning", "defaultCpuSet 0-1", {}, {"kubelet": kubelet(shared="0-1")}),
     ("shared-pool-small", "info", "defaultCpuSet 0-7", {}, {"kubelet": kubelet(shared="0-7")}),
     ("control-plane-in-shared-pool", "info", "kube-system/etcd-edge-0", {}, {"kubelet": kubelet(shared="0-7"), "pods": (pod("etcd-edge-0", namespace="kube-system"),)}),
-    ("split-core", "warning", "has CPUs 0-2, without their siblings 3", {}, {"kubelet": kubelet({"reservedSystemCPUs": "0-2"})}),
+    ("split-core", "warning", "has CPUs 0-2, without their siblings 3", {"platform_cpus": "0-1"}, {"kubelet": kubelet({"reservedSystemCPUs": "0-2"})}),
     ("split-core", "info", "platform function has CPUs 0,", {"platform_cpus": "0", "allow_split_cores": True}, {}),
     ("boot-arguments-differ", "warning", "/proc/cmdline has no isolcpus", {"isolated_cpus": "6-7"}, {}),
     ("boot-arguments-differ", "warning", "isolcpus=domain,4-N", {}, booted("isolcpus=domain,4-N")),
@@ -232,7 +235,13 @@ def test_not_raised(name, options, parts):
 
 
 def test_every_finding_is_tested_both_ways():
-    ids = sorted(check.id for check in checks())
+    tested_apart = {
+        each
+        for module in (pool_findings, watcher_findings)
+        for each in vars(module).values()
+        if isinstance(each, Check)
+    }
+    ids = sorted(check.id for check in checks() if check not in tested_apart)  # test_pools.py has those.
     assert ids == sorted({row[0] for row in RAISED}) == sorted({row[0] for row in NOT_RAISED})
 
 
@@ -305,6 +314,7 @@ def test_starlingx_gets_its_own_commands():
         "system host-lock edge-0",
         "system host-cpu-modify edge-0 -f platform -c 0-1",
         "system host-cpu-modify edge-0 -f vswitch -c 2-3",
+        "system host-label-assign --overwrite edge-0 kube-cpu-mgr-policy=static",
         "system host-memory-modify -m 2000 edge-0 0",
         "system host-unlock edge-0",
     ]

@@ -38,9 +38,10 @@ def test_one_narrow_cpuset_is_enough(tree, hierarchy, path):
 
 
 def test_a_bare_topology_passes_nothing(tree):
-    result = audit(tree.cpus().root)
+    result = audit(tree.cpus().root, pod_placement="pools")
     assert not result["findings"]
-    assert {check.id for check in checks()} - unchecked_ids(result) == {"cpu-offline"}  # That needs no more.
+    needing_no_more = {"cpu-offline", "pools-not-in-effect"}
+    assert {check.id for check in checks()} - unchecked_ids(result) == needing_no_more
 
 
 @pytest.mark.parametrize(

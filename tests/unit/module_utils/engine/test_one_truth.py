@@ -105,4 +105,6 @@ def test_each_area_with_a_change_has_a_finding_of_its_own(answers):
 def test_an_error_in_a_managed_area_has_a_step(answers):
     for seed, (findings, steps, declared) in answers.items():
         errors = {name for name, each in findings.items() if each["severity"] == "error"}
+        if "quota" not in declared["manage"]:  # Then the kubelet's setting for it is left alone too.
+            errors -= {"cfs-quota-setting-missing", "cfs-quota-turned-off"}
         assert steps != [] or not {name for name in errors if AREA_OF[name] in declared["manage"]}, seed

@@ -21,7 +21,7 @@ def parses(text):
     ("text", "value"),
     [
         ("A=1", "1"),
-        ("\ufeffA=1\r\n", "1"),
+        ("\ufeff# Comment.\r\nA=1\r\n", "1"),
         ("  A = a  b \t\n", "a  b"),
         ("A=1\n# A=2\n; A=3\nexport A=4\nnonsense\n", "1"),
         ("A=1\nA=\n", ""),
@@ -61,7 +61,7 @@ def test_refusals_name_the_file_and_line(text, message):
         ("A=1\nA='2'\nB=3\n", "4", "A=1\nA='4'\nB=3\n"),
         ("A='2'\n", "it's $5", 'A="it\'s \\$5"\n'),
         ('A=1\n# keep\nA="2\n3"\nB=3\n', None, "# keep\nB=3\n"),
-        ("\ufeffA=1\nB=2\n", None, "\ufeffB=2\n"),
+        ("\ufeffB=2\nA=1\n", None, "\ufeffB=2\n"),
     ],
 )
 def test_assign(before, value, after):
@@ -91,8 +91,8 @@ def test_edit_flags(before, values, after):
     assert envfile.edit_flags(before, "A", {"cpus": values}, "env") == after
 
 
-def test_an_edited_line_moves_off_the_bom_that_hides_it_from_systemd():
-    assert envfile.edit_flags("\ufeffA=--a\r\n", "A", {"b": ["1"]}, "env") == "\ufeff\r\nA=--a --b=1\r\n"
+def test_a_line_that_a_bom_hides_from_systemd_stays_out_of_force():
+    assert envfile.edit_flags("\ufeffA=--a\r\n", "A", {"b": ["1"]}, "env") == "\ufeffA=--a\r\nA=--b=1\r\n"
 
 
 @settings(max_examples=300)

@@ -109,7 +109,7 @@ def test_only_controllers_of_a_duplex_system_are_a_pair(host, line, duplex):
 
 @pytest.mark.parametrize(
     ("answer", "active"),
-    [(b"management-ip is enabled-active\n", True), (b"management-ip is disabled\n", False), (b"", None)],
+    [(b"controller-services active\n", True), (b"controller-services standby\n", False), (b"", None)],
 )
 def test_the_service_manager_tells_the_active_controller(host, answer, active):
     assert read_starlingx(as_live(host, answer)).active is active

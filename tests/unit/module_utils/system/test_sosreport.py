@@ -46,7 +46,7 @@ def test_what_it_holds_is_found_and_the_rest_is_unchecked(report):
 
 @pytest.mark.parametrize("masks", [True, False], ids=["recent sos", "old sos"])
 def test_flags_come_from_ps(report, masks):
-    found = audit(report("--reserved-cpus 6-7", masks).root)["findings"]
+    found = audit(report("--reserved-cpus 6-7", masks).root, platform_cpus="0-1")["findings"]
     assert found["cpu-not-reserved"]["evidence"][0] == "/proc/700/cmdline sets --reserved-cpus to 6-7"
 
 

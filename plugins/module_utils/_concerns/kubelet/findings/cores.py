@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 
 from ...._core.audit_context import AuditContext
 from ...._core.cpuset import NO_CPUS, CpuSet
@@ -62,7 +63,7 @@ def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | No
     return Problem(
         f"The kernel should boot with {' '.join(right) or 'no isolcpus, as no vswitch or isolated CPUs are declared'}.",
         [f"/proc/cmdline has {f'no {name}' if value is None else f'{name}={value}'}" for name, value in booted],
-        _boot_fix(context, right),
+        _boot_fix(context, tuning, right),
         None if lost or layout.isolated - isolated else INFO,
     )
 
@@ -74,13 +75,28 @@ def _listed(context: AuditContext, tuning: Tuning, name: str) -> CpuSet:
     return CpuSet.parse(text, f"The boot argument {name}") & topology.online
 
 
-def _boot_fix(context: AuditContext, arguments: list[str]) -> str:
+def _boot_fix(context: AuditContext, tuning: Tuning, arguments: list[str]) -> str:
     if native := platform_of(context.host).boot_fix(context, arguments):
         return native
-    lines = [
-        "# If these CPUs are isolated on purpose, declare them in coresplit_isolated_cpus. Otherwise, on the host:",
-        f"grubby --update-kernel=ALL --remove-args='{' '.join(_ARGUMENTS)}'",
-        *([f"grubby --update-kernel=ALL --args='{' '.join(arguments)}'"] if arguments else []),
-        "# Without grubby, edit GRUB_CMDLINE_LINUX in /etc/default/grub and run update-grub. Then reboot.",
-    ]
-    return "\n".join(lines)
+    old = [f"{name}={value}" for name in _ARGUMENTS if (value := tuning.boot_argument(name)) is not None]
+    change = f"put {' '.join(arguments) or 'nothing'} in place of any {', '.join(_ARGUMENTS)}"
+    grubby = ["grubby", "--update-kernel=ALL"]
+    by_tool = {
+        "update-grub": [f"# In GRUB_CMDLINE_LINUX of /etc/default/grub, {change}. Then:", "update-grub"],
+        "grubby": [
+            shlex.join([*grubby, f"--remove-args={' '.join(_ARGUMENTS)}"]),
+            *([shlex.join([*grubby, f"--args={' '.join(arguments)}"])] if arguments else []),
+        ],
+        "rpm-ostree": [
+            shlex.join(
+                [
+                    "rpm-ostree",
+                    "kargs",
+                    *(f"--delete={each}" for each in old),
+                    *(f"--append={each}" for each in arguments),
+                ]
+            )
+        ],
+    }
+    lead = "# If these CPUs are isolated on purpose, declare them in coresplit_isolated_cpus. Otherwise, on the host:"
+    return "\n".join([lead, *by_tool.get(tuning.boot_tool, [f"# In the boot loader, {change}."]), "# Then reboot."])

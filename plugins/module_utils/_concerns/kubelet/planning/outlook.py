@@ -14,17 +14,17 @@ from ...._core.host import Host
 from ...._core.kubelet.state import Settings
 from ...._core.steps import AffectedPod
 from ..explanation import explained
-from .memory import system_memory
-from .request import Request, wanted_fields
+from .declared import module_arguments
+from .request import read_request, wanted_fields
 
 
 def with_allocatable(context: AuditContext) -> AuditContext:
     host, kubelet = context.host, context.host.kubelet
-    request = Request(context.layout.reserved, system_memory(host, context.declaration))
-    current = _allocatable(host, kubelet.settings) if kubelet else None
-    planned = _allocatable(host, kubelet.configured if kubelet else Settings(), request)
+    wanted = _wanted(context)
+    current = _allocatable(host, kubelet.settings, reported(host.node)) if kubelet else None
+    planned = _allocatable(host, wanted) if wanted else None
     will_not_fit = _shown_not_to_fit(host, planned) if current and planned and planned.is_below(current) else ()
-    return replace(context, current=current, planned=planned, will_not_fit=will_not_fit)
+    return replace(context, current=current, planned=planned, will_not_fit=will_not_fit, wanted=wanted)
 
 
 def _shown_not_to_fit(host: Host, planned: Allocatable) -> list[AffectedPod]:
@@ -33,11 +33,19 @@ def _shown_not_to_fit(host: Host, planned: Allocatable) -> list[AffectedPod]:
     return pods_that_will_not_fit(known, planned.millicores, planned.memory)
 
 
-def _allocatable(host: Host, settings: Settings, request: Request | None = None) -> Allocatable | None:
-    """With a request, as it would be once the kubelet has that. Without, as the Node has it, where that is known."""
-    offered = None if request else reported(host.node)
+def _wanted(context: AuditContext) -> Settings | None:
+    host = context.host
+    settings = host.kubelet.configured if host.kubelet else Settings()
     try:
-        wanted = wanted_fields(request, settings, host.topology, host.memory) if request else {}
-        return explained(settings.with_values(wanted), host.topology, host.memory, offered) if host.memory else offered
+        request = read_request(module_arguments(host, context.declaration, context.layout))
+        return settings.with_values(wanted_fields(request, settings, host.topology, host.memory))
     except Refusal:
-        return offered  # `kubelet-will-not-start` names the value that cannot be read.
+        return None  # `kubelet-will-not-start` names the value that cannot be read.
+
+
+def _allocatable(host: Host, settings: Settings, offered: Allocatable | None = None) -> Allocatable | None:
+    """`offered` is what the Node says, where that is known."""
+    try:
+        return explained(settings, host.topology, host.memory, offered) if host.memory else offered
+    except Refusal:
+        return offered

@@ -160,13 +160,21 @@ def test_an_unknown_layout_is_refused_until_its_paths_are_given(tree):
     ("marker", "path"), [("/etc/debian_version", EXTRA), ("/etc/sysconfig/a", "/etc/sysconfig/kubelet")]
 )
 def test_staging_for_an_absent_kubelet(tree, marker, path):
-    host = KubeletHost(tree, {marker: ""})
+    host = KubeletHost(tree, {marker: "", "/usr/bin/kubeadm": ""})
     result = host.run(reserved_cpus="0-1", allow=[])
     assert (result["staged"], result["restarted"], host.commands) == (True, False, [])
     assert tree.read(path) == "KUBELET_EXTRA_ARGS=--reserved-cpus=0-1\n"
     assert (host.plan(reserved_cpus="0-1").pending, host.plan().staged) == (False, True)
     host.undo(allow=[])
     assert not tree.path(path).exists()
+
+
+def test_nothing_is_staged_with_no_sign_of_kubeadm(tree):
+    host = KubeletHost(tree, {"/etc/debian_version": ""})
+    before = tree.snapshot()
+    with pytest.raises(Refusal, match="No kubelet was found, nor kubeadm"):
+        host.run(reserved_cpus="0-1")
+    assert tree.snapshot() == before
 
 
 def test_staged_settings_outlast_kubeadm(tree):

@@ -86,7 +86,7 @@ def test_options_that_no_flag_can_unset_leave_the_file_with_a_warning(tree):
     host = KubeletHost(tree, kubeadm_files("cpuManagerPolicyOptions:\n  full-pcpus-only: 'true'\n", STATIC))
     plan = host.plan(cpu_manager_policy="none")
     assert [change.after for change in plan.changes if change.target == CONFIG] == [HEAD]
-    assert "kubeadm regenerates it" in plan.warnings[0]
+    assert "is rewritten by `kubeadm upgrade`" in plan.warnings[0]
 
 
 @pytest.mark.parametrize(
