@@ -62,7 +62,7 @@ COLLECTION_TESTS := tests/unit tests/integration $(addprefix --ignore tests/inte
 
 # Python, ansible-core and what to test. uv finds that Python on the machine, or downloads it.
 test_with = uv run --quiet --isolated --no-project --python $(1) $(if $(2),--with '$(2)') \
-	$(addprefix --with ,cryptography hypothesis jmespath jsonschema psutil pytest pytest-xdist PyYAML) \
+	$(addprefix --with ,ansible-runner cryptography hypothesis jmespath jsonschema psutil pytest pytest-xdist PyYAML) \
 	python -m pytest --quiet --numprocesses auto $(3)
 
 lock: setup ## Pin tests/requirements.in again

@@ -18,7 +18,7 @@ argument_specs:
       - The same as the role C(converge) with the tag C({area}). It changes no other area.
       - In check mode it prints the plan. Every variable is optional, and null means unset.
     author: The coresplit.aio maintainers (@coresplit)
-    version_added: 1.0.0
+    version_added: 1.1.0
 """
 
 

@@ -9,6 +9,7 @@ from ..plugin_utils._fleet import PLAN
 from ..plugin_utils._gate import require_turn
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import result_lines
+from ..plugin_utils._reports.report import addressed_findings, copied
 
 
 class ActionModule(Action):
@@ -35,7 +36,7 @@ class ActionModule(Action):
         if info.get("failed"):
             return _failed(result, info)
         plan = Plan(info, planned["member"]["allow"], areas=planned["areas"])
-        self.show(result_lines(self.host, plan))
+        self.show([] if planned["brief"] else result_lines(self.host, plan))
         if plan.steps:
             pending = "; ".join(f"{step['module']}: {step['summary'].rstrip('.')}" for step in plan.steps)
             message = (
@@ -43,7 +44,8 @@ class ActionModule(Action):
                 "Something else may be changing this host: run coresplit.aio.audit to see what."
             )
             return _failed(result, {"failed": True, "msg": message})
-        return {**carried(info), **result, "verified": planned["run"], "staged": plan.staged}
+        after = {**copied(info), "findings": addressed_findings(info, self.host)}
+        return {**carried(info), **result, "verified": planned["run"], "staged": plan.staged, "after": after}
 
 
 def _failed(result: Result, failure: Result) -> Result:

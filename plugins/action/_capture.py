@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..module_utils._core.wording import plain
 from ..plugin_utils._action import Action, Result
-from ..plugin_utils._audit.files import file_stem, save
+from ..plugin_utils._reports.files import file_stem, save
 from ..plugin_utils._variables import read_variables
 
 FOLDER = "captures"

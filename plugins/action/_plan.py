@@ -15,7 +15,8 @@ from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._plan import PACKAGE_MODULE, Plan
-from ..plugin_utils._plan_text import diffs, plan_lines
+from ..plugin_utils._plan_text import diff, plan_lines
+from ..plugin_utils._reports.plan import planned
 from ..plugin_utils._tags import selected_areas
 from ..plugin_utils._variables import Variables, read_variable, read_variables
 
@@ -31,6 +32,8 @@ class ActionModule(Action):
         known: Result = {"play": self.play, "run": secrets.token_hex(8), "member": {}}
         try:
             known["member"]["site"] = read_variable("site", self.vars, self._templar)
+            known["brief"] = self.is_brief(read_variable("output", self.vars, self._templar) or "auto")
+            known["report_dir"] = read_variable("report_dir", self.vars, self._templar)
             return {**known, **self._plan(read_variables(self.vars, self._templar), areas)}
         except Refusal as refusal:
             return {**known, **refusal.details, "failed": True, "msg": str(refusal)}
@@ -39,14 +42,22 @@ class ActionModule(Action):
 
     def _plan(self, variables: Variables, areas: Sequence[str], may_install: bool = True) -> Result:
         check, hooks = bool(self._task.check_mode), _hooks(variables, self.vars["playbook_dir"])
+        self.warn(variables.warnings)
         options, info = self._read(variables, areas)
         if info.get("failed"):
             return info
         plan = Plan(info, variables.allow, live=not variables.root, areas=areas)
-        self.show(plan_lines(self.host, plan))
+        brief, costs = (
+            self.is_brief(variables.output),
+            {"missing_consents": plan.missing, "affected_pods": plan.pod_count},
+        )
+        self.show([] if brief else plan_lines(self.host, plan))
         plan.require_site(variables.site)
         if not check:
-            plan.require_consent()
+            try:
+                plan.require_consent()
+            except Refusal as refusal:
+                raise Refusal(str(refusal), **costs) from None
             self._require_order(plan)
             if plan.packages:
                 if not may_install:
@@ -59,11 +70,12 @@ class ActionModule(Action):
                 return installed if failed else {**self._plan(variables, areas, may_install=False), "changed": True}
         return {
             **carried(info),
-            **({"diff": diffs(self.host, plan)} if check and self._task.diff else {}),
+            **({"diff": diff(self.host, plan)} if check and self._task.diff and not brief else {}),
+            **costs,
+            "report": planned(self.host, variables.root, plan),
             "changed": check and bool(plan.steps),
             "apply": not check and bool(plan.steps),
             "in_waves": self.in_step or plan.disruptive,
-            "steps": [{key: step[key] for key in ("module", "needs", "affected_pods")} for step in plan.steps],
             "calls": plan.calls(undo=options is None),
             "options": options,
             "areas": list(areas),
@@ -79,6 +91,7 @@ class ActionModule(Action):
                 "allow": list(variables.allow),
                 "layout": info.get("layout"),
                 "max_failed_sites": variables.max_failed_sites,
+                "wave_sizes": list(variables.wave_sizes),
             },
         }
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import asdict
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -14,9 +15,15 @@ from ..plugin_utils._action import Action, Result
 from ..plugin_utils._fleet import PLAN, SCHEDULE, WAVE
 from ..plugin_utils._gate import require_turn
 from ..plugin_utils._plan import Plan
+from ..plugin_utils._plan_text import diff_lines, plan_lines
+from ..plugin_utils._reports import plan as plan_report
+from ..plugin_utils._reports.page import as_plan_page
+from ..plugin_utils._reports.report import as_json, now
+from ..plugin_utils._summary import alike, as_stats, summarise
+from ..plugin_utils._summary_text import progress_lines, summary_lines, wave_lines
 from ..plugin_utils._tags import callers_tags
 from ..plugin_utils._variables import read_declaration
-from ..plugin_utils._waves import PeerCheck
+from ..plugin_utils._waves import Member, PeerCheck
 
 
 class ActionModule(Action):
@@ -28,10 +35,11 @@ class ActionModule(Action):
 
     def schedule(self) -> Result:
         """Once for the play's batch: give each host with steps its wave, and find its peers in the whole inventory."""
-        fleet, running = self.fleet, set(self.fleet.running)
-        members = [fleet.member(name, name in running) for name in dict.fromkeys([*fleet.targeted, *fleet.inventory])]
+        fleet, members = self.fleet, self._members()
         waves, peers = _waves.waves(members), _waves.peers(members)
-        self.show(_waves.wave_lines(waves))
+        self._show_plans()
+        self.show(wave_lines(waves, self._is_brief_run()))
+        self.warn(_waves.lone_site_warnings(members))
         pending = {each.name for each in members if each.state == _waves.PENDING and fleet.plan(each.name)["apply"]}
         turns = {name: waves.get(name, _waves.AT_ONCE) for name in fleet.running if name in pending}
         return {
@@ -40,7 +48,8 @@ class ActionModule(Action):
             "waves": turns,
             "includes": _waves.includes(turns),
             "peers": {name: [peer.name for peer in peers[name]] for name in waves if peers[name]},
-            "failed_sites": _waves.failed_sites(each for each in members),
+            "misspelt_sites": _waves.misspelt_sites(members),
+            "failed_sites": _waves.failed_sites(members),
         }
 
     def start_wave(self) -> Result:
@@ -48,16 +57,25 @@ class ActionModule(Action):
         fleet, schedule, wave = self.fleet, self.vars[SCHEDULE], int(self._task.args["wave"])
         waves, last = schedule["waves"], self.vars.get(WAVE) or {}
         if last.get("schedule") != schedule["id"]:
-            last = {"wave": _waves.AT_ONCE, "failed_sites": schedule["failed_sites"]}
+            last = {"wave": _waves.AT_ONCE, "failed_sites": schedule["failed_sites"], "so_far": {}}
         ended = [fleet.member(name) for name, turn in waves.items() if last["wave"] <= turn < wave]
         failed = list(dict.fromkeys([*last["failed_sites"], *_waves.failed_sites(ended)]))
-        holds = {}
-        for member in (fleet.member(name, waiting=True) for name, turn in waves.items() if turn == wave):
+        so_far = Counter(last["so_far"]) + Counter(each.state for each in ended)
+        names, holds = [name for name, turn in waves.items() if turn == wave], {}
+        for member in (fleet.member(name, waiting=True) for name in names):
             in_play = (peer for peer in schedule["peers"].get(member.name, ()) if peer in fleet.targeted)
             peers = [fleet.member(peer, waiting=waves.get(peer, -1) >= wave) for peer in in_play]
-            if reason := _waves.hold(member, peers) or _waves.over_limit(failed, member.max_failed_sites):
+            reason = schedule["misspelt_sites"].get(member.site) or _waves.hold(member, peers)
+            if reason := reason or _waves.over_limit(failed, member.max_failed_sites):
                 holds[member.name] = reason
-        return {"schedule": schedule["id"], "wave": wave, "failed_sites": failed, "holds": holds}
+        self.show(progress_lines(wave, max(waves.values()), names, so_far))
+        return {
+            "schedule": schedule["id"],
+            "wave": wave,
+            "failed_sites": failed,
+            "so_far": dict(so_far),
+            "holds": holds,
+        }
 
     def check_peer(self) -> Result:
         """Delegated to a host's peer: could it carry the site alone? This never fails; the gate judges."""
@@ -68,16 +86,60 @@ class ActionModule(Action):
         return {}
 
     def summary(self) -> Result:
-        """Once for the play's batch: list what became of every host so far, and warn of pairs that differ."""
-        # Out of step, the other hosts may be anywhere in their tasks.
-        members = [self.fleet.member(name) for name in (self.fleet.targeted if self.in_step else [self.host])]
+        """Once for the play's batch: what became of every host so far. In check mode, it also writes the plans."""
         if (self.vars.get(PLAN) or {}).get("skipped"):
             return {"skipped": True}
-        outcomes = _waves.summary(members)
+        fleet, goal, brief = self.fleet, self._task.args["goal"], self._is_brief_run()
+        # Out of step, the other hosts may be anywhere in their tasks.
+        names = fleet.targeted if self.in_step else [self.host]
+        members, plans = [fleet.member(name) for name in names], [fleet.plan(name) for name in names]
+        if not any(plan.get("apply") for plan in plans):
+            self._show_plans()
+        if self._task.check_mode:
+            self._foresee(brief)
+            if goal == "converge":
+                self._write_plans()
         self.warn(_waves.layout_warnings(members))
-        # Only check mode leaves waves to come.
-        self.show(_waves.wave_lines(_waves.waves(members)) + _waves.summary_lines(outcomes))
-        return {"outcomes": outcomes}
+        summary = summarise(_waves.outcomes(members), map(fleet.last_seen, names), plans)
+        self.show(summary_lines(summary, brief))
+        return {"summary": summary, **as_stats(goal, summary)}
+
+    def _members(self) -> list[Member]:
+        fleet, running = self.fleet, set(self.fleet.running)
+        return [fleet.member(name, name in running) for name in dict.fromkeys([*fleet.targeted, *fleet.inventory])]
+
+    def _is_brief_run(self) -> bool:
+        return any(self.fleet.plan(name).get("brief") for name in self.fleet.targeted)
+
+    def _show_plans(self) -> None:
+        """Those that were left to be shown once for all hosts that are alike."""
+        plans = (self.fleet.plan(name) for name in self.fleet.running)
+        reports = (plan["report"] for plan in plans if plan.get("brief") and "report" in plan)
+        for first, *rest in alike(reports, plan_report.likeness):
+            plan = plan_report.as_plan(self.fleet.plan(first["name"]))
+            self.show(plan_lines(first["name"], plan, [each["name"] for each in rest]))
+            self.show(diff_lines(first["name"], plan) if self._task.diff and self._task.check_mode else [])
+
+    def _foresee(self, brief: bool) -> None:
+        """What a real run would say as it orders the hosts."""
+        try:
+            members = self._members()
+        except Refusal as refusal:
+            self.warn([str(refusal)])
+            return
+        self.show(wave_lines(_waves.waves(members), brief))
+        misspelt = dict.fromkeys(_waves.misspelt_sites(members).values())
+        self.warn([*(f"Hosts would be held: {reason}" for reason in misspelt), *_waves.lone_site_warnings(members)])
+
+    def _write_plans(self) -> None:
+        time = now()
+        for folder, reports in self.gather(PLAN, time).items():
+            if folder:
+                texts = {
+                    "plan.html": as_plan_page(reports, time),
+                    "plan.json": as_json(reports, time, plan_report.VERSION),
+                }
+                self.write_reports(folder, texts)
 
     def _check(self, peer: str) -> PeerCheck:
         try:

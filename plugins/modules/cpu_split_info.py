@@ -70,6 +70,22 @@ options:
   manage:
     description: What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
     type: raw
+  cpu_manager_policy_options:
+    description: Options of the static policy, as a map such as C(full-pcpus-only) to V(true). V(false) removes one.
+    type: raw
+    version_added: 1.1.0
+  topology_manager_policy:
+    description: V(none), V(best-effort), V(restricted) or V(single-numa-node). Unset, the kubelet keeps its own.
+    type: raw
+    version_added: 1.1.0
+  memory_manager_policy:
+    description: V(none) or V(static). The kubelet's C(reservedMemory) then follows from O(platform_memory).
+    type: raw
+    version_added: 1.1.0
+  kubelet_timeout:
+    description: Seconds for a restarted kubelet to become stable, before it is rolled back. The default is 120.
+    type: raw
+    version_added: 1.1.0
   pod_placement:
     description:
       - V(floating), the default, lets every pod run on the same CPUs.

@@ -6,17 +6,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import SplitError
+from ..module_utils._core.status import Report
 from ..module_utils._core.wording import plain
 from ._fleet import Fleet
+from ._reports import record
+from ._reports.files import save
+from ._terminal import wrapped
 from ._variables import PREFIX
 
 Result = dict[str, Any]
+_MOST_IN_FULL = 3
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -45,8 +51,28 @@ class Action(ActionBase):  # type: ignore[misc]
     def fleet(self) -> Fleet:
         return Fleet(self.vars, self._templar, self.play)
 
+    def is_brief(self, output: str = "auto") -> bool:
+        """Whether hosts that are alike are shown once, by a later task. Out of step, no task comes after them all."""
+        is_fleet = len(self.vars["ansible_play_hosts_all"]) > _MOST_IN_FULL
+        return self.in_step and (output == "brief" or (output == "auto" and is_fleet))
+
+    def gather(self, variable: str, time: str) -> dict[str | None, list[Report]]:
+        """The report that each host of the play has registered, by its coresplit_report_dir."""
+        by_folder: dict[str | None, list[Report]] = {}
+        for name in self.fleet.targeted:
+            registered = self.fleet.variables(name).get(variable) or {}
+            report = record.unpack(registered, name, self.play, time)
+            by_folder.setdefault(self.fleet.report_dir(name, registered), []).append(report)
+        return by_folder
+
+    def write_reports(self, folder: str, texts: Mapping[str, str]) -> None:
+        path = Path(str(folder)).absolute()
+        for name, text in texts.items():
+            save(path / name, text.encode(), 0o666, "coresplit_report_dir")
+        self.show(wrapped(f"{', '.join(texts)} in {path}", "Reports: "))
+
     def show(self, lines: Sequence[str]) -> None:
-        """Print lines as they are: the default callback would print a result as JSON."""
+        """For people, since the default callback would print a result as JSON. The result has the same facts."""
         if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not self._task.no_log:
             self._display.display("\n".join(lines))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..module_utils._core.cpuset import CpuSet
 from ..module_utils._core.layout import FUNCTIONS
+from ..module_utils._core.wording import counted
 
 ALL_FUNCTIONS = (*FUNCTIONS, "application")
 
@@ -48,8 +49,10 @@ class Group:
         return f"{self.pool} pods" if occupant == "pods" and self.pool else occupant
 
     @property
-    def core_count(self) -> str:
-        return f"{round(sum(len(core.threads) / core.size for core in self.cores), 2):g}"
+    def size(self) -> str:
+        """In cores where all are whole, and otherwise in CPUs."""
+        is_whole = all(len(core.threads) == core.size for core in self.cores)
+        return counted(len(self.cores), "core") if is_whole else counted(len(self.cpus()), "CPU")
 
     def cpus(self, thread: int | None = None) -> CpuSet:
         return CpuSet(cpu for core in self.cores for place, cpu in core.threads.items() if thread in (None, place))

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ SCHEDULE = "_coresplit_schedule"
 WAVE = "_coresplit_wave"
 PEERS = "_coresplit_peers"
 APPLIED = "_coresplit_applied"
+AUDIT = "_coresplit_audit"
+AUDITS = "_coresplit_audits"
 _FINISHED = "_coresplit_finished"
 _OF_ALL_HOSTS = ("hostvars", "vars")  # Comparing these would work out every template of every host.
 
@@ -61,6 +64,22 @@ class Fleet:
             return Member(name, self._site(name), _waves.UNPLANNED if name in self._lost else _waves.ABSENT)
         return Member(name, state=_state(self.variables(name), waiting and name not in self._lost), **plan["member"])
 
+    def last_seen(self, name: str) -> Mapping[str, Any]:
+        """A host as this play last read it: after its steps, or else for its plan."""
+        plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
+        seen: Mapping[str, Any] = (
+            applied["after"] if plan and applied.get("verified") == plan["run"] else plan.get("report", {})
+        )
+        return seen
+
+    def report_dir(self, name: str, registered: Mapping[str, Any]) -> str | None:
+        """`registered` is the result of the host's own task, which has read the variable if it ran."""
+        folder: str | None = registered.get("report_dir")
+        if "report_dir" not in registered:
+            with contextlib.suppress(Refusal):  # The other hosts still get their reports.
+                folder = read_variable("report_dir", *self.scope(name, in_play=True))
+        return folder
+
     def _site(self, name: str) -> str | None:
         try:
             site: str | None = read_variable("site", *self.scope(name))
@@ -75,7 +94,7 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
         return _waves.HELD
     if plan.get("failed") or plan.get("unreachable"):
         return _waves.UNPLANNED
-    if not plan["steps"]:
+    if not plan["calls"]:
         return _waves.STAGED if plan["staged"] else _waves.RIGHT
     if waiting or not plan["apply"]:
         return _waves.PENDING

@@ -36,6 +36,16 @@ class Plan:
         return list(self.info["steps"])
 
     @property
+    def listed_steps(self) -> list[Mapping[str, Any]]:
+        """Without those that have no work yet, and only look again after another step."""
+        parts = ("diff", "needs", "affected_pods", "warnings")
+        return [step for step in self.steps if any(map(step.get, parts))] or self.steps
+
+    @property
+    def pod_count(self) -> int:
+        return len({(pod["namespace"], pod["name"]) for step in self.steps for pod in step["affected_pods"]})
+
+    @property
     def packages(self) -> list[str]:
         """What must be installed before the host can be planned."""
         return [name for step in self.steps if step["module"] == PACKAGE_MODULE for name in step["args"]["names"]]
@@ -43,7 +53,7 @@ class Plan:
     def calls(self, undo: bool) -> list[dict[str, object]]:
         """The modules to run, in order, with their options. One call does all the steps of an undo."""
         consents = {"allow": self.module_consents}
-        if undo:
+        if undo and self.steps:
             return [{"module": "cpu_split_state", "args": {"state": "absent", **consents}}]
         calls: list[dict[str, object]] = []
         for step in self.steps:

@@ -4,23 +4,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..module_utils._core.changes import LIVE
 from ..module_utils._core.steps import CONSENTS
-from ..module_utils._core.wording import counted, plain
+from ..module_utils._core.wording import counted, plain, some
 from ._cpus import ALL_FUNCTIONS
 from ._plan import Plan, affected_pods
-from ._terminal import cpu_map, declared_text, finding_lines, wrapped
+from ._terminal import allocatable_lines, cpu_map, declared_text, finding_lines, wrapped
 
 STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
 
 
-def plan_lines(host: str, plan: Plan) -> list[str]:
-    count = len(plan.steps)
+def plan_lines(host: str, plan: Plan, others: Sequence[str] = ()) -> list[str]:
+    """`others` are the hosts with the same steps and findings."""
+    count = len(plan.listed_steps)
     title = f"{counted(count, 'step')} pending" if count else "nothing to do"
     body = _state(plan.info) + (_steps(plan) + _missing_consent(plan) if count else [])
-    lines = [f"Plan for {plain(host)}: {title}", *_indented(body + _unchecked(plan.info))]
+    example = wrapped(f"The same steps and findings on {len(others) + 1} hosts. These details are {host}'s.")
+    lines = [
+        *wrapped(f"{some([host, *others])}: {title}", "Plan for "),
+        *_indented([*(example if others else ()), *body, *_unchecked(plan.info)]),
+    ]
     return lines if count else lines + _left_over(plan)
 
 
@@ -29,45 +37,55 @@ def result_lines(host: str, plan: Plan) -> list[str]:
         return [f"Result for {plain(host)}: steps are still pending", *_indented(_steps(plan))]
     if "layout" not in plan.info:
         return [f"Result for {plain(host)}: reset"]
-    now = f"Allocatable now: {_allocatable(plan.info['allocatable']['current'])}"
-    body = [*_map(plan.info, "after"), now]
     return [
         f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}",
-        *_indented(body),
+        *_indented([*_map(plan.info, "after"), *allocatable_lines(plan.info, "current")]),
         *_left_over(plan),
     ]
 
 
-def diffs(host: str, plan: Plan) -> list[dict[str, str]]:
-    """Ansible prints a diff apart from the plan, so each is headed by its host and step."""
-    return [
-        {
-            **{side: "\n".join(map(_diff_line, entry[side].split("\n"))) for side in ("before", "after")},
-            **{key: plain(f"{host}, step {number}: {entry[key]}") for key in ("before_header", "after_header")},
-        }
-        for number, step in enumerate(plan.steps, 1)
-        for entry in step["diff"]
-    ]
+def diff(host: str, plan: Plan) -> dict[str, str]:
+    """One diff for all steps. The line that names a step is on both sides, so it stands above its changes."""
+    sides: dict[str, list[str]] = {"before": [], "after": []}
+    for number, step in enumerate(plan.listed_steps, 1):
+        for side, lines in sides.items() if step["diff"] else ():
+            lines.append(f"step {number}: {step['module']}")
+            lines.extend(part for line in changed_lines(step, side) for part in wrapped(line, "  ", "    "))
+    texts = {side: "".join(f"{line}\n" for line in lines) for side, lines in sides.items()}
+    return {**texts, "before_header": plain(host), "after_header": plain(host)}
 
 
-def _diff_line(line: str) -> str:
-    return "\t".join(map(plain, line.rstrip("\r").split("\t")))
+def diff_lines(host: str, plan: Plan) -> list[str]:
+    """The diff as Ansible would print it, for where it has to follow its own plan."""
+    sides = diff(host, plan)
+    before, after = (sides[side].splitlines() for side in ("before", "after"))
+    return list(difflib.unified_diff(before, after, f"before: {plain(host)}", f"after: {plain(host)}", lineterm=""))
+
+
+def changed_lines(step: Mapping[str, Any], side: str) -> list[str]:
+    """A step's values `before` or `after`, each with its file if it has one."""
+    lines = []
+    for entry in step["diff"]:
+        header, values = entry["after_header"], entry[side].splitlines()
+        lines += values if header == LIVE or not values else [f"{header}: {'; '.join(values)}"]
+    return lines
 
 
 def _state(info: Mapping[str, Any]) -> list[str]:
     if "layout" not in info:  # An undo has steps only.
         return []
     layout = {name: cpus or "none" for name, cpus in info["layout"].items()}
-    rows = [(name, declared_text(each["value"]), plain(each["source"])) for name, each in info["declaration"].items()]
-    name_width, value_width = max(len(row[0]) for row in rows), min(max(len(row[1]) for row in rows), 24)
+    by_source = defaultdict(list)
+    for name, each in info["declaration"].items():
+        by_source[each["source"]].append(f"{name} {declared_text(each['value'])}")
+    values = (f"{source}: {'; '.join(settings)}" for source, settings in by_source.items())
     return [
         *_map(info, "now"),
-        "Layout: " + "; ".join(f"{function} {layout[function]}" for function in ALL_FUNCTIONS),
-        f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}.",
-        "Values, and where each came from:",
-        *(f"  {name:{name_width}}  {value:{value_width}}  ({source})" for name, value, source in rows),
-        f"Allocatable now:     {_allocatable(info['allocatable']['current'])}",
-        f"Allocatable planned: {_allocatable(info['allocatable']['planned'])}",
+        *wrapped("; ".join(f"{function} {layout[function]}" for function in ALL_FUNCTIONS), "Layout: "),
+        *wrapped(f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}."),
+        "Values, by where they came from:",
+        *(line for text in values for line in wrapped(text, "  ", "    ")),
+        *allocatable_lines(info, "planned"),
     ]
 
 
@@ -75,18 +93,14 @@ def _map(info: Mapping[str, Any], moment: str) -> list[str]:
     return [f"CPUs {moment}:", *_indented(cpu_map(info))]
 
 
-def _allocatable(figures: Mapping[str, Any] | None) -> str:
-    return f"cpu {figures['cpu']:g}, memory {figures['memory_ki']}Ki" if figures else "unknown"
-
-
 def _steps(plan: Plan) -> list[str]:
     lines = ["Steps:"]
-    for number, step in enumerate(plan.steps, 1):
+    for number, step in enumerate(plan.listed_steps, 1):
         lines += wrapped(f"{step['module']}: {step['summary']}", f"{number:3}. ")
         if step["needs"]:
             needs = (f"{need} ({'given' if need in plan.allow else 'MISSING'})" for need in step["needs"])
-            lines.append(f"     needs {', '.join(needs)}")
-        lines += [f"     pod {plain(pod)}" for pod in affected_pods(step)]
+            lines += wrapped(", ".join(needs), "     needs ")
+        lines += [line for pod in affected_pods(step) for line in wrapped(str(pod), "     pod ")]
         lines += [line for warning in step.get("warnings", ()) for line in wrapped(warning, "     warning: ")]
     return lines
 
@@ -95,10 +109,9 @@ def _missing_consent(plan: Plan) -> list[str]:
     if not plan.missing:
         return []
     wanted = ", ".join(consent for consent in CONSENTS if consent in plan.allow or consent in plan.missing)
-    return [
-        *(f"Missing consent: {consent}, because {CONSENTS[consent]}." for consent in plan.missing),
-        f"Nothing is written without it. To go ahead, set coresplit_allow: [{wanted}].",
-    ]
+    texts = [f"Missing consent: {consent}, because {CONSENTS[consent]}." for consent in plan.missing]
+    texts += ["Nothing is written without it.", f"To go ahead, set coresplit_allow: [{wanted}]."]
+    return [line for text in texts for line in wrapped(text)]
 
 
 def _left_over(plan: Plan) -> list[str]:

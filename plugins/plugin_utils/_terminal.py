@@ -4,19 +4,21 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core.cpuset import CpuSet
-from ..module_utils._core.evidence import some
-from ..module_utils._core.wording import plain
+from ..module_utils._core.wording import plain, some
 from . import _cpus
 
 WIDTH = 96  # A caller may indent by four, and still fit 100 columns.
 _MARGIN = " " * len("WARNING  ")
-_LIST_WIDTH = 26  # For all the CPU lists of a row: what the other columns leave at their widest.
+_LIST_WIDTH = 24  # For all the CPU lists of a row: what the other columns leave at their widest.
 _IRQS, _MANAGED = _cpus.OCCUPANTS["irqs"], "IRQ*"  # They share a column.
+_STATES = {"current": "now", "planned": "planned"}
+_SHELL_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\S)+""")
 _MANAGED_NOTE = f"{_MANAGED}: managed IRQs of device queues, which only the boot argument isolcpus=managed_irq moves"
 
 
@@ -26,7 +28,7 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
     occupants = list(dict.fromkeys(_IRQS if name == _cpus.MANAGED_IRQS else name for name in present))
     paired = {core.size for node in nodes for group in node.groups for core in group.cores} - {1} == {2}
     columns: dict[str, int | None] = {"thread 0": 0, "thread 1": 1} if paired else {"CPUs": None}
-    rows = [["node", "cores", *columns, "function", "may run there now"]]
+    rows = [["node", "size", *columns, "function", "may run there now"]]
     widths = {name: max(len(group.label(name)) for node in nodes for group in node.groups) for name in occupants}
     for node in nodes:
         for group in node.groups:
@@ -35,7 +37,7 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
             labels.update({_IRQS: _MANAGED} if _cpus.MANAGED_IRQS in labels else {})
             marks = " ".join(labels.get(name, "-").ljust(widths[name]) for name in occupants)
             place = "-" if node.id is None else str(node.id)
-            rows.append([place, group.core_count, *lists, group.function, marks or "?"])
+            rows.append([place, group.size, *lists, group.function, marks or "?"])
     unknown = _cpus.unknown(info)
     managed = [_MANAGED_NOTE] if _cpus.MANAGED_IRQS in present else []
     pools = [line for pool in _cpus.pools(info) for line in _pool_lines(pool)]
@@ -56,6 +58,25 @@ def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:
     return lines[:-1]
 
 
+def allocatable_lines(info: Mapping[str, Any], explained: str) -> list[str]:
+    """The figures now, and planned where those differ. The terms are those of `explained`, or of the only figure."""
+    figures = info["allocatable"]
+    states = {"current": "now"} if figures["planned"] in (None, figures["current"]) else _STATES
+    lines = []
+    for state, label in states.items():
+        known = figures[state]
+        text = f"cpu {known['cpu']:g}, memory {known['memory_ki']}Ki" if known else "unknown"
+        terms = info.get("allocatable_terms", {}).get(state, ()) if state == explained or len(states) == 1 else ()
+        lines.append(f"Allocatable {label}: {text}{', which is' if terms else ''}")
+        for term in terms:
+            cpu, memory = (
+                f"{term['cpu']:g} cpu" if term["cpu"] else "",
+                f"{term['memory_ki']}Ki" if term["memory_ki"] else "",
+            )
+            lines += wrapped(term["source"], f"  {term['name']:18} {cpu:>9} {memory:>13}  ")
+    return lines
+
+
 def declared_text(value: object) -> str:
     """One value of a declaration."""
     if isinstance(value, Mapping):
@@ -67,14 +88,13 @@ def declared_text(value: object) -> str:
     return "unknown" if value is None else plain(value) or "none"
 
 
-def wrapped(text: str, lead: str = "") -> list[str]:
-    """Safe lines that hang from `lead`. Paths and flags stay whole."""
+def wrapped(text: str, lead: str = "", margin: str | None = None) -> list[str]:
+    """Safe lines that hang from `lead`, or go on at `margin`. A path stays whole if a line can take it."""
     return textwrap.wrap(
         plain(text),
         WIDTH,
         initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
+        subsequent_indent=" " * len(lead) if margin is None else margin,
         break_on_hyphens=False,
     )
 
@@ -84,11 +104,26 @@ def _pool_lines(pool: Mapping[str, Any]) -> list[str]:
 
 
 def _fix_lines(fix: str) -> list[str]:
-    """A fix is there to be pasted: its lines are never broken, and a here-document ends only at the left margin."""
+    """A fix is there to be pasted, and a here-document ends only at the left margin."""
     lines = [plain(line) for line in fix.rstrip().split("\n") if fix]
     if "<<" in fix:
         return [_MARGIN + "fix:", *lines]
-    return [_MARGIN + ("     " if index else "fix: ") + line for index, line in enumerate(lines)]
+    broken = [part for line in lines for part in _broken(line, WIDTH - len(_MARGIN + "fix: "))]
+    return [_MARGIN + ("     " if index else "fix: ") + line for index, line in enumerate(broken)]
+
+
+def _broken(line: str, width: int) -> list[str]:
+    """A line of shell, as shorter ones that mean the same."""
+    if line.startswith("#"):
+        return textwrap.wrap(line, width, subsequent_indent="# ", break_long_words=False, break_on_hyphens=False)
+    first, *words = _SHELL_WORD.findall(line) or [""]
+    parts = [first]
+    for word in words:
+        if len(f"{parts[-1]} {word} \\") > width:
+            parts[-1:] = [f"{parts[-1]} \\", f"  {word}"]
+        else:
+            parts[-1] += f" {word}"
+    return parts
 
 
 def _brief(cpus: CpuSet, width: int) -> str:

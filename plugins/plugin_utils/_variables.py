@@ -18,8 +18,8 @@ from ..module_utils._core import inputs
 from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
+from ._wave_sizes import ONE_AT_A_TIME, read_sizes
 
-OPTIONS = option_names()
 PREFIX = "coresplit_"
 GROUP = "coresplit"
 OPTIONS = option_names()
@@ -47,11 +47,14 @@ class Variables:
     ignore_findings: tuple[str, ...] = ()
     fail_when: str | None = None
     sample_seconds: int | None = None
+    wave_sizes: tuple[str, ...] = ONE_AT_A_TIME
+    output: str = "auto"
+    warnings: tuple[str, ...] = ()
 
 
 def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
     """Refuses with every fault at once."""
-    faults = [_unknown(name) for name in task_vars if str(name).startswith(PREFIX) and name not in NAMES]
+    faults, warnings = _check_names(task_vars)
     values = {}
     for name in _READERS:
         try:
@@ -64,7 +67,8 @@ def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
         faults.append(str(fault))
     if faults:
         raise Refusal("\n".join(faults))
-    return Variables(options, **{name: value for name, value in values.items() if value is not None})
+    given = {name: value for name, value in values.items() if value is not None}
+    return Variables(options, **given, warnings=tuple(warnings))
 
 
 def read_declaration(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
@@ -89,10 +93,29 @@ def _given(name: str, task_vars: Mapping[str, Any], templar: Templar) -> object:
     return None if isinstance(value, str) and value.startswith("__omit_place_holder__") else value
 
 
-def _unknown(name: str) -> str:
+def _check_names(task_vars: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """The faults, which are near misses of our names, and the warnings."""
+    faults, warnings = [], []
+    for name in (name for name in task_vars if str(name).lower().startswith(PREFIX) and name not in NAMES):
+        is_registered = isinstance(task_vars[name], Mapping) and "changed" in task_vars[name]
+        if not is_registered and (meant := _nearest(name[len(PREFIX) :].lower())):
+            faults.append(
+                f"{name} is not a variable of coresplit.aio, so it would have no effect. Did you mean {PREFIX}{meant}?"
+            )
+        else:
+            warnings.append(f"{name} is not a variable of coresplit.aio, and has no effect on it.")
+    warnings += [
+        f"{PREFIX}{name} is null, so it is unset. An INI inventory reads None as null: for the policy, write none."
+        for name in OPTIONS
+        if name.endswith("_policy") and task_vars.get(PREFIX + name, "") is None
+    ]
+    return faults, warnings
+
+
+def _nearest(word: str) -> str | None:
     known = [*OPTIONS, *_READERS]
-    nearest = difflib.get_close_matches(name[len(PREFIX) :].lower(), known, n=1, cutoff=0)[0]
-    return f"{name} is not a variable of coresplit.aio, so it would have no effect. Did you mean {PREFIX}{nearest}?"
+    longer = [name for name in known if set(word.split("_")) <= set(name.split("_"))]
+    return next(iter(difflib.get_close_matches(word, longer or known, n=1, cutoff=0 if longer else 0.75)), None)
 
 
 def _text(value: object, name: str, expected: str) -> str:
@@ -134,5 +157,7 @@ _READERS: dict[str, Callable[[object, str], object]] = {
     "ignore_findings": inputs.words,
     "fail_when": partial(_text, expected="a JMESPath expression"),
     "sample_seconds": inputs.count,
+    "wave_sizes": read_sizes,
+    "output": partial(inputs.choice, choices=("auto", "full", "brief")),
 }
 NAMES = tuple(PREFIX + name for name in (*OPTIONS, *_READERS))

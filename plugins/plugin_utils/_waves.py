@@ -4,12 +4,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..module_utils._core.errors import quoted
 from ..module_utils._core.steps import DEGRADED_PEER
+from ..module_utils._core.wording import some
+from ._wave_sizes import ONE_AT_A_TIME, wave_numbers
 
 # What has become of a host in this run.
 ABSENT = "absent"  # Not in the play, or in a later batch of it.
@@ -36,6 +39,7 @@ class Member:
     allow: Collection[str] = ()
     layout: Mapping[str, str] | None = None
     max_failed_sites: int | None = None
+    wave_sizes: Sequence[str] = ONE_AT_A_TIME
 
     @property
     def failed(self) -> bool:
@@ -58,15 +62,15 @@ def _by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
 
 
 def waves(members: Sequence[Member]) -> dict[str, int]:
-    """Each disruptive host's wave, from 1. Hosts with no site could be pairs, so they queue as if they shared one."""
-    queues = _by_site(member for member in members if member.disruptive and member.state == PENDING)
+    """Each disruptive host's wave, from 1. A site gives one host to each; those with no site go by their sizes."""
     # An unhealthy host goes first: its peer could not go while it is down. The sort keeps inventory order otherwise.
     order = {False: 0, None: 1, True: 2}
-    return {
-        member.name: wave
-        for queue in queues.values()
-        for wave, member in enumerate(sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])), 1)
-    }
+    found: dict[str, int] = {}
+    for site, queue in _by_site(each for each in members if each.disruptive and each.state == PENDING).items():
+        sizes = {ONE_AT_A_TIME} if site else {tuple(member.wave_sizes) for member in queue}
+        names = (each.name for each in sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])))
+        found.update(zip(names, wave_numbers(len(queue), sizes)))
+    return found
 
 
 def includes(turns: Mapping[str, int]) -> dict[str, list[int]]:
@@ -91,6 +95,30 @@ def peers(members: Sequence[Member]) -> dict[str, list[Member]]:
     }
 
 
+def misspelt_sites(members: Iterable[Member]) -> dict[str, str]:
+    """By site, why its hosts may not be disrupted: another site has nearly its name, so the two may be one pair."""
+    spellings = defaultdict(list)
+    for site in filter(None, _by_site(members)):
+        words = re.findall(r"[^\W\d_]+|\d+", site.casefold())
+        spellings[tuple(word.lstrip("0") for word in words)].append(site)
+    return {
+        site: f"the sites {' and '.join(map(quoted, alike))} are spelt nearly alike, so their hosts may be one pair. "
+        "Give a pair one spelling of coresplit_site, and other sites names that differ more."
+        for alike in spellings.values()
+        if len(alike) > 1
+        for site in alike
+    }
+
+
+def lone_site_warnings(members: Iterable[Member]) -> list[str]:
+    sites = _by_site(members).items()
+    lone = [site for site, (first, *rest) in sites if site and not rest and first.disruptive and not first.duplex]
+    advice = "If it has a peer, give that the same coresplit_site. If not, leave the variable unset."
+    return (
+        [f"Only one host of the inventory has the site {some(lone)}, so no peer is checked. {advice}"] if lone else []
+    )
+
+
 def failed_sites(members: Iterable[Member]) -> list[str]:
     """A host with no site counts as one."""
     return [name for _, name in dict.fromkeys((each.site, each.site or each.name) for each in members if each.failed)]
@@ -110,7 +138,7 @@ def over_limit(failed: Sequence[str], limit: int | None) -> str | None:
     if limit is None or len(failed) <= limit:
         return None
     return (
-        f"more sites have failed than coresplit_max_failed_sites {limit} allows: {', '.join(failed)}. "
+        f"more sites have failed than coresplit_max_failed_sites {limit} allows: {some(failed)}. "
         "Mend them, or raise the limit."
     )
 
@@ -151,21 +179,10 @@ def layout_warnings(members: Iterable[Member]) -> list[str]:
     return [warning for first, *rest in sites for other in rest if (warning := layout_warning(first, other))]
 
 
-def wave_lines(order: Mapping[str, int]) -> list[str]:
-    hosts = defaultdict(list)
-    for name, wave in order.items():
-        hosts[wave].append(name)
-    return [f"Wave {wave}: {', '.join(hosts[wave])}" for wave in sorted(hosts)]
-
-
-def summary(members: Sequence[Member]) -> dict[str, list[str]]:
-    """Hosts by outcome. The first three are listed even when empty."""
-    outcomes: dict[str, list[str]] = {DONE: [], HELD: [], FAILED: []}
+def outcomes(members: Iterable[Member]) -> dict[str, list[str]]:
+    """Hosts by what became of them."""
+    found: dict[str, list[str]] = {DONE: [], HELD: [], FAILED: []}
     for member in members:
         if member.state != ABSENT:
-            outcomes.setdefault(FAILED if member.failed else member.state, []).append(member.name)
-    return outcomes
-
-
-def summary_lines(outcomes: Mapping[str, Sequence[str]]) -> list[str]:
-    return ["Summary:", *(f"  {state}: {', '.join(names) or 'none'}" for state, names in outcomes.items())]
+            found.setdefault(FAILED if member.failed else member.state, []).append(member.name)
+    return found

@@ -22,7 +22,9 @@ def play(folder, playbook, hosts, *arguments):
     ssh.write_text("#!/bin/sh\necho No route to host >&2\nexit 255\n")
     ssh.chmod(0o755)
     shared = {"ansible_connection": "ssh", "ansible_ssh_executable": str(ssh), "coresplit_report_dir": "reports"}
-    (folder / "inventory.json").write_text(json.dumps({"coresplit": {"hosts": hosts, "vars": shared}}))
+    (folder / "inventory.json").write_text(
+        json.dumps({"coresplit": {"hosts": hosts, "vars": {**shared, "coresplit_output": "full"}}})
+    )
     done = ansible_playbook(folder, "-i", "inventory.json", playbook, *arguments)
     print(done.stdout)
     assert "Traceback" not in done.stdout
@@ -104,7 +106,7 @@ def test_the_recap_agrees_with_the_reports(fleet):
 
 def test_the_terminal_has_the_map_and_findings_as_lines(fleet):
     lines = fleet[1].stdout.splitlines()
-    assert "0     1      2         3         application  daemons pods" in lines
+    assert "0     1 core   2         3         application  daemons pods" in lines
     assert any(line.startswith("== far: unreachable =") for line in lines)
     assert "ERROR    daemons-off-platform" in lines
     assert "Hosts: 2 failed, 1 unreachable, 3 refused, 3 incomplete" in lines

@@ -8,7 +8,7 @@ import shlex
 import pytest
 import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import finding_ids
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.verdict import read_rules
 from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, read_variables
 from support.playbooks import CHECKOUT, ansible_playbook
 

@@ -46,8 +46,8 @@ def test_check_mode_prints_the_plan_and_writes_nothing(fleet):
         "  Allocatable planned: cpu 6, memory 3500000Ki",
         "       needs kubelet_restart (given), pod_disruption (MISSING)",
         "       pod shop/{{ 6 * 7 }} (will not fit)",
-        "+++ after: a, step 1: /etc/x",
-        "+{{ 6 * 7 }}",
+        "+++ after: a",
+        "+  /etc/x: {{ 6 * 7 }}",
         "Wave 2: b",
     ):
         assert line in run.output.splitlines()
@@ -60,7 +60,7 @@ def test_a_capture_is_planned_with_no_connection(fleet, tree):
     run = fleet.add("a", None, root=str(tree.root), platform_cores={1: 1}).run(CONVERGE, "--check")
     assert (run.code, run.calls) == (0, [])
     assert run.said("Layout: platform 4-5; vswitch none; isolated none; application 0-3,6-7")
-    assert run.said("platform 4-5 (declared)")
+    assert run.said("declared: platform 4-5")
 
 
 def test_every_stage_runs_in_order_with_its_options(fleet):

@@ -10,6 +10,7 @@ from lab.waiting import wait_until
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBELET_DEFAULTS = "/etc/default/kubelet"
 PLATFORM_CPUS = "0-1"
+HANGING = "/run/hanging"
 # StarlingX's flags from the report on wrong Allocatable, with 16500Mi scaled to a guest of 4 GiB.
 WRONG_ALLOCATABLE_FLAGS = (
     "--cpu-manager-policy=static --system-reserved-cgroup=/system.slice --system-reserved=cpu=2,memory=650Mi"
@@ -73,6 +74,14 @@ exec /usr/bin/kubelet "$@"
     unit = guest.read("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf")
     guest.write("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", unit.replace("/usr/bin/", "/usr/local/bin/"))
     guest.run("systemctl daemon-reload")
+
+
+def hang_before_stopping_kubelet(guest: Guest) -> None:
+    """Until the next boot, a call to stop the kubelet makes the file HANGING and goes no further."""
+    hang = f"[ -e /run/hang ] && touch {HANGING} && sleep infinity"
+    wrapper = f'#!/bin/sh\ncase "$*" in stop*kubelet*) {hang} ;; esac\nexec /usr/bin/systemctl "$@"\n'
+    guest.write("/usr/local/bin/systemctl", wrapper, mode=0o755)
+    guest.run("touch /run/hang && sync")
 
 
 def plant_founding_faults(guest: Guest) -> None:

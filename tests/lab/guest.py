@@ -84,6 +84,12 @@ class Guest:
         self.run("systemctl is-system-running --wait", check=False)
         wait_until(lambda: running <= set(self.witness().pods), f"{self.name}'s pods", timeout=600, interval=4)
 
+    def cut_power(self) -> None:
+        """Reset the machine with no warning, so that what was not synced is lost, and wait for SSH."""
+        previous = self.run(_BOOT_ID).stdout
+        ask(self.folder / f"{self.name}.qmp", "system_reset")
+        self.wait_for_boot(previous)
+
     def wait_for_boot(self, previous: str = "") -> None:
         """Wait for SSH in a new boot. Emulated CPUs sometimes trip over the code that a booting kernel patches, and
         it panics or hangs; the machine is then reset."""

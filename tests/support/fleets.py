@@ -44,12 +44,12 @@ class Run:
     def summary(self):
         lines = self.output.rpartition("Summary:\n")[2].split("\n\n")[0].splitlines()
         outcomes = dict(line.strip().split(": ") for line in lines if line.startswith("  "))
-        return {state: names.split(", ") for state, names in outcomes.items() if names != "none"}
+        return {state: names.split(", ") for state, names in outcomes.items()}
 
 
 class Fleet:
-    def __init__(self, collections, folder):
-        self.collections, self.folder, self.hosts = collections, folder, {}
+    def __init__(self, collections, folder, output="full"):
+        self.collections, self.folder, self.output, self.hosts = collections, folder, output, {}
 
     def add(self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, **variables):
         """With no survey, the host is unreachable. `variables` are named without their prefix."""
@@ -64,16 +64,19 @@ class Fleet:
         (self.folder / name).write_text(json.dumps(content))
         return name
 
-    def run(self, playbook, *arguments, **environment):
+    def inventory(self):
         shared = {
             "ansible_connection": "coresplit.aio.stand_in",
             "ansible_user": "root",  # The same as the become user, so that nothing calls sudo.
             "ansible_python_interpreter": sys.executable,
             "ansible_remote_tmp": str(self.folder / "remote"),
             "ansible_package_use": "coresplit.aio.package",
+            "coresplit_output": self.output,
         }
-        inventory = self.write("inventory.json", {"coresplit": {"hosts": self.hosts, "vars": shared}})
-        log = self.folder / "calls.jsonl"
+        return self.write("inventory.json", {"coresplit": {"hosts": self.hosts, "vars": shared}})
+
+    def run(self, playbook, *arguments, **environment):
+        inventory, log = self.inventory(), self.folder / "calls.jsonl"
         log.write_text("")
         done = ansible_playbook(
             self.folder,

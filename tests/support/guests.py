@@ -1,7 +1,5 @@
 """What the lab's scenarios assert about a guest, from its kernel and its Node."""
 
-import json
-
 from lab.guest import Resources
 from lab.waiting import wait_until
 from lab.witness import cpus
@@ -69,7 +67,7 @@ def irqs_outside(guest, platform):
 def audit_report(controller, variables=None):
     """An audit's report on the one guest."""
     run = controller.run("audit", {"coresplit_sample_seconds": 0, **(variables or {})})
-    report = json.loads(run.results("_audit")[0]["report"])
+    report = run.results("_audit")[0]["report"]
     assert "findings" in report, run.output
     return report
 

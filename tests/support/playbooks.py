@@ -8,9 +8,9 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def ansible_playbook(folder, *arguments, collections=CHECKOUT / ".ansible/collections", **environment):
+def ansible_playbook(folder, *arguments, collections=CHECKOUT / ".ansible/collections", under=(), **environment):
     return subprocess.run(
-        [sys.executable, "-m", "ansible", "playbook", *arguments],
+        [*under, sys.executable, "-m", "ansible", "playbook", *arguments],
         cwd=folder,
         env={
             **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},

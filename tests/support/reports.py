@@ -5,8 +5,8 @@ import re
 
 import yaml
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import bare, examined
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import Rules
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import bare, examined
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.verdict import Rules
 
 from support.playbooks import CHECKOUT
 

@@ -49,7 +49,7 @@ def test_a_layer_imports_only_from_below(layer):
 
 def test_the_engine_names_no_concern():
     folders = {path.name for path in (UTILS / "_concerns").iterdir() if (path / "concern.py").exists()}
-    sources = [path.read_text() for path in (UTILS / "_boot.py", *(UTILS / "_engine").glob("*.py"))]
+    sources = [path.read_text() for path in (UTILS / "_engine").glob("*.py")]
     named = re.findall(r"_concerns\.(\w+)|_concerns import (.*)", "".join(sources))
     imported = {word for match in named for word in re.findall(r"\w+", " ".join(match))}
     assert "kubelet" in folders

@@ -6,9 +6,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .wording import encodable
+from .wording import encodable, some
 
 # Kinds are stored in the undo record, so their spelling is fixed.
 FILE = "file"  # Target: a path. Values: its whole text, or None for no file.
@@ -21,13 +21,13 @@ QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
 IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
 
 _LONGEST_DIFF = 50
-_NO_FILE = "(no file)"
-_OUR_FILE = re.compile(r"(?:#!.*\n)?# Written by coresplit\.aio")
-# What may be shown of text that we did not write just now. The rest of it may be secret.
+_MOST_UNFOLDED = 3
+# What may be shown of a file's text. The rest of it may be secret.
 _PLACEMENT = re.compile(
-    r"""\b(?:Allowed(?:CPUs|MemoryNodes)|CPUAffinity|\w+_BANNED_CPU\w+)=["']?[0-9a-f,-]*["']?(?!\S)"""
+    r"""\b(?:Allowed(?:CPUs|MemoryNodes)|CPUAffinity|CPUWeight|\w+_BANNED_CPU\w+)=["']?[0-9a-f,-]+["']?(?!\S)"""
     r"|--banirq=[0-9]+|--policyscript=[\w/.-]+"
 )
+LIVE = "running host"  # The header of a diff's entry for all that is not a file.
 
 
 @dataclass(frozen=True)
@@ -49,29 +49,39 @@ def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
     entries = [
         _entry(change.target, *(change.shown or _changed_lines(change))) for change in changes if change.kind == FILE
     ]
-    live = [change for change in changes if change.kind != FILE]
-    if live:
+    if live := _folded([change for change in changes if change.kind != FILE]):
         shown = live[:_LONGEST_DIFF]
         more = f"and {len(live) - len(shown)} more\n" if len(live) > len(shown) else ""
-        before = "".join(f"{change.subject}: {change.before or 'unset'}\n" for change in shown)
-        after = "".join(f"{change.subject}: {change.after or 'unset'}\n" for change in shown)
-        entries.append(_entry("running host", before, after + more))
+        before = "".join(f"{change.subject}: {change.before}\n" for change in shown if change.before)
+        after = "".join(f"{change.subject}: {change.after}\n" for change in shown if change.after)
+        entries.append(_entry(LIVE, before, after + more))
     return entries
 
 
+def file_event(change: Change) -> str:
+    """For a file with no setting to show."""
+    return "(created)\n" if change.before is None else "(removed)\n" if change.after is None else "(edited)\n"
+
+
+def _folded(changes: Sequence[Change]) -> list[Change]:
+    """Many that move alike become one."""
+    groups: dict[tuple[str, str | None, str | None], list[Change]] = {}
+    for change in changes:
+        groups.setdefault((change.kind, change.before, change.after), []).append(change)
+    folded = []
+    for (kind, _before, _after), alike in groups.items():
+        names = [change.label or change.target for change in alike]
+        # An IRQ's label starts with its number, and numbers are short enough to give them all.
+        label = ", ".join(name.partition(" (")[0] for name in names) if kind == IRQ else some(names)
+        folded += alike if len(alike) <= _MOST_UNFOLDED else [replace(alike[0], label=label)]
+    return folded
+
+
 def _changed_lines(change: Change) -> tuple[str, str]:
-    old, new = ((text or "").splitlines() for text in (change.before, change.after))
-    removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
-    before = [_NO_FILE] if change.before is None else _placements(removed, "removed")
-    after = added if _OUR_FILE.match(change.after or "") else _placements(added, "added")
-    after = [_NO_FILE] if change.after is None else after
-    return "".join(f"{line}\n" for line in before), "".join(f"{line}\n" for line in after)
-
-
-def _placements(lines: Sequence[str], verb: str) -> list[str]:
-    found = [_PLACEMENT.findall(line) for line in lines]
-    others = [f"(other lines {verb}: {found.count([])})"] if [] in found else []
-    return [*(setting for settings in found for setting in settings), *others]
+    old, new = (_PLACEMENT.findall(text or "") for text in (change.before, change.after))
+    removed = "".join(f"{setting}\n" for setting in old if setting not in new)
+    added = "".join(f"{setting}\n" for setting in new if setting not in old)
+    return removed, added if (removed or added) and change.after is not None else file_event(change)
 
 
 def _entry(header: str, before: str | None, after: str | None) -> dict[str, str]:

@@ -4,18 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from .cgroups import Cgroups, ancestors
 from .kubelet.state import Origin, Settings
-
-_NAMED = 3
-
-
-def some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
-    return ", ".join(distinct[:_NAMED]) + rest
 
 
 def cpuset_source(cgroups: Cgroups, path: str) -> str:

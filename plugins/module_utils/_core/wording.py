@@ -4,6 +4,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+_NAMED = 3
+
 
 def plain(text: object) -> str:
     """Text from a host, safe on one line: what a terminal would obey or hide is spelt out, as in `\\x1b`."""
@@ -17,3 +21,9 @@ def encodable(text: str | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
+    return ", ".join(distinct[:_NAMED]) + rest

@@ -84,6 +84,8 @@ def _kept(host: Host, applied: Applied, only: Collection[str] | None) -> dict[st
 def _pending(machine: Machine, host: Host, applied: Applied, kept: Mapping[str, Applied]) -> list[Change]:
     before, after = _values(host.applied, host.kept), _values(applied, kept)
     changes = [Change(_DECLARATION, name, before.get(name), after.get(name)) for name in {**after, **before}]
+    if not before:
+        changes = [Change(_DECLARATION, "split", None, f"recorded in {record.PATH}")]
     service = boot_service.pending_changes(machine, boot_service.wanted_units(machine, host, kept))
     return [*(change for change in changes if change.before != change.after), *service]
 

@@ -30,13 +30,13 @@ def missing(machine: Machine, units: Sequence[Unit]) -> list[Change]:
     for unit in units:
         target = re.search(r"^WantedBy=(\S+)", unit.text, re.MULTILINE)
         if target and not machine.link(unit_path(f"{target[1]}.wants/{unit.name}")):
-            changes.append(Change(_ENABLED, unit.name, "disabled", "enabled"))
+            changes.append(Change(_ENABLED, unit.name, None, "enabled"))
     return changes
 
 
 def program_change(before: str | None, after: str | None) -> Change:
     """Words stand in for its bytes."""
-    return Change(FILE, program.PATH, before, after, shown=(before or "", after or ""))
+    return Change(FILE, program.PATH, before, after)
 
 
 def install(machine: Machine, changes: Sequence[Change]) -> None:

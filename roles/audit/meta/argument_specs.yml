@@ -53,6 +53,43 @@ argument_specs:
         type: list
         elements: str
         description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
+      coresplit_cpu_manager_policy_options:
+        type: dict
+        description: Options of the static policy, such as C(full-pcpus-only), each V(true) or V(false).
+        version_added: 1.1.0
+      coresplit_topology_manager_policy:
+        type: str
+        description: V(none), V(best-effort), V(restricted) or V(single-numa-node).
+        version_added: 1.1.0
+      coresplit_memory_manager_policy:
+        type: str
+        description: The kubelet's memory manager policy, V(none) or V(static).
+        version_added: 1.1.0
+      coresplit_kubelet_timeout:
+        type: int
+        description: Seconds for a restarted kubelet to become stable, before it is rolled back.
+        version_added: 1.1.0
+      coresplit_pod_placement:
+        type: str
+        description: V(floating), or V(pools) to put each pod on the platform, isolated or application CPUs.
+        version_added: 1.1.0
+      coresplit_platform_pods:
+        type: list
+        elements: str
+        description: With pools, the pods for the platform CPUs, as C(NAMESPACE) or C(NAMESPACE/NAME) with globs.
+        version_added: 1.1.0
+      coresplit_isolated_pods:
+        type: raw
+        description: With pools, the pods for the isolated CPUs, as patterns or a map of pattern to some of those CPUs.
+        version_added: 1.1.0
+      coresplit_watch:
+        type: bool
+        description: Whether a service on the host keeps the split between runs.
+        version_added: 1.1.0
+      coresplit_metrics_file:
+        type: str
+        description: A C(.prom) file on the host, which that service keeps fresh.
+        version_added: 1.1.0
       coresplit_root:
         type: path
         description: A capture or an unpacked sosreport on the controller, to read in place of the host.
@@ -69,3 +106,7 @@ argument_specs:
       coresplit_fail_when:
         type: str
         description: A JMESPath expression over a host's report, which also fails the host when it is true.
+      coresplit_output:
+        type: str
+        description: V(full), V(brief) to show hosts that are alike once, or V(auto), which is full for up to three.
+        version_added: 1.1.0

@@ -12,7 +12,15 @@
   coresplit.aio._audit:
     phase: report
   run_once: true
+  register: _coresplit_audits
 
-- name: Give the verdict
-  coresplit.aio._audit:
-    phase: verdict
+- name: Give the verdicts, and sum them up
+  block:
+    - name: Give the verdict
+      coresplit.aio._audit:
+        phase: verdict
+  always:
+    - name: Summarise # noqa: run-once[task]
+      coresplit.aio._audit:
+        phase: summary
+      run_once: true

@@ -7,7 +7,7 @@ argument_specs:
       - The same as the role C(converge) with the tag C(pods). It changes no other area.
       - In check mode it prints the plan. Every variable is optional, and null means unset.
     author: The coresplit.aio maintainers (@coresplit)
-    version_added: 1.0.0
+    version_added: 1.1.0
     options:
       coresplit_platform_cores:
         type: raw
@@ -53,6 +53,43 @@ argument_specs:
         type: list
         elements: str
         description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
+      coresplit_cpu_manager_policy_options:
+        type: dict
+        description: Options of the static policy, such as C(full-pcpus-only), each V(true) or V(false).
+        version_added: 1.1.0
+      coresplit_topology_manager_policy:
+        type: str
+        description: V(none), V(best-effort), V(restricted) or V(single-numa-node).
+        version_added: 1.1.0
+      coresplit_memory_manager_policy:
+        type: str
+        description: The kubelet's memory manager policy, V(none) or V(static).
+        version_added: 1.1.0
+      coresplit_kubelet_timeout:
+        type: int
+        description: Seconds for a restarted kubelet to become stable, before it is rolled back.
+        version_added: 1.1.0
+      coresplit_pod_placement:
+        type: str
+        description: V(floating), or V(pools) to put each pod on the platform, isolated or application CPUs.
+        version_added: 1.1.0
+      coresplit_platform_pods:
+        type: list
+        elements: str
+        description: With pools, the pods for the platform CPUs, as C(NAMESPACE) or C(NAMESPACE/NAME) with globs.
+        version_added: 1.1.0
+      coresplit_isolated_pods:
+        type: raw
+        description: With pools, the pods for the isolated CPUs, as patterns or a map of pattern to some of those CPUs.
+        version_added: 1.1.0
+      coresplit_watch:
+        type: bool
+        description: Whether a service on the host keeps the split between runs.
+        version_added: 1.1.0
+      coresplit_metrics_file:
+        type: str
+        description: A C(.prom) file on the host, which that service keeps fresh.
+        version_added: 1.1.0
       coresplit_root:
         type: path
         description: A capture on the controller to plan from, in check mode only.
@@ -74,3 +111,16 @@ argument_specs:
       coresplit_after_disruption:
         type: path
         description: A task file to run once a disrupted host has been verified.
+      coresplit_wave_sizes:
+        type: list
+        elements: raw
+        description: How many hosts with no site go in each wave, as counts or percentages. The last size repeats.
+        version_added: 1.1.0
+      coresplit_output:
+        type: str
+        description: V(full), V(brief) to show hosts that are alike once, or V(auto), which is full for up to three.
+        version_added: 1.1.0
+      coresplit_report_dir:
+        type: path
+        description: A folder on the controller, where check mode writes C(plan.html) and C(plan.json).
+        version_added: 1.1.0

@@ -29,3 +29,12 @@ argument_specs:
       coresplit_after_disruption:
         type: path
         description: A task file to run once a disrupted host has been verified.
+      coresplit_wave_sizes:
+        type: list
+        elements: raw
+        description: How many hosts with no site go in each wave, as counts or percentages. The last size repeats.
+        version_added: 1.1.0
+      coresplit_output:
+        type: str
+        description: V(full), V(brief) to show hosts that are alike once, or V(auto), which is full for up to three.
+        version_added: 1.1.0

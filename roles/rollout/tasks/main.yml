@@ -20,4 +20,5 @@
     - name: Summarise # noqa: run-once[task]
       coresplit.aio._rollout:
         phase: summary
+        goal: "{{ _coresplit_goal }}"
       run_once: true

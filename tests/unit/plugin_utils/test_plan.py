@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.plugin_utils._plan import Plan
-from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diffs, plan_lines, result_lines
+from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diff, plan_lines, result_lines
 from support.planned_hosts import kubelet, restart, step, survey
 
 EVERYTHING = ("kubelet_restart", "pod_disruption", "override_owner", "degraded_peer", "install_packages")
@@ -46,28 +46,53 @@ def test_a_capture_with_no_kubelet_is_not_called_staged():
 def test_a_plan_reads_from_layout_to_consent():
     lines = plan_lines("a", Plan(survey(restart("pod_disruption", pods=["web\n\x1b[2J"])), ["kubelet_restart"]))
     assert lines[:2] == ["Plan for a: 1 step pending", "  CPUs now:"]
-    assert lines[-13:] == [
+    assert lines[-14:] == [
         "  Layout: platform 0-1; vswitch none; isolated none; application 2-7",
         "  Pods may run on 0-7; the kubelet reserves 0-1.",
-        "  Values, and where each came from:",
-        "    platform  0-1               (default)",
-        "    manage    daemons, kubelet  (declared)",
-        "  Allocatable now:     cpu 8, memory 4000000Ki",
+        "  Values, by where they came from:",
+        "    default: platform 0-1",
+        "    declared: manage daemons, kubelet",
+        "  Allocatable now: cpu 8, memory 4000000Ki",
         "  Allocatable planned: cpu 6, memory 3500000Ki",
         "  Steps:",
         "    1. kubelet_reserved: Run the kubelet stage",
         "       needs kubelet_restart (given), pod_disruption (MISSING)",
         r"       pod shop/web\n\x1b[2J (will not fit)",
         "  Missing consent: pod_disruption, because running pods may be moved or failed.",
-        "  Nothing is written without it. To go ahead, set coresplit_allow: [kubelet_restart, pod_disruption].",
+        "  Nothing is written without it.",
+        "  To go ahead, set coresplit_allow: [kubelet_restart, pod_disruption].",
     ]
 
 
-def test_a_diff_names_its_host_and_cannot_drive_the_terminal():
-    entry = {"before_header": "/x", "after_header": "/x", "before": "\ta\r\n", "after": "\x1b[2J\n"}
-    assert diffs("a", Plan(survey(step("widen"), restart(diff=[entry])))) == [
-        {"before_header": "a, step 2: /x", "after_header": "a, step 2: /x", "before": "\ta\n", "after": "\\x1b[2J\n"}
+def test_a_plan_explains_the_planned_allocatable():
+    terms = [
+        {"name": "capacity", "cpu": 8, "memory_ki": 4000000, "source": "/proc/meminfo"},
+        {"name": "kubeReserved", "cpu": 0, "memory_ki": -500000, "source": "kubeReserved in /etc/k.yaml"},
     ]
+    lines = plan_lines("a", Plan({**survey(), "allocatable_terms": {"current": terms[:1], "planned": terms}}))
+    assert [" ".join(line.split()) for line in lines[-3:]] == [
+        "Allocatable planned: cpu 6, memory 3500000Ki, which is",
+        "capacity 8 cpu 4000000Ki /proc/meminfo",
+        "kubeReserved -500000Ki kubeReserved in /etc/k.yaml",
+    ]
+
+
+def test_a_step_with_no_work_is_run_but_not_listed():
+    plan = Plan(survey(restart(), step("masks")))
+    assert [line for line in plan_lines("a", plan) if "stage" in line] == [
+        "    1. kubelet_reserved: Run the kubelet stage"
+    ]
+    assert [call["module"] for call in plan.calls(undo=False)] == ["kubelet_reserved", "cpu_affinity"]
+
+
+def test_a_diff_names_its_host_and_steps_and_cannot_drive_the_terminal():
+    entry = {"before_header": "/x", "after_header": "/x", "before": "a\r\n", "after": "\x1b[2J\nb\n"}
+    assert diff("a", Plan(survey(restart(diff=[entry])))) == {
+        "before_header": "a",
+        "after_header": "a",
+        "before": "step 1: kubelet_reserved\n  /x: a\n",
+        "after": "step 1: kubelet_reserved\n  /x: \\x1b[2J; b\n",
+    }
 
 
 def test_a_plan_says_why_it_could_not_check_everything():

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.wording import plain
@@ -8,15 +11,15 @@ from support.reports import HOSTILE, finding, pooled, survey
 
 
 def cells(lines):
-    return [line.split() for line in lines[1:]]
+    return [re.sub(r"(\d) (core|CPU)", r"\1_\2", line).split() for line in lines[1:]]
 
 
 def test_the_map_shows_trapped_pods():
     assert cpu_map(survey(usage={"daemons": "0-7", "pods": "0,4"})) == [
-        "node  cores  thread 0  thread 1  function     may run there now",
-        "0     1      0         4         platform     daemons pods IRQs",
-        "0     1      1         5         application  daemons -    -",
-        "1     2      2-3       6-7       application  daemons -    -",
+        "node  size     thread 0  thread 1  function     may run there now",
+        "0     1 core   0         4         platform     daemons pods IRQs",
+        "0     1 core   1         5         application  daemons -    -",
+        "1     2 cores  2-3       6-7       application  daemons -    -",
     ]
 
 
@@ -28,26 +31,29 @@ def test_managed_irqs_show_where_no_other_may_fire():
 
 def test_the_map_shows_pools_and_where_their_pods_meet():
     assert cpu_map(survey(**pooled(platform_usage="0-1,4-5")))[1:] == [
-        "0     1      0         4         platform     daemons platform pods    IRQs",
-        "0     1      1         5         application  -       mixed pods       -",
-        "1     1      2         6         application  -       application pods -",
-        "1     1      3         7         isolated     -       -                -",
+        "0     1 core   0         4         platform     daemons platform pods    IRQs",
+        "0     1 core   1         5         application  -       mixed pods       -",
+        "1     1 core   2         6         application  -       application pods -",
+        "1     1 core   3         7         isolated     -       -                -",
         "platform pool: CPUs 0,4, for kube-system/etcd, kube-system/dns",
         "application pool: CPUs 1-2,5-6, for shop/web",
         "isolated pool: CPUs 3,7, for no pod yet",
     ]
 
 
-def test_a_split_core_is_half_in_each_row():
+def test_a_row_with_part_of_a_core_counts_cpus():
     rows = cells(cpu_map(survey(nodes=1, platform="0")))
-    assert [row[:5] for row in rows] == [["0", "0.5", "0", "-", "platform"], ["0", "3.5", "1-3", "4-7", "application"]]
+    assert [row[:5] for row in rows] == [
+        ["0", "1_CPU", "0", "-", "platform"],
+        ["0", "7_CPUs", "1-3", "4-7", "application"],
+    ]
 
 
 @pytest.mark.parametrize(("threads", "platform"), [(1, "0"), (4, "0,2,4,6")])
 def test_cores_that_are_not_pairs_have_one_column(threads, platform):
     lines = cpu_map(survey(threads=threads, nodes=1))
     assert lines[0].split()[2] == "CPUs"
-    assert cells(lines)[0][:4] == ["0", "1", platform, "platform"]
+    assert cells(lines)[0][:4] == ["0", "1_core", platform, "platform"]
 
 
 def test_what_was_not_looked_at_is_said():
@@ -55,7 +61,7 @@ def test_what_was_not_looked_at_is_said():
     info["usage"] = dict.fromkeys(info["usage"])
     info["topology"]["nodes"][0]["id"] = None
     lines = cpu_map(info)
-    assert cells(lines)[0] == ["-", "1", "0", "4", "platform", "?"]
+    assert cells(lines)[0] == ["-", "1_core", "0", "4", "platform", "?"]
     assert lines[-1] == "not known: daemons, pods, exclusive, VMs, polling, IRQs"
 
 
@@ -63,7 +69,7 @@ def test_512_cpus_take_a_row_for_each_node_and_function():
     assert len(cpu_map(survey(512, nodes=8, vswitch="1,257"))) == 1 + 8 + 2
 
 
-@pytest.mark.parametrize(("cpus", "shown"), [("2-62:1/2", "2,4..62"), ("1,3,7-9,20,22,31,40", "1,3,7-9,20 +3")])
+@pytest.mark.parametrize(("cpus", "shown"), [("2-62:1/2", "2,4..62"), ("1,3,7-9,20,22,31,40", "1,3,7-9 +4")])
 def test_a_long_list_is_shortened(cpus, shown):
     assert f"  {shown}  " in "\n".join(cpu_map(survey(128, nodes=1, isolated=cpus)))
 
@@ -75,19 +81,26 @@ def test_any_map_fits_and_counts_every_core(masks, threads):
     info["usage"] = {kind: str(CpuSet.parse_mask(f"{mask:x}")) for kind, mask in zip(info["usage"], masks)}
     lines = cpu_map(info)
     assert max(map(len, lines)) <= WIDTH
-    assert sum(float(row[1]) for row in cells(lines)) == 512 / threads
+    assert sum(int(row[1].partition("_")[0]) * (threads if "core" in row[1] else 1) for row in cells(lines)) == 512
 
 
-def test_a_finding_is_wrapped_but_its_fix_is_not():
-    command = "mend " + "--this " * 20 + "now"
-    assert finding_lines([finding("split-core", "warning", message="word " * 20, fix=f"# First:\n{command}")]) == [
+def test_a_finding_is_wrapped():
+    assert finding_lines([finding("split-core", "warning", message="word " * 20, fix="# First:\nmend")]) == [
         "WARNING  split-core",
         "         " + " ".join(["word"] * 17),
         "         word word word",
         "           - PID 7",
         "         fix: # First:",
-        f"              {command}",
+        "              mend",
     ]
+
+
+def test_a_long_fix_fits_the_terminal_and_means_the_same():
+    command = "mend " + "--this 'two  words' " * 12 + "now"
+    lines = finding_lines([finding(evidence=["/long" * 50], fix=f"# {'word ' * 30}\n{command}")])
+    pasted = "\n".join(lines).partition("fix: ")[2].replace("\\\n", "")
+    assert max(map(len, lines)) <= WIDTH
+    assert shlex.split(pasted, comments=True) == shlex.split(command)
 
 
 def test_a_here_document_can_be_pasted():

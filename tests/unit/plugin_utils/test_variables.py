@@ -1,12 +1,12 @@
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import yaml
 from ansible.errors import AnsibleError
-from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import OPTIONS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, Variables, read_variables
+from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import NAMES, OPTIONS, Variables, read_variables
 from support.fleets import CHECKOUT
 
 AS_IS = SimpleNamespace(template=lambda value: value)
@@ -17,7 +17,28 @@ def read(**given):
 
 
 def test_null_is_unset():
-    assert read_variables(dict.fromkeys(NAMES), AS_IS) == Variables({}, allow=("kubelet_restart",), hosts="coresplit")
+    found = replace(read_variables(dict.fromkeys(NAMES), AS_IS), warnings=())
+    assert found == Variables({}, allow=("kubelet_restart",), hosts="coresplit")
+
+
+def test_a_policy_that_an_ini_inventory_made_null_is_not_dropped_in_silence():
+    (warning,) = read(cpu_manager_policy=None, platform_cores=None).warnings
+    assert warning.startswith("coresplit_cpu_manager_policy is null")
+
+
+@pytest.mark.parametrize(
+    "name", ["CORESPLIT_PLATFORM_MEMORY", "Coresplit_platform_memory", "coresplit_platfrom_memory"]
+)
+def test_a_near_miss_is_an_error(name):
+    with pytest.raises(Refusal, match=f"^{name} is not a variable .* Did you mean coresplit_platform_memory"):
+        read_variables({name: "1Gi"}, AS_IS)
+
+
+@pytest.mark.parametrize("given", [{"result": 1}, {"ticket": "CHG-7"}, {"report": {"changed": False}}])
+def test_an_unrelated_name_is_a_warning_with_no_suggestion(given):
+    assert read(**given).warnings == (
+        f"coresplit_{next(iter(given))} is not a variable of coresplit.aio, and has no effect on it.",
+    )
 
 
 def test_the_declaration_becomes_plain_options():
@@ -42,6 +63,9 @@ def test_the_declaration_becomes_plain_options():
         ("reset_to", "Previous", "previous"),
         ("max_failed_sites", "0", 0),
         ("sample_seconds", 0, 0),
+        ("wave_sizes", [1, "10 %", "100%"], ("1", "10%", "100%")),
+        ("wave_sizes", "2, 2,50%", ("2", "2", "50%")),
+        ("output", "Brief", "brief"),
         ("ignore_findings", "split-core pods-throttled", ("split-core", "pods-throttled")),
     ],
 )
@@ -51,7 +75,8 @@ def test_values_as_people_write_them(name, given, value):
 
 @pytest.mark.parametrize(
     ("name", "given"),
-    [("allow", True), ("site", ["a"]), ("hosts", ""), ("hosts", []), ("root", ""), ("max_failed_sites", -1)],
+    [("allow", True), ("site", ["a"]), ("hosts", ""), ("hosts", []), ("root", ""), ("max_failed_sites", -1)]
+    + [("wave_sizes", sizes) for sizes in ([], [0], [1.5], "101%", [True], {1: 2})],
 )
 def test_bad_values_are_refused_by_name(name, given):
     with pytest.raises(Refusal, match=f"^coresplit_{name} "):
@@ -91,5 +116,5 @@ def test_the_roles_specify_real_variables():
         specs = yaml.safe_load((CHECKOUT / f"roles/{role}/meta/argument_specs.yml").read_text())
         return set(specs["argument_specs"]["main"]["options"])
 
-    assert {f"coresplit_{name}" for name in OPTIONS} <= options("converge")
+    assert {f"coresplit_{name}" for name in OPTIONS} <= options("converge") & options("audit")
     assert options("converge") | options("reset") <= set(NAMES)

@@ -1,5 +1,6 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.plugin_utils import _waves
+from ansible_collections.coresplit.aio.plugins.plugin_utils._summary_text import wave_lines
 from ansible_collections.coresplit.aio.plugins.plugin_utils._waves import Member, PeerCheck
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,7 +33,7 @@ def test_order_within_a_site(first, second, order):
 
 def test_hosts_with_no_site_go_one_at_a_time_and_others_take_no_turn():
     members = [disruptive("a"), Member("calm"), disruptive("lost", state=_waves.UNPLANNED), disruptive("b")]
-    assert _waves.wave_lines(_waves.waves([*members, disruptive("c", "x")])) == ["Wave 1: a, c", "Wave 2: b"]
+    assert wave_lines(_waves.waves([*members, disruptive("c", "x")])) == ["Wave 1: a, c", "Wave 2: b"]
 
 
 @given(st.lists(st.tuples(st.sampled_from([None, "x", "y"]), st.booleans(), st.none() | st.booleans())))
@@ -50,6 +51,47 @@ def test_waves_are_first_included_in_order_and_at_little_cost(order):
     assert list(dict.fromkeys(seen)) == sorted(set(order))
     assert all(waves[-1] == turns[name] for name, waves in included.items())
     assert len(seen) <= len(order) + len(set(order))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "count", "shown"),
+    [
+        (["1", "10%", "100%"], 400, "1 of 1 host, then 1 of 40 hosts, then 1 of 359 hosts"),
+        (["1", "10%", "100%"], 5, "2 of 1 host, then 1 of 3 hosts"),
+        (["1", "4"], 11, "1 of 1 host, then 2 of 4 hosts, then 1 of 2 hosts"),
+    ],
+)
+def test_hosts_with_no_site_go_by_their_sizes_and_the_last_repeats(sizes, count, shown):
+    waves = _waves.waves([disruptive(str(number), wave_sizes=sizes) for number in range(count)])
+    assert wave_lines(waves, brief=True) == [f"Waves: {shown}"]
+
+
+def test_sizes_never_join_a_pair_and_the_most_careful_ones_win():
+    pair = [disruptive(name, "x", wave_sizes=["100%"]) for name in "ab"]
+    loose = [disruptive(name, wave_sizes=["2"] if name == "e" else ["100%"]) for name in "cde"]
+    assert _waves.waves([*pair, *loose]) == {"a": 1, "b": 2, "c": 1, "d": 1, "e": 2}
+
+
+@pytest.mark.parametrize(
+    ("other", "refused"),
+    [
+        ("Edge-17", True),
+        ("edge_17", True),
+        ("edge17", True),
+        ("edge-017", True),
+        ("edge-1-7", False),
+        ("edge-18", False),
+    ],
+)
+def test_sites_that_are_spelt_nearly_alike(other, refused):
+    found = _waves.misspelt_sites([Member("a", "edge-17"), Member("b", other), Member("c")])
+    assert set(found) == ({"edge-17", other} if refused else set())
+
+
+def test_a_site_with_one_host_is_warned_of_when_it_is_to_be_disrupted():
+    members = [disruptive("a", "lone"), Member("b", "calm"), disruptive("c", "x"), Member("d", "x"), disruptive("e")]
+    (warning,) = _waves.lone_site_warnings(members)
+    assert "has the site lone, so no peer is checked" in warning
 
 
 def test_peers_share_a_site():

@@ -117,7 +117,11 @@ def test_the_static_policys_findings(live, guest, controller):
 
     findings = audit(controller, DECLARATION)
 
-    assert set(findings) >= {"daemon-on-exclusive-cpu", "shared-pool-small", "control-plane-in-shared-pool"}
+    assert set(findings) >= {"daemon-on-exclusive-cpu", "control-plane-in-shared-pool"}
+    assert "shared-pool-small" not in findings
+
+    guest.create_pod("large", limits={"cpu": "4", "memory": "32Mi"})
+    assert "shared-pool-small" in audit(controller, {**DECLARATION, "coresplit_platform_cores": 3})
 
 
 def test_tuneds_scheduler_plugin_traps_pods(fresh_guest, controller):

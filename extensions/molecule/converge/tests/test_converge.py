@@ -133,6 +133,7 @@ def test_check_mode_shows_the_plan_and_changes_nothing(faulty: Before, plan: Run
     assert "Layout: platform 0-1; vswitch none; isolated none; application 2-7" in plan.output
     assert "needs kubelet_restart (given)" in plan.output
     assert plan.recap.changed > 0
+    assert len(plan.output.splitlines()) <= 120, plan.output
     assert guest.fingerprint().changes_since(faulty.fingerprint) == {}
 
 
@@ -142,7 +143,7 @@ def test_converge_from_the_tarball_mends_the_host_in_place(faulty: Before, conve
 
 
 def test_check_mode_predicted_the_real_run(plan: Run, converged: Run) -> None:
-    planned = {step["module"] for step in plan.results("_plan")[0]["steps"]}
+    planned = {step["module"] for step in plan.results("_plan")[0]["calls"]}
     changed = {task.action for task in converged.tasks if task.result.get("changed") and task.ran_on_host}
 
     assert changed == planned

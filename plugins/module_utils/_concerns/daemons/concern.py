@@ -13,6 +13,7 @@ from ..._core.host import Applied, Host
 from ..._core.process_groups import group_processes
 from ..._core.steps import Step
 from ..._core.tuning import UnitCpus
+from ..._core.wording import some
 from ..._system import cgroups, systemd
 from ..._system.machine import Machine
 from ..._system.program import Unit
@@ -44,7 +45,7 @@ class Daemons(Concern):
             entry = {"workload": "daemons", "cpus": str(cpus), "exempt_units": exempt}
             step = cpuset_step(context, "daemons", f"Confine host daemons to CPUs {cpus}", entry, static=False)
             if step.changes:
-                yield replace(step, warnings=self._warnings(context))
+                yield replace(step, summary=step.summary + _why_wide(context), warnings=self._warnings(context))
 
     def _warnings(self, context: PlanContext) -> tuple[str, ...]:
         host, platform = context.host, context.layout.platform
@@ -63,3 +64,16 @@ class Daemons(Concern):
             return ()
         exempt = systemd.installed_services(machine, read_options(applied.options)["exempt_units"])
         return way_out_units(cgroups.mount(machine, "cpuset"), exempt) if exempt else ()
+
+
+def _why_wide(context: PlanContext) -> str:
+    host, exempt = context.host, context.declaration.exempt_units
+    if not (host.cgroups and host.cgroups.unified):
+        return ""
+    slices = dict.fromkeys(systemd.installed_services(context.machine, exempt), "system.slice")
+    for process in group_processes(host.processes or (), exempt).exempt:
+        slices.update({unit: process.cgroup.split("/")[1] for unit in process.units if unit in exempt})
+    wide = {unit: home for unit, home in slices.items() if home != unit}
+    if not wide:
+        return ""
+    return f". {some(wide.values())} stays wide for the exempt {some(wide)}, so its other units are narrowed singly"

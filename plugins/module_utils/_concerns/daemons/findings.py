@@ -10,14 +10,14 @@ from collections.abc import Iterable, Sequence
 from ..._core.audit_context import AuditContext
 from ..._core.cgroups import Cgroups, contains_pods
 from ..._core.cpuset import CpuSet
-from ..._core.evidence import cpuset_source, some
+from ..._core.evidence import cpuset_source
 from ..._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ..._core.host import KUBELET_STATE, THREADS
 from ..._core.pods import Pod
 from ..._core.processes import Process
 from ..._core.sample import Sample
 from ..._core.tuning import Assignment, Tuning
-from ..._core.wording import counted, plain
+from ..._core.wording import counted, plain, some
 from ..._platforms.registry import platform_of
 from .. import remedies
 

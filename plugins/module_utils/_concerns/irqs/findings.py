@@ -6,9 +6,9 @@ from __future__ import annotations
 
 from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
-from ..._core.evidence import some
 from ..._core.findings import INFO, WARNING, Problem, check
 from ..._core.irqs import Interrupts
+from ..._core.wording import some
 from .. import remedies
 
 

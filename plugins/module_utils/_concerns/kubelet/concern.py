@@ -28,7 +28,7 @@ from ..pods import concern as pods
 from . import module
 from .changing import recovery, recovery_unit
 from .findings import capacity, cores, pool, quota, reservation, settings
-from .planning.declared import module_arguments
+from .planning import declared
 from .planning.outlook import with_allocatable
 from .reading import service
 
@@ -38,6 +38,7 @@ _BOOT_PATIENCE = 600
 class Kubelet(Concern):
     name = area = module.CONCERN
     uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
+    options = declared.OPTIONS
     requires = ("kubelet",)
     findings = (reservation, capacity, quota, settings, pool, cores)
     commands = MappingProxyType({recovery_unit.COMMAND: recovery.recover})
@@ -66,12 +67,11 @@ class Kubelet(Concern):
         # A live host with no kubelet is a first install. A copy with none may only be incomplete.
         if context.at_boot or not (context.host.kubelet or context.machine.live):
             return []
-        args = module_arguments(context.host, context.declaration, context.layout)
-        policy = context.declaration.cpu_manager_policy
+        args = declared.module_arguments(context.host, context.declaration, context.layout)
         found = module.plan(context.machine, context.host, args)
         if not found.pending:
             return []
-        what = f"CPUs {context.layout.reserved} and the platform memory reserved, policy {policy}"
+        what = declared.described(args)
         summary = f"Leave the kubelet's settings staged: {what}" if found.staged else f"Restart the kubelet with {what}"
         step = Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes)
         if "pods" in context.areas:

@@ -26,13 +26,13 @@ from ..._system.record import Record
 from ..._system.session import Session
 from .changing import preflight
 from .explanation import explained
+from .planning.declared import TIMEOUT
 from .planning.plan import CHECKPOINT, KubeletPlan
-from .planning.request import read_request, wanted_fields
+from .planning.request import DEFAULT_TIMEOUT, read_request, read_timeout, wanted_fields
 from .reading import locate
 
 NAME = "kubelet_reserved"
 CONCERN = "kubelet"
-DEFAULT_TIMEOUT = 120
 _SPLIT_FIELDS = frozenset((*MANAGED, "kubeReserved", "evictionHard"))
 
 
@@ -58,9 +58,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
     machine = session.machine
     allow = read_consents(params.get("allow"))
-    timeout = DEFAULT_TIMEOUT if params.get("timeout") is None else inputs.count(params["timeout"], "timeout")
-    if not timeout:
-        raise Refusal(f"timeout 0 leaves the kubelet no time to start. Give seconds, like {DEFAULT_TIMEOUT}.")
+    timeout = DEFAULT_TIMEOUT if params.get("timeout") is None else read_timeout(params["timeout"], "timeout")
     paths = _paths(params)
     if machine.exists(locate.JOURNAL):
         session.lock()  # Its change may still be under way, and then the host is not worth reading.
@@ -110,7 +108,8 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
 
 
 def undo(session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
-    _apply(session, host, plan_undo(session.machine, host, record), allow, DEFAULT_TIMEOUT)
+    timeout = read_timeout((record.applied.options if record.applied else {}).get(TIMEOUT, DEFAULT_TIMEOUT), TIMEOUT)
+    _apply(session, host, plan_undo(session.machine, host, record), allow, timeout)
 
 
 def _checked(machine: Machine, planned: KubeletPlan) -> KubeletPlan:

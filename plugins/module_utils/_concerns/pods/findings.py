@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from ..._core.audit_context import AuditContext
 from ..._core.cgroups import Cgroups, ancestors
 from ..._core.cpuset import CpuSet
-from ..._core.evidence import cpuset_source, setting_lines, some
+from ..._core.evidence import cpuset_source, setting_lines
 from ..._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ..._core.host import THREADS
 from ..._core.kubelet.state import Kubelet
 from ..._core.masks import InheritedMask
 from ..._core.quantity import cores
-from ..._core.wording import counted
+from ..._core.wording import counted, some
 from ..._platforms.registry import POD_ROOTS
 from .. import remedies
 from .pool_findings import pools_of

@@ -9,11 +9,11 @@ from itertools import combinations
 
 from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
-from ..._core.evidence import cpuset_source, some
+from ..._core.evidence import cpuset_source
 from ..._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ..._core.host import KUBELET_STATE
 from ..._core.pods import Pod
-from ..._core.wording import counted
+from ..._core.wording import counted, some
 from ..._platforms.registry import platform_of
 from .. import remedies
 from .declared import asks_for_pools, wanted_pools

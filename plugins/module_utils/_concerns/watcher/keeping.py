@@ -12,8 +12,7 @@ import subprocess
 from collections.abc import Sequence
 
 from ..._core.cpuset import CpuSet
-from ..._core.evidence import some
-from ..._core.wording import plain
+from ..._core.wording import plain, some
 from ..._system import cgroups
 from ..._system.machine import Machine, decode
 from ..._system.program import AUDIT, log

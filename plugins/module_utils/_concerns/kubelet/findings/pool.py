@@ -6,15 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._core.allocatable import reserved_cpus
 from ...._core.audit_context import AuditContext
-from ...._core.cpuset import NO_CPUS, CpuSet
-from ...._core.evidence import some
+from ...._core.cpuset import CpuSet
 from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
 from ...._core.host import KUBELET_STATE
 from ...._core.kubelet.state import Kubelet
 from ...._core.pods import Pod
-from ...._core.wording import counted
+from ...._core.wording import counted, some
 from ... import remedies
 
 _FEWEST_CPUS = 2
@@ -22,23 +20,20 @@ _FEWEST_CPUS = 2
 
 @check("shared-pool-small", WARNING, "kubelet", by_hand=True)
 def shared_pool_small(context: AuditContext, kubelet: Kubelet) -> Problem | None:
-    """Under the `static` policy, exclusive CPUs have left the other pods fewer than two CPUs, or no application CPU.
-    It is info while that is only the worst case, which a stock kubelet does nothing to prevent."""
+    """Under the `static` policy, exclusive CPUs have left the other pods fewer than two CPUs, or no application
+    CPU."""
     if not context.is_static:
         return None
     path, pool = _pool(kubelet)
-    strict = kubelet.settings.strict_reservation or context.host.traits.unshares_reserved
-    worst = NO_CPUS if strict else reserved_cpus(kubelet.settings, context.host.topology)
-    at_worst = "only what shared pods request" if strict else f"reserved CPUs {worst}, which pods share with daemons"
+    if len(pool) >= _FEWEST_CPUS and pool & context.layout.application:
+        return None
     holders = [pod.title for pod in context.host.pods or () if any(each.exclusive for each in pod.containers)]
     evidence = [
         f"{path} has defaultCpuSet {pool}",
         *([f"Exclusive CPUs are held by {some(holders)}"] if holders else []),
     ]
-    message = f"The shared pool has {counted(len(pool), 'CPU')} now ({pool}), and at worst {at_worst}."
-    if len(pool) < _FEWEST_CPUS or not pool & context.layout.application:
-        return Problem(message, evidence, "# Move a Guaranteed pod with whole CPUs to another node.")
-    return Problem(message, evidence, "# To keep CPUs in the pool, have the pods that share it request them.", INFO)
+    message = f"The shared pool has only {counted(len(pool), 'CPU')} left ({pool})."
+    return Problem(message, evidence, "# Move a Guaranteed pod with whole CPUs to another node.")
 
 
 @check("control-plane-in-shared-pool", INFO, "kubelet", "pods")

@@ -82,7 +82,7 @@ def plan_files(
     changes += [Change(CHECKPOINT, each.path, f"invalid: {each.reason}", "cleared") for each in invalid]
     changes += recovery_changes(base)
     if restarts:
-        changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or "as it is", "restarted"))
+        changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or None, "restarted"))
     return KubeletPlan(
         kubelet,
         settings,

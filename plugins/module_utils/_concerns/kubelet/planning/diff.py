@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...._core.changes import Change
+from ...._core.changes import Change, file_event
 from ...._core.kubelet.fields import BY_FLAG, FIELDS
 from ...._core.kubelet.state import Source
 from ...._system.files import file_changes
@@ -26,7 +26,7 @@ def _shown(change: Change, before: Sequence[Source], after: Sequence[Source]) ->
     removed = "".join(f"{line}\n" for line in old if line not in new)
     added = "".join(f"{line}\n" for line in new if line not in old)
     if not (removed or added):
-        added = "(created)\n" if change.before is None else "(removed)\n" if change.after is None else "(edited)\n"
+        added = file_event(change)
     return replace(change, shown=(removed, added))
 
 

@@ -21,6 +21,7 @@ from ..refusals.values import CHOICES
 
 T = TypeVar("T")
 
+DEFAULT_TIMEOUT = 120
 _POLICY_OPTIONS = {
     "cpu_manager_policy": "cpuManagerPolicy",
     "topology_manager_policy": "topologyManagerPolicy",
@@ -43,7 +44,7 @@ def read_request(args: Mapping[str, Any]) -> Request:
     def given(name: str, read: Callable[[Any, str], T]) -> T | None:
         return None if args.get(name) is None else read(args[name], name)
 
-    options = given("cpu_manager_policy_options", _options) or {}
+    options = given("cpu_manager_policy_options", read_policy_options) or {}
     strict = given("strict_reservation", inputs.boolean)
     if strict is not None and options.setdefault(STRICT_RESERVATION, strict) != strict:
         raise Refusal(f"strict_reservation contradicts {STRICT_RESERVATION} in cpu_manager_policy_options. Keep one.")
@@ -81,7 +82,13 @@ def wanted_fields(request: Request, current: Settings, topology: Topology, memor
     return {name: values.get(name) for name in MANAGED if not same(name, values.get(name), current.values.get(name))}
 
 
-def _options(value: object, name: str) -> dict[str, bool]:
+def read_timeout(value: object, name: str) -> int:
+    if seconds := inputs.count(value, name):
+        return seconds
+    raise Refusal(f"{name} 0 leaves the kubelet no time to start. Give seconds, like {DEFAULT_TIMEOUT}.")
+
+
+def read_policy_options(value: object, name: str) -> dict[str, bool]:
     if not isinstance(value, Mapping) or not all(re.fullmatch("[a-z0-9-]{1,80}", str(key)) for key in value):
         raise Refusal(f"{name} {quoted(value)} is not a map of options. Write it like {{full-pcpus-only: true}}.")
     return {str(key): inputs.boolean(item, f"{name}[{key}]") for key, item in value.items() if item is not None}

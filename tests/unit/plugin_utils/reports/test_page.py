@@ -2,7 +2,7 @@ import re
 from html.parser import HTMLParser
 
 from ansible_collections.coresplit.aio.plugins.module_utils._core.status import STATUSES
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.page import as_page
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.page import as_page
 from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import plain
 from support.reports import HOSTILE, TIME, every_status, finding, hostile_report, pooled, report
 

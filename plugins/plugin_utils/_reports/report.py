@@ -15,7 +15,17 @@ from .verdict import Rules
 
 VERSION = 1
 
-_COPIED = ("host", "topology", "layout", "declaration", "allocatable", "usage", "throttled", "unchecked")
+_COPIED = (
+    "host",
+    "topology",
+    "layout",
+    "declaration",
+    "allocatable",
+    "allocatable_terms",
+    "usage",
+    "throttled",
+    "unchecked",
+)
 
 
 def now() -> str:
@@ -24,10 +34,10 @@ def now() -> str:
 
 def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], rules: Rules) -> Report:
     """The report on a host that answered. `info` is cpu_split_info's result."""
-    findings = [_addressed(finding, info["host"]["name"], name) for finding in info["findings"]]
+    findings = addressed_findings(info, name)
     facts = {
         "root": root,
-        **{key: info[key] for key in _COPIED},
+        **copied(info),
         "findings": [finding for finding in findings if finding["id"] not in rules.ignored],
         "ignored": [finding for finding in findings if finding["id"] in rules.ignored],
     }
@@ -42,13 +52,15 @@ def bare(name: str, time: str, status: str, reason: str) -> Report:
     return {"name": name, "status": status, "reason": reason, "time": time}
 
 
-def as_json(reports: Sequence[Report], time: str) -> str:
-    return json.dumps({"version": VERSION, "time": time, "hosts": reports}, indent=1) + "\n"
+def as_json(reports: Sequence[Report], time: str, version: int = VERSION) -> str:
+    return json.dumps({"version": version, "time": time, "hosts": reports}, indent=1) + "\n"
 
 
-def _addressed(finding: Mapping[str, Any], hostname: str, name: str) -> Mapping[str, Any]:
+def copied(info: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: info[key] for key in _COPIED if key in info}
+
+
+def addressed_findings(info: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
     """A host does not know what the inventory calls it, and that is the name that --limit needs."""
-    return {
-        **finding,
-        "fix": finding["fix"].replace(f"--limit={word(hostname or UNNAMED_HOST)}", f"--limit={word(name)}"),
-    }
+    own = f"--limit={word(info['host'].get('name') or UNNAMED_HOST)}"
+    return [{**each, "fix": each["fix"].replace(own, f"--limit={word(name)}")} for each in info.get("findings", ())]

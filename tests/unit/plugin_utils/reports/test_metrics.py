@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.metrics import as_metrics
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import bare
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import bare
 from support.reports import ROLE_FILES, TIME, every_status, finding, hostile_report, pooled, report
 
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")

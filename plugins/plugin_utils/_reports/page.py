@@ -4,22 +4,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 
 from ...module_utils._core.cpuset import CpuSet
-from ...module_utils._core.findings import SEVERITIES
-from ...module_utils._core.status import STATUSES, Report, count, was_examined
+from ...module_utils._core.status import REFUSED, STATUSES, UNCHECKED, UNREACHABLE, Report, count, was_examined
 from ...module_utils._core.wording import plain
 from .. import _cpus
+from .._plan import affected_pods
+from .._plan_text import changed_lines
+from .._summary import spread
 from .._terminal import declared_text
-from .lines import tally
+from .._waves import PENDING, RIGHT, STAGED
+from .lines import by_status, undeclared
 
 
 def as_page(reports: Sequence[Report], time: str) -> str:
+    return _render("audit.html.j2", reports, time, STATUSES)
+
+
+def as_plan_page(reports: Sequence[Report], time: str) -> str:
+    return _render("plan.html.j2", reports, time, (UNREACHABLE, REFUSED, UNCHECKED, PENDING, STAGED, RIGHT))
+
+
+def _render(template: str, reports: Sequence[Report], time: str, statuses: Sequence[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -38,21 +48,14 @@ def as_page(reports: Sequence[Report], time: str) -> str:
         unknown=_cpus.unknown,
         shares=_shares,
         declared=declared_text,
+        undeclared=undeclared,
+        changed=changed_lines,
+        pods=affected_pods,
     )
-    hosts = sorted(reports, key=lambda report: STATUSES.index(report["status"]))
-    return environment.get_template("page.html.j2").render(
-        hosts=hosts, time=time, tally=tally(reports), spread=_spread(reports)
+    hosts = sorted(reports, key=lambda report: statuses.index(report["status"]))
+    return environment.get_template(template).render(
+        hosts=hosts, time=time, tally=by_status(reports, statuses), spread=spread(reports)
     )
-
-
-def _spread(reports: Sequence[Report]) -> list[tuple[str, str, int]]:
-    """Each finding's severity and id, and how many hosts have it: worst first, then most common."""
-    hosts = Counter(
-        (finding["severity"], finding["id"])
-        for report in filter(was_examined, reports)
-        for finding in report["findings"]
-    )
-    return [(*key, hosts[key]) for key in sorted(hosts, key=lambda key: (SEVERITIES.index(key[0]), -hosts[key], key))]
 
 
 def _shares(layout: Mapping[str, str]) -> dict[str, int]:

@@ -4,9 +4,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.status import STATUSES
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit import record
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.lines import host_lines, tally_line
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.report import as_json, bare
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports import record
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.lines import by_status, host_lines, tally_line
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import as_json, bare
 from support.reports import HOSTILE, SCHEMA, TIME, every_status, finding, hostile_report, report
 
 VERSION_1 = Path(__file__).parents[3] / "fixtures/audit-version-1.json"
@@ -37,6 +37,12 @@ def test_an_ignored_finding_is_still_reported():
     assert host_lines(host)[-3:] == ["ignored: pods-confined-to-platform", "unchecked: a: b", ""]
 
 
+def test_a_host_that_is_judged_by_a_default_says_so():
+    declared = {"platform": {"value": "0,4", "source": "declared"}}
+    assert "Not declared, so judged with platform 0,4, by default." in host_lines(report())
+    assert "Not declared" not in " ".join(host_lines(report(declaration=declared)))
+
+
 def test_a_fix_names_the_host_as_the_inventory_does():
     host = report("site 1", findings=[finding(fix="converge --limit=node\nsystem host-lock node")])
     assert host["findings"][0]["fix"] == "converge --limit='site 1'\nsystem host-lock node"
@@ -45,7 +51,7 @@ def test_a_fix_names_the_host_as_the_inventory_does():
 def test_every_status_fits_the_schema():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     jsonschema.validate(json.loads(as_json(every_status(), TIME)), SCHEMA)
-    assert tally_line(every_status()[::-1]) == "Hosts: " + ", ".join(f"1 {status}" for status in STATUSES)
+    assert tally_line(by_status(every_status()[::-1])) == "Hosts: " + ", ".join(f"1 {status}" for status in STATUSES)
 
 
 @pytest.mark.parametrize("host", [bare("a", TIME, "healthy", ""), {**report(), "status": "unreachable"}])
@@ -68,8 +74,8 @@ def test_awkward_text_stays_text():
 @pytest.mark.parametrize(
     ("registered", "status"),
     [
-        (record.pack(report(), "this play"), "healthy"),
-        (record.pack(report(), "an earlier play"), "unchecked"),
+        ({"report": report(), "play": "this play"}, "healthy"),
+        ({"report": report(), "play": "an earlier play"}, "unchecked"),
         (None, "unchecked"),
         ({"skipped": True}, "unchecked"),
         ({"unreachable": True, "msg": "timed out"}, "unreachable"),

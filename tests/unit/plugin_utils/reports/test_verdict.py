@@ -4,7 +4,7 @@ import sys
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import finding_ids
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.verdict import read_rules
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.verdict import read_rules
 from hypothesis import given
 from hypothesis import strategies as st
 from support.reports import documented, finding, report

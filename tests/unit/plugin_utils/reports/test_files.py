@@ -3,7 +3,7 @@ from urllib.parse import unquote
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure
-from ansible_collections.coresplit.aio.plugins.plugin_utils._audit.files import file_stem, save
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.files import file_stem, save
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,0 +1,45 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The report on a host's plan, for a task's result and for `plan.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from ...module_utils._core.status import Report
+from ...module_utils._core.wording import counted
+from .._plan import Plan
+from .._summary import finding_names
+from .._waves import PENDING, RIGHT, STAGED
+from .report import addressed_findings, bare, copied, now
+
+VERSION = 1
+_OF_A_STEP = ("module", "summary", "needs", "affected_pods", "warnings", "diff")
+
+
+def planned(name: str, root: str | None, plan: Plan) -> Report:
+    steps = [{key: step.get(key, []) for key in _OF_A_STEP} for step in plan.listed_steps]
+    status = PENDING if steps else STAGED if plan.staged else RIGHT
+    return {
+        **bare(name, now(), status, f"{counted(len(steps), 'step')} pending" if steps else "Nothing to do"),
+        "root": root,
+        **copied(plan.info),
+        "findings": addressed_findings(plan.info, name),
+        "steps": steps,
+        "allow": list(plan.allow),
+        "missing_consents": plan.missing,
+    }
+
+
+def as_plan(result: Mapping[str, Any]) -> Plan:
+    """From the planning task's result, for showing it."""
+    report = result["report"]
+    return Plan(report, report["allow"], live=not report["root"], areas=result["areas"])
+
+
+def likeness(report: Report) -> Hashable:
+    """Pods' names, PIDs and memory sizes differ between hosts that are alike."""
+    steps = tuple((step["summary"], *step["needs"], *step["warnings"]) for step in report["steps"])
+    layout = tuple(report.get("layout", {}).values())
+    return report["status"], steps, layout, finding_names(report), *report["missing_consents"]

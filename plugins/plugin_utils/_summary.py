@@ -1,0 +1,47 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A whole run in a few figures, for a task's result and for `set_stats`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..module_utils._core.findings import SEVERITIES
+from ..module_utils._core.status import Report
+
+
+def summarise(
+    hosts: Mapping[str, Sequence[str]], reports: Iterable[Report], plans: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, Any]:
+    """`hosts` has the names by status, and `plans` the results of planning them."""
+    return {
+        "hosts": {status: list(names) for status, names in hosts.items() if names},
+        "findings": spread(reports),
+        "missing_consents": dict(Counter(name for plan in plans for name in plan.get("missing_consents", ()))),
+        "affected_pods": sum(plan.get("affected_pods", 0) for plan in plans),
+    }
+
+
+def spread(reports: Iterable[Report]) -> list[dict[str, Any]]:
+    """Each finding, and how many hosts have it: worst first, then most common."""
+    hosts = Counter((each["severity"], each["id"]) for report in reports for each in report.get("findings", ()))
+    ordered = sorted(hosts, key=lambda key: (SEVERITIES.index(key[0]), -hosts[key], key))
+    return [{"id": name, "severity": severity, "hosts": hosts[severity, name]} for severity, name in ordered]
+
+
+def as_stats(goal: str, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The result that `set_stats` gives. AWX makes a variable of the key, so it is not named like one of ours."""
+    return {"ansible_stats": {"data": {f"cpu_split_{goal}": summary}, "per_host": False, "aggregate": False}}
+
+
+def alike(reports: Iterable[Report], likeness: Callable[[Report], Hashable]) -> list[list[Report]]:
+    groups: dict[Hashable, list[Report]] = {}
+    for report in reports:
+        groups.setdefault(likeness(report), []).append(report)
+    return list(groups.values())
+
+
+def finding_names(report: Report) -> tuple[tuple[str, str], ...]:
+    return tuple((each["id"], each["severity"]) for each in report.get("findings", ()))
