@@ -48,7 +48,9 @@ def test_task_and_play_examples_pass_ansibles_syntax_check(tmp_path):
     lists = [data for data in map(yaml.safe_load, blocks("yaml")) if isinstance(data, list)]
     plays = [play for data in lists for play in (data if "hosts" in data[0] else [{"hosts": "all", "tasks": data}])]
     (tmp_path / "examples.json").write_text(json.dumps(plays))
-    done = ansible_playbook(tmp_path, "--syntax-check", "--inventory", "edge,", tmp_path / "examples.json")
+    done = ansible_playbook(
+        tmp_path, "--syntax-check", "--inventory", "edge,", "-e", "slice=0", tmp_path / "examples.json"
+    )
     assert plays
     assert done.returncode == 0, done.stdout
     assert "Traceback" not in done.stdout

@@ -17,6 +17,10 @@ def node_programs(flavour: Flavour) -> Path:
     return _programs(f"kubelet-{flavour.kubernetes}", [f"kubernetes-node =={flavour.kubernetes}"], "kubelet", "kubeadm")
 
 
+def kubelet(version: str) -> Path:
+    return _programs(f"kubelet-alone-{version}", [f"kubernetes-node ={version}"], "kubelet") / "kubelet"
+
+
 def control_plane_programs() -> Path:
     """One API server serves both kubelets: every API that the older one uses is still there."""
     specs = [f"kubernetes-server =={MODERN.kubernetes}", f"kubernetes-client =={MODERN.kubernetes}", "etcd"]

@@ -70,10 +70,10 @@ def test_the_watcher_confines_a_new_scope_and_a_new_slice(guest):
         guest.run(f"systemd-run --scope {options} sleep 2147483647 </dev/null >/dev/null 2>&1 &")
 
     def cpus():
-        return guest.run("cd /sys/fs/cgroup; cat */{adhoc,job}.scope/cpuset.cpus.effective", check=False).stdout.split()
+        sleeping = (each for each in guest.witness().daemons if each.cgroup.endswith(("/adhoc.scope", "/job.scope")))
+        return [each.threads[0].cpus for each in sleeping]
 
     eventually(cpus, [PLATFORM, PLATFORM])
-    assert {guest.witness().cpus_of(unit) for unit in ("adhoc.scope", "job.scope")} == {PLATFORM}
     guest.run("systemctl stop adhoc.scope job.scope")
 
 
@@ -109,12 +109,15 @@ def test_a_restarted_watcher_catches_up(guest):
 def test_systemd_alone_keeps_the_pools_through_a_reload_and_restarts(start, guest):
     guest.run(f"systemctl stop {pools.WATCHER}; mv /var/lib/coresplit/boot.pyz /root")
 
-    guest.run("systemctl daemon-reload && systemctl restart containerd")
-    guest.restart_kubelet()
+    try:
+        guest.run("systemctl daemon-reload && systemctl restart containerd")
+        guest.restart_kubelet()
 
-    assert_in_pools(guest)
-    assert start.container_pids.items() <= guest.witness().container_pids.items()
-    guest.run(f"mv /root/boot.pyz /var/lib/coresplit; systemctl reset-failed; systemctl start {pools.WATCHER}")
+        assert_in_pools(guest)
+        assert start.container_pids.items() <= guest.witness().container_pids.items()
+    finally:
+        print(guest.run("journalctl --quiet --lines 40 --unit containerd").stdout)
+        guest.run(f"mv /root/boot.pyz /var/lib/coresplit; systemctl reset-failed; systemctl start {pools.WATCHER}")
 
 
 def test_a_second_run_changes_nothing_and_the_audit_passes(guest, controller):

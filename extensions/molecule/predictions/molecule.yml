@@ -1,0 +1,5 @@
+---
+# Predictions of a refused start, against real kubelets.
+ansible:
+  env:
+    CORESPLIT_LAB_SETUP: modern
