@@ -1,7 +1,7 @@
 ---
 namespace: coresplit
 name: aio
-version: 1.0.0
+version: 1.1.0
 description: Split a Kubernetes host's cores between platform and applications, without a reboot, and prove it.
 readme: README.md
 authors:

@@ -93,6 +93,10 @@ EDGES = [
     *each("oomScoreAdj", -1001),
     *each("podLogsDir", "logs"),
     *each("containerLogMaxSize", "ten"),
+    *each("containerLogMaxFiles", 1, 2),
+    *each("memoryThrottlingFactor", 1.5),
+    *each("qosReserved", {"memory": "50%"}, {"cpu": "50%"}),
+    *each("tlsMinVersion", "TLS12"),
     {"aKeyOfNoRelease": 1, "cpuCfsQuota": False},
 ]
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._core.kubelet.fields import BY_FLAG, FIELDS, SWITCHES
+from .._core.kubelet.fields import BY_FLAG, FIELDS, REDACTED, SWITCHES, is_usable
 from .._core.kubelet.state import EXTRA_ARGS, KUBELET_ARG
 from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
@@ -18,7 +18,7 @@ from .._platforms.reading import WRAPPERS, argument
 from .._platforms.registry import PLATFORMS, PROCESS_NAMES
 from .._system.unit_cpus import mask_command
 
-_REDACTED = "redacted"
+_MALFORMED = [[REDACTED]]  # As wrong for every field as what it replaces, which may be anything.
 _LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "kubelet-args-file")
 _NAMING = ("hostname-override", "container-runtime")
 _OWN_OPTIONS = [name for each in PLATFORMS for name in each.own_options]
@@ -51,7 +51,7 @@ def environment_file(text: str, path: str, wanted: Collection[str]) -> str:
     kept = _variables(envfile.parse(text, path), wanted)
     # A line that systemd drops is a finding. A byte order mark counts only at the start.
     dropped = [
-        f"{prefix}{' ' * prefix.isalpha()}{name}={_REDACTED}\n"
+        f"{prefix}{' ' * prefix.isalpha()}{name}={REDACTED}\n"
         for prefix, name, value in envfile.ignored(text, path)
         if value.strip()
     ]
@@ -86,7 +86,8 @@ def kubelet_configuration(data: Mapping[str, Any]) -> str:
 
 def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
     """Every key stays, since one may be a misspelling."""
-    return {key: value if key in _FIELDS else _REDACTED for key, value in data.items()}
+    usable = {key: value if is_usable(key, value) or value == REDACTED else _MALFORMED for key, value in data.items()}
+    return {key: value if key in _FIELDS else REDACTED for key, value in usable.items()}
 
 
 REDACTOR = Redactor(_FLAGS.__contains__, _fields)

@@ -31,10 +31,10 @@ def test_managed_irqs_show_where_no_other_may_fire():
 
 def test_the_map_shows_pools_and_where_their_pods_meet():
     assert cpu_map(survey(**pooled(platform_usage="0-1,4-5")))[1:] == [
-        "0     1 core   0         4         platform     daemons platform pods    IRQs",
-        "0     1 core   1         5         application  -       mixed pods       -",
-        "1     1 core   2         6         application  -       application pods -",
-        "1     1 core   3         7         isolated     -       -                -",
+        "0     1 core  0         4         platform     daemons platform pods    IRQs",
+        "0     1 core  1         5         application  -       mixed pods       -",
+        "1     1 core  2         6         application  -       application pods -",
+        "1     1 core  3         7         isolated     -       -                -",
         "platform pool: CPUs 0,4, for kube-system/etcd, kube-system/dns",
         "application pool: CPUs 1-2,5-6, for shop/web",
         "isolated pool: CPUs 3,7, for no pod yet",

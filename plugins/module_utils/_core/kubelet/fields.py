@@ -130,9 +130,8 @@ def is_usable(name: str, value: object) -> bool:
 def check_shapes(document: Mapping[str, Any], path: str) -> None:
     for name, value in document.items():
         if not is_usable(name, value) and value != REDACTED:
-            raise Refusal(
-                f"{name} in {path} is {quoted(value)}, which the kubelet rejects. Make it {FIELDS[name].shape}."
-            )
+            # It is not quoted: what has gone astray into this field may be a secret.
+            raise Refusal(f"{name} in {path} has a type that the kubelet rejects. Make it {FIELDS[name].shape}.")
 
 
 def node_limits(entries: Sequence[Mapping[str, Any]] | None) -> list[tuple[int, str, int]]:

@@ -25,7 +25,7 @@ HOSTS = {
     "a BOM": {**kubeadm_files(), EXTRA: f"\ufeffKUBELET_EXTRA_ARGS=--token={SECRET}\n"},
     "the kubelet's file": kubeadm_files(f"staticPodURLHeader: {{Authorization: [{SECRET}]}}  # {SECRET}\n"),
     "a wrong type": kubeadm_files(f"staticPodURLHeader: {SECRET}\nmaxPods: {SECRET}\n"),
-    "a malformed value": kubeadm_files(f"kubeReserved: {URL}\n"),
+    "a malformed value": kubeadm_files(f"kubeReserved: {SECRET}\n"),
     "malformed YAML": {**kubeadm_files(), CONFIG: f"{HEAD}a: [{SECRET}\nb: : {SECRET}\n"},
     "a unit": {
         UNIT: f'[Service]\nEnvironment="KEY={SECRET}" "A=--reserved-cpus=0"\nExecStart=/opt/kubelet $A --key={SECRET}\n'

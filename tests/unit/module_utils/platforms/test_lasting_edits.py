@@ -1,4 +1,4 @@
-"""On each platform, a setting goes where the platform's own tooling leaves it. The files are what that tooling writes."""
+"""On each platform, a setting goes where its own tooling leaves it. The files are those that it writes."""
 
 import json
 
@@ -11,15 +11,14 @@ from support.kubelets import EXTRA, HEAD, KubeletHost, kubeadm_files
 WANTED = {"reserved_cpus": "0-1", "reserved_memory": "1Gi"}
 SYSTEMD = "/etc/systemd/system"
 EKS_CONFIG = "/etc/kubernetes/kubelet/config.json"
+CGROUPS = {"kubeReservedCgroup": "/runtime", "systemReservedCgroup": "/system"}
 NODEADM = {
     f"{SYSTEMD}/kubelet.service": (
         "[Service]\nEnvironmentFile=/etc/eks/kubelet/environment\nExecStart=/usr/bin/kubelet $NODEADM_KUBELET_ARGS\n"
     ),
     "/etc/eks/kubelet/environment": f'NODEADM_KUBELET_ARGS="--config={EKS_CONFIG} --config-dir={EKS_CONFIG}.d"\n',
-    EKS_CONFIG: json.dumps(
-        {"kubeReserved": {"memory": "574Mi"}, "kubeReservedCgroup": "/runtime", "systemReservedCgroup": "/system"}
-    ),
-    f"{EKS_CONFIG}.d/40-nodeadm.conf": '{"maxPods": 58}',
+    EKS_CONFIG: json.dumps({"kubeReserved": {"memory": "574Mi"}, **CGROUPS}),
+    f"{EKS_CONFIG}.d/40-nodeadm.conf": json.dumps({**yaml.safe_load(HEAD), "maxPods": 58}),
 }
 BOOTSTRAP = {
     "/etc/eks/bootstrap.sh": "",
@@ -28,7 +27,7 @@ BOOTSTRAP = {
         "$KUBELET_ARGS $KUBELET_EXTRA_ARGS\n"
     ),
     f"{SYSTEMD}/kubelet.service.d/30-kubelet-extra-args.conf": "[Service]\nEnvironment='KUBELET_EXTRA_ARGS=--v=2'\n",
-    "/etc/kubernetes/kubelet/kubelet-config.json": '{"kubeReservedCgroup": "/runtime", "systemReservedCgroup": "/system"}',
+    "/etc/kubernetes/kubelet/kubelet-config.json": json.dumps(CGROUPS),
 }
 K0S_CONFIG = "/run/k0s/kubelet/config.yaml"
 K0S = {

@@ -67,7 +67,7 @@ def test_k3s_options_are_followed_wherever_they_are_given(tree):
         "/srv/node.yaml": HEAD + 'reservedSystemCPUs: "0-3"\n',
         "/srv/data/agent/etc/kubelet.conf.d/00-k3s-defaults.conf": HEAD,
     }
-    kubelet = KubeletHost(tree, files, "k3s-server").kubelet
+    kubelet = KubeletHost(tree, files, "k3s-server", ["/usr/local/bin/k3s", "server"]).start().kubelet
 
     assert (kubelet.node_name, kubelet.kubeconfig) == ("far", "/srv/data/agent/kubelet.kubeconfig")
     assert str(kubelet.configured.reserved_cpus) == "0-3"
