@@ -25,7 +25,6 @@ from ..plugin_utils._summary_text import summary_lines
 from ..plugin_utils._variables import read_variable, read_variables
 
 SAMPLE_SECONDS = 1  # Ten CFS periods, and a hundred ticks of each CPU's clock.
-_EVIDENCE_LINES = 3
 
 
 class ActionModule(Action):
@@ -66,11 +65,11 @@ class ActionModule(Action):
         result: Result = {"status": report["status"], "msg": plain(report["reason"])}
         if report["status"] in PASSING:
             return result
-        # Ansible prints a failed result whole, so this has only the start. The report has it all.
+        # Of a failed task, the JUnit callback keeps only the message.
         errors = (each for each in report.get("findings", ()) if each["severity"] == ERROR)
-        evidence = {each["id"]: [each["message"], *each["evidence"][:_EVIDENCE_LINES]] for each in errors}
+        evidence = (f"{each['id']}: {'; '.join(each['evidence'][:1]) or each['message']}" for each in errors)
         outcome = "unreachable" if report["status"] == UNREACHABLE else "failed"
-        return {**result, **({"evidence": evidence} if evidence else {}), outcome: True}
+        return {**result, "msg": plain(" | ".join([report["reason"], *evidence])), outcome: True}
 
     def summary(self) -> Result:
         """After the verdicts, so that the run ends with it."""

@@ -81,9 +81,12 @@ def test_findings_are_data_and_the_evidence_is_in_the_failing_junit_case(fleet):
     assert summary["hosts"] == {"failed": ["wrong"], "healthy": ["right"]}
     assert summary["findings"] == [{"id": "pods-confined-to-platform", "severity": "error", "hosts": 1}]
     (junit,) = fleet.folder.glob("*.xml")
-    (case,) = ElementTree.parse(junit).findall(".//testcase[failure]")
-    assert case.get("name").startswith("[wrong]")
-    assert "PID 7" in case.find("failure").text
+    cases = ElementTree.parse(junit).findall(".//testcase")
+    messages = {
+        case.get("name").split()[0]: each.get("message") for case in cases for each in case if each.get("message")
+    }
+    assert list(messages) == ["[wrong]"]
+    assert "pods-confined-to-platform: PID 7" in messages["[wrong]"]
 
 
 def test_the_documented_slices_keep_each_pair_together(fleet):

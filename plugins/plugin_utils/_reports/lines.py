@@ -27,7 +27,7 @@ def host_lines(report: Report, others: Sequence[str] = ()) -> list[str]:
 
 def likeness(report: Report) -> Hashable:
     unchecked = tuple(gap.partition(": ")[0] for gap in report.get("unchecked", ()))
-    return report["status"], report["reason"], finding_names(report), unchecked
+    return report["status"], report["reason"], finding_names(report), unchecked, *report.get("layout", {}).values()
 
 
 def by_status(reports: Sequence[Report], statuses: Sequence[str] = STATUSES) -> dict[str, list[str]]:
