@@ -42,13 +42,18 @@ def test_converge_restarts_nothing_and_moves_nothing(old, guest, controller):
     seen = guest.witness()
     assert (seen.kubelet, seen.container_pids) == (old.seen.kubelet, old.seen.container_pids)
     assert (seen.pod_cpus, seen.daemon_cpus) == (old.seen.pod_cpus, old.seen.daemon_cpus)
-    # Only the collection's own program, units and record are renewed.
+    # Only the collection's own program, units and record are renewed. irqbalance goes on within the platform CPUs.
     changes = guest.fingerprint().changes_since(old.facts)
-    assert {key: pair for key, pair in changes.items() if "coresplit" not in key} == {}
+    balanced = {key for key, pair in changes.items() if key.startswith("irq:") and set(pair) <= {"0", "1", "0-1"}}
+    assert {key: pair for key, pair in changes.items() if "coresplit" not in key and key not in balanced} == {}
 
 
-def test_the_audit_then_asks_for_nothing(old, controller):
-    assert {name: each for name, each in audit(controller).items() if each["severity"] != "info"} == {}
+def test_the_audit_then_asks_for_no_converge(old, setup, controller):
+    # Without strict reservation, the static policy lets shared pods onto the vswitch's CPUs.
+    expected = {"pods-on-vswitch": "warning"} if POLICY[setup] == "static" else {}
+    assert {
+        name: each["severity"] for name, each in audit(controller).items() if each["severity"] != "info"
+    } == expected
 
 
 def test_reset_restores_the_original(old, guest, controller):
