@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils import _boot
@@ -15,10 +14,12 @@ from ansible_collections.coresplit.aio.plugins.module_utils._engine import boot_
 from ansible_collections.coresplit.aio.plugins.module_utils._system import files, program, record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, UNIT, KubeletHost, cpu_state, kubeadm_files
+from support.playbooks import CHECKOUT
 from support.pods import PodTree
 from support.trees import Tree
 
 STATIC = {"reserved_cpus": "0-1", "cpu_manager_policy": "static", "allow": ["kubelet_restart", "pod_disruption"]}
+RELEASE = CHECKOUT / "tests/released/1.0.0"
 MEMORY_CHECKPOINT = "/var/lib/kubelet/memory_manager_state"
 OUR_UNIT = f"/etc/systemd/system/{recovery_unit.NAME}"
 # In each, a change takes two files.
@@ -163,10 +164,10 @@ def test_systemd_reloads_only_for_a_unit_that_was_put_back(tree, layout, command
 
 def test_a_journal_of_version_1_is_undone(tree, capsys):
     host = power_off(started(tree).tree)
-    text = Path(__file__).with_name("journal-version-1.json").read_text()
+    text = (RELEASE / "kubelet-journal.json").read_text()
     written = json.loads(text)
     tree.write(JOURNAL, text).write(EXTRA, written["after"][EXTRA]).write(CHECKPOINT, cpu_state())
-    tree.write(record.PATH, Path(__file__).with_name("record-beside-journal-version-1.json").read_text())
+    tree.write(record.PATH, (RELEASE / "state-beside-journal.json").read_text())
 
     assert boot(host) == 0
 
