@@ -186,7 +186,7 @@ def _pod(namespace: str, members: list[Process], seen: dict[str, Any]) -> Pod | 
         limits = seen["bandwidth"][cgroup]
         inside = tuple(process for process in members if process.cgroup == cgroup)
         container = Container(cgroup, inside, limits["quota"], limits["throttled"])
-        if name := next((name for name, _, container_id in logs if container_id in cgroup), None):
+        if name := next((name for name, _, container_id in logs if container_id and container_id in cgroup), None):
             containers[name] = container
         else:
             sandbox = container

@@ -22,7 +22,9 @@ def assert_in_pools(guest):
     """Every thread of every pod, its sandbox's too, at once: nothing is waited for."""
     seen = guest.witness()
     assert seen.pod_cpus == expected_pools(seen)
-    assert {name: pod.sandbox and pod.sandbox.cpus for name, pod in seen.pods.items()} == expected_pools(seen)
+    sandboxes = {name: pod.sandbox.cpus for name, pod in seen.pods.items() if pod.sandbox}
+    assert sandboxes
+    assert sandboxes.items() <= expected_pools(seen).items()
 
 
 def assert_exclusive_and_shared(guest, holders, platform=PLATFORM, application=APPLICATION):

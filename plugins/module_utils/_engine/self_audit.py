@@ -11,7 +11,7 @@ from .._core.findings import INFO
 from .._core.metrics import as_metrics
 from .._core.status import REFUSED, TIME_FORMAT, Report, judge
 from .._core.wording import plain
-from .._system import files
+from .._system import files, lock
 from .._system.machine import Machine
 from .._system.program import log
 from .._system.session import Session
@@ -28,6 +28,8 @@ def run(machine: Machine, metrics_file: str = "") -> None:
         report = {**report, "status": REFUSED}
         log(f"{REFUSED}: {plain(refusal)}")
     else:
+        if lock.is_held(machine) or lock.stamp(machine) != facts["stamp"]:
+            raise SystemExit(1)  # A run has begun meanwhile, so what was read is half of a change.
         report = {**facts, **report, "status": judge(facts)[0]}
         for finding in facts["findings"]:
             if finding["severity"] != INFO:

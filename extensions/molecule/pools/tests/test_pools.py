@@ -116,12 +116,13 @@ def test_systemd_alone_keeps_the_pools_through_a_reload_and_restarts(start, gues
         assert_in_pools(guest)
         assert start.container_pids.items() <= guest.witness().container_pids.items()
     finally:
-        print(guest.run("journalctl --quiet --lines 40 --unit containerd").stdout)
         guest.run(f"mv /root/boot.pyz /var/lib/coresplit; systemctl reset-failed; systemctl start {pools.WATCHER}")
 
 
-def test_a_second_run_changes_nothing_and_the_audit_passes(guest, controller):
+def test_a_second_run_changes_nothing_and_the_audit_passes(start, guest, controller):
     pools.delete(guest, ["ran/du-twin", "ran/du-new", "ran/cu", "shop/spin-watched", "shop/spin-alone"])
+    del start.container_pids["du-twin/main"]
+    wait_until(lambda: not {"du-twin", "du-new"} & set(guest.witness().pods), "the pods to end", interval=2)
 
     assert controller.run("converge", DECLARATION).succeeded().recap.changed == 0
 

@@ -1,4 +1,6 @@
-from ansible_collections.coresplit.aio.plugins.module_utils._engine import self_audit
+import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import info, self_audit
+from ansible_collections.coresplit.aio.plugins.module_utils._system import lock
 from support.cases import trapped_pods
 
 METRICS = "/var/lib/prometheus/node-exporter/coresplit.prom"
@@ -17,3 +19,17 @@ def test_a_host_that_cannot_be_judged_is_not_called_healthy(tree, capsys):
     assert capsys.readouterr().out.startswith("refused: ")
     assert 'status="refused"} 1\n' in tree.read(METRICS)
     assert "coresplit_findings" not in tree.read(METRICS)
+
+
+def test_an_audit_that_a_run_overtakes_says_nothing(tree, capsys, monkeypatch):
+    def begin_a_run(*arguments, read=info.run):
+        facts = read(*arguments)
+        tree.write(lock.STAMP, "another run")
+        return facts
+
+    monkeypatch.setattr(info, "run", begin_a_run)
+
+    with pytest.raises(SystemExit):
+        self_audit.run(trapped_pods(tree).machine(), "/metrics.prom")
+
+    assert (capsys.readouterr().out, tree.path("/metrics.prom").exists()) == ("", False)
