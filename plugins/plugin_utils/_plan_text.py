@@ -64,7 +64,7 @@ def diff_lines(host: str, plan: Plan) -> list[str]:
 
 def changed_lines(step: Mapping[str, Any], side: str) -> list[str]:
     """A step's values `before` or `after`, each with its file if it has one."""
-    lines = []
+    lines: list[str] = []
     for entry in step["diff"]:
         header, values = entry["after_header"], entry[side].splitlines()
         lines += values if header == LIVE or not values else [f"{header}: {'; '.join(values)}"]
