@@ -5,15 +5,26 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 
+KERNEL_ARGUMENTS = (
+    "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 fsck.mode=skip noresume "
+    # Hardening is dear under emulation, and a new address for the same code means translating it again.
+    "mitigations=off norandmaps init_on_alloc=0 audit=0 apparmor=0 cryptomgr.notests "
+    # Emulated CPUs stall whenever the host is busy; that is no reason to distrust a clock or to raise an alarm.
+    "tsc=reliable no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
+)
+
+
 @dataclass(frozen=True)
 class Flavour:
-    """A kind of guest. Its files are in `files/common` and `files/<name>`."""
+    """A kind of guest."""
 
     name: str
     suite: str
     kubernetes: str
     packages: tuple[str, ...]
+    overlays: tuple[str, ...]  # Folders of `files`, laid over `files/common`.
     kernel_arguments: tuple[str, ...] = ()
+    has_grub: bool = False  # Otherwise QEMU starts the kernel itself.
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,23 @@ class Setup:
     extends: Setup | None = None
 
 
-MODERN = Flavour("modern", "trixie", "1.34.3", ("irqbalance", "tuned", "sos"))
+MODERN = Flavour("modern", "trixie", "1.34.3", ("irqbalance", "tuned", "sos"), ("modern", "stand-in-vswitch"))
 LEGACY = Flavour(
-    "legacy", "bookworm", "1.24.3", ("irqbalance", "docker.io", "uwsgi-core"), ("systemd.unified_cgroup_hierarchy=0",)
+    "legacy",
+    "bookworm",
+    "1.24.3",
+    ("irqbalance", "docker.io", "uwsgi-core"),
+    ("legacy", "stand-in-vswitch"),
+    ("systemd.unified_cgroup_hierarchy=0",),
+)
+GRUB = Flavour(
+    "grub",
+    "trixie",
+    "1.34.3",
+    ("irqbalance", "grub2-common", "grub-pc-bin", "openvswitch-switch"),
+    ("modern", "grub"),
+    ("systemd.hostname=controller-1",),
+    has_grub=True,
 )
 
 _SIMPLEX = Setup("modern", (Node("controller-0", MODERN),))
@@ -41,4 +66,5 @@ SETUPS = {
     "modern": _SIMPLEX,
     "legacy": Setup("legacy", (Node("controller-0", LEGACY),)),
     "pair": Setup("pair", (*_SIMPLEX.nodes, Node("controller-1", MODERN)), extends=_SIMPLEX),
+    "grub": Setup("grub", (*_SIMPLEX.nodes, Node("controller-1", GRUB)), extends=_SIMPLEX),
 }

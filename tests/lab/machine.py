@@ -10,17 +10,14 @@ from lab.commands import run
 from lab.credentials import API_ADDRESS_IN_GUEST
 from lab.disks import image
 from lab.errors import LabError
-from lab.flavours import Node
+from lab.flavours import KERNEL_ARGUMENTS, Node
 from lab.monitor import ask
 from lab.servers import Server
 from lab.waiting import wait_until
 
-_KERNEL_ARGUMENTS = (
-    "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 fsck.mode=skip noresume "
-    # Hardening is dear under emulation, and a new address for the same code means translating it again.
-    "mitigations=off norandmaps init_on_alloc=0 audit=0 apparmor=0 cryptomgr.notests "
-    # Emulated CPUs stall whenever the host is busy; that is no reason to distrust a clock or to raise an alarm.
-    "tsc=reliable no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
+_NIC_ON_NODE_1 = (
+    *("-device", "pxb-pcie,id=bridge,bus_nr=128,numa_node=1", "-device", "pcie-root-port,id=port,bus=bridge,chassis=1"),
+    *("-netdev", "user,id=data,restrict=on,ipv6=off", "-device", "virtio-net-pci,bus=port,netdev=data,romfile="),
 )
 
 
@@ -28,7 +25,7 @@ def accelerator() -> tuple[str, ...]:
     flags = set(Path("/proc/cpuinfo").read_text().split())
     if flags & {"vmx", "svm"} and os.access("/dev/kvm", os.R_OK | os.W_OK):
         return ("-accel", "kvm", "-cpu", "host,topoext=on" if "svm" in flags else "host")
-    return ("-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem")
+    return ("-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem,+pdpe1gb")
 
 
 class Machine:
@@ -51,7 +48,8 @@ class Machine:
             f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{ssh_port}-:22,"
             f"guestfwd=tcp:{API_ADDRESS_IN_GUEST}:6443-cmd:nc.openbsd -N 127.0.0.1 {api_port}"
         )
-        kernel_arguments = [_KERNEL_ARGUMENTS, f"systemd.hostname={node.name}", *node.flavour.kernel_arguments]
+        kernel_arguments = [KERNEL_ARGUMENTS, f"systemd.hostname={node.name}", *node.flavour.kernel_arguments]
+        direct_boot = ("-initrd", files / "initramfs", "-append", " ".join(kernel_arguments))
         self._qemu = Server(
             folder / f"{node.name}-qemu.log",
             *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "q35,sata=off,smbus=off"),
@@ -59,9 +57,10 @@ class Machine:
             *("-smp", "8,sockets=2,cores=2,threads=2", "-m", "4G"),
             *("-object", "memory-backend-ram,id=ram0,size=2G", "-numa", "node,nodeid=0,cpus=0-3,memdev=ram0"),
             *("-object", "memory-backend-ram,id=ram1,size=2G", "-numa", "node,nodeid=1,cpus=4-7,memdev=ram1"),
-            *("-kernel", files / "kernel", "-initrd", files / "initramfs", "-append", " ".join(kernel_arguments)),
+            *("-kernel", files / "kernel"),
             *("-drive", f"file={self._disk},if=virtio,cache=unsafe"),
             *("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
+            *(_NIC_ON_NODE_1 if node.flavour.has_grub else direct_boot),
             *("-serial", f"file:{folder / f'{node.name}-console.log'}"),
             *("-qmp", f"unix:{self._monitor},server=on,wait=off"),
             *incoming,

@@ -1,10 +1,10 @@
 #!/bin/sh
 # Turn a Debian archive into a guest's disk, kernel and initramfs. Runs under fakeroot.
-# Usage: make-disk.sh OUTPUT ARCHIVE KUBERNETES_PROGRAMS SSH_PUBLIC_KEY OVERLAY...
+# Usage: make-disk.sh OUTPUT ARCHIVE KUBERNETES_PROGRAMS SSH_PUBLIC_KEY KERNEL_ARGUMENTS_FOR_GRUB OVERLAY...
 set -eu
 umask 022
-output=$1 archive=$2 programs=$3 public_key=$4
-shift 4
+output=$1 archive=$2 programs=$3 public_key=$4 in_grub=$5
+shift 5
 
 mkdir "$output/root" "$output/image" "$output/layer"
 cd "$output/root"
@@ -46,5 +46,16 @@ tar -cf ../root/opt/busybox.tar config.json layer.tar manifest.json
 cd "$output"
 cp root/boot/vmlinuz-* kernel
 cp root/boot/initrd.img-* initramfs
+if [ -n "$in_grub" ]; then
+    # QEMU starts GRUB's core in place of a kernel. The first boot replaces this menu with update-grub's.
+    libraries=root/usr/lib/x86_64-linux-gnu version=$(ls root/usr/lib/modules)
+    mkdir -p root/boot/grub
+    cp -r root/usr/lib/grub/i386-pc root/boot/grub/
+    env -u LD_PRELOAD $libraries/ld-linux-x86-64.so.2 --library-path $libraries root/usr/bin/grub-mkimage \
+        --format i386-pc --directory root/boot/grub/i386-pc --prefix '(hd0)/boot/grub' --output kernel biosdisk ext2
+    echo "GRUB_CMDLINE_LINUX=\"$in_grub\"" >> root/etc/default/grub
+    printf 'linux /boot/vmlinuz-%s %s\ninitrd /boot/initrd.img-%s\nboot\n' "$version" "$in_grub" "$version" \
+        > root/boot/grub/grub.cfg
+fi
 PATH=$PATH:/usr/sbin:/sbin mke2fs -q -t ext4 -E lazy_itable_init=0 -d root disk.raw 6G
 rm -rf root image layer

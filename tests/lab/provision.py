@@ -22,6 +22,8 @@ def provision(guest: Guest, flavour: Flavour) -> None:
     with step(f"Booting {guest.name}"):
         guest.wait_for_boot()
         guest.run("systemctl is-system-running --wait || { systemctl --failed; exit 1; }")
+        if flavour.has_grub:
+            guest.run("grub-editenv /boot/grub/grubenv create && update-grub")
     with step(f"Starting {guest.name}'s kubelet and pods"):
         keys = credentials()
         guest.write("/etc/kubernetes/pki/ca.crt", (keys / "ca.crt").read_text())
