@@ -1,4 +1,4 @@
-"""Writes the argument specs of converge's five roles from its own: `python tests/role_specs.py`."""
+"""Writes the argument specs of converge's roles from its own: `python tests/role_specs.py`."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 ROLES = Path(__file__).resolve().parents[1] / "roles"
-AREAS = ("kubelet", "pods", "daemons", "quota", "irqs")
+AREAS = ("kubelet", "pods", "daemons", "quota", "irqs", "hugepages", "boot_arguments")
 
 _HEAD = """\
 ---

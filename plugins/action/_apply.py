@@ -11,6 +11,10 @@ from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import result_lines
 from ..plugin_utils._reports.report import addressed_findings, copied
 
+_TWO_BOOTS_SECONDS = 1800  # A server's firmware can take ten minutes or more.
+_REASON = "coresplit.aio is trying new boot arguments"
+_NOT_BACK = "The reboot for a trial of boot arguments failed. Only one boot has them, so reset the host if it hangs."
+
 
 class ActionModule(Action):
     def main(self) -> Result:
@@ -20,7 +24,7 @@ class ActionModule(Action):
         steps: list[Result] = []
         result: Result = {"changed": False, "steps": steps}
         for call in planned["calls"]:
-            done = self.run_module(call["module"], call["args"], f"{planned['run']}:{planned['stamp']}")
+            done = self._call(call["module"], call["args"])
             result["changed"] |= bool(done.get("changed"))
             for key in ("diff", "warnings", "deprecations"):
                 if done.get(key):
@@ -29,6 +33,19 @@ class ActionModule(Action):
             if done.get("failed"):
                 return _failed(result, done)
         return self._verify(result)
+
+    def _call(self, module: str, args: Result) -> Result:
+        """A trial boot takes a reboot and a second call, and as much again if it is rejected."""
+        planned = self.vars[PLAN]
+        done = self.run_module(module, args, f"{planned['run']}:{planned['stamp']}")
+        for stage in ("armed", "rejected"):
+            if done.get("trial") == stage:
+                patience = args["timeout"] + _TWO_BOOTS_SECONDS
+                rebooted = self.run_action("ansible.builtin.reboot", {"reboot_timeout": patience, "msg": _REASON})
+                if rebooted.get("failed"):
+                    return {**rebooted, "changed": True, "msg": f"{_NOT_BACK} {rebooted.get('msg')}"}
+                done = {**self.run_module(module, args, f"{planned['run']}:"), "changed": True}  # A boot has no stamp.
+        return done
 
     def _verify(self, result: Result) -> Result:
         planned = self.vars[PLAN]

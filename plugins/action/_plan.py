@@ -65,7 +65,7 @@ class ActionModule(Action):
                         f"{', '.join(plan.packages)} is installed, but not for the Python that Ansible runs on this "
                         "host. Set ansible_python_interpreter to the system's."
                     )
-                installed = self._install(plan.packages)
+                installed = self.run_action(PACKAGE_MODULE, {"name": plan.packages, "state": "present"})
                 failed = installed.get("failed")
                 return installed if failed else {**self._plan(variables, areas, may_install=False), "changed": True}
         return {
@@ -108,15 +108,6 @@ class ActionModule(Action):
         if variables.reset_to == "previous" and undo.get("previous") is not None:
             return undo["previous"], self.read(undo["previous"])
         return None, undo
-
-    def _install(self, packages: Sequence[str]) -> Result:
-        task = self._task.copy()
-        task.args = {"name": list(packages), "state": "present"}
-        shared = self._shared_loader_obj
-        action = shared.action_loader.get(
-            PACKAGE_MODULE, task, self._connection, self._play_context, self._loader, self._templar, shared
-        )
-        return dict(action.run(task_vars=self.vars))
 
     def _require_order(self, plan: Plan) -> None:
         if plan.disruptive and not self.in_step and len(self.vars["ansible_play_batch"]) > 1:

@@ -25,6 +25,7 @@ options:
   platform_cores:
     description:
       - Whole physical cores for host daemons, as a count or as a map of NUMA node to count.
+      - Wherever a NUMA node is a key, a NIC's name or a PCI address may stand for its node.
       - The default is the fewest cores that give two logical CPUs.
     type: raw
   platform_cpus:
@@ -110,6 +111,30 @@ options:
     version_added: 1.1.0
   metrics_file:
     description: A C(.prom) file on the host, in which that service keeps the metrics of its own audits.
+    type: raw
+    version_added: 1.1.0
+  hugepages:
+    description: A map of page size to a count, or to a map of NUMA node to count.
+    type: raw
+    version_added: 1.1.0
+  ovs_pmd:
+    description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
+    type: raw
+    version_added: 1.1.0
+  irq_devices:
+    description: A map of NIC, PCI address or IRQ name to the CPUs for its IRQs, in place of the platform's.
+    type: raw
+    version_added: 1.1.0
+  boot_isolation:
+    description: The functions whose CPUs boot isolated, out of V(vswitch), V(isolated) and V(application).
+    type: raw
+    version_added: 1.1.0
+  boot_arguments:
+    description: Further kernel boot arguments, as a list.
+    type: raw
+    version_added: 1.1.0
+  reboot:
+    description: V(trial) to try new boot arguments in one reboot, or V(later) to write them untried.
     type: raw
     version_added: 1.1.0
   root:

@@ -27,7 +27,7 @@ options:
     choices: [present, absent]
     default: present
   declaration:
-    description: The options of M(coresplit.aio.cpu_split_info) from C(platform_cores) to C(manage).
+    description: The options of M(coresplit.aio.cpu_split_info) from C(platform_cores) to C(reboot).
     type: dict
   layout:
     description: The C(layout) that M(coresplit.aio.cpu_split_info) returned. It saves asking the API server.

@@ -30,7 +30,7 @@ options:
     elements: dict
     suboptions:
       name:
-        description: A name from C(/proc/interrupts), a network interface or an IRQ number. Shell wildcards work.
+        description: A name from C(/proc/interrupts), an interface, a PCI address or an IRQ number. Wildcards work.
         type: str
         required: true
       cpus:

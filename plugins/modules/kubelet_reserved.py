@@ -16,7 +16,7 @@ description:
   - Validates the result, clears the checkpoints that it makes invalid, and restarts the kubelet once. A kubelet that
     does not come back stable is rolled back, even if the connection drops.
   - Where the kubelet is absent, not yet configured or stopped, the settings are staged and nothing is started.
-  - Knows kubeadm, Kubespray, k3s, RKE2, MicroK8s, StarlingX, OpenShift, and a plain kubelet under systemd.
+  - Knows kubeadm, Kubespray, k3s, RKE2, k0s, EKS, the snaps, StarlingX, OpenShift, MicroShift and a plain kubelet.
 extends_documentation_fragment:
   - coresplit.aio.attributes
 requirements:
@@ -52,6 +52,11 @@ options:
   cpu_cfs_quota:
     description: Whether new containers get a CFS quota. For running ones, see M(coresplit.aio.cfs_quota).
     type: bool
+  offer_hugepages:
+    description: Restart the kubelet if the host's huge pages have changed since it counted them, as it started.
+    type: bool
+    default: false
+    version_added: 1.1.0
   allow:
     description:
       - What the change may do. Without a consent that it needs, nothing is written. Check mode only reports
@@ -173,6 +178,7 @@ def main() -> None:
             "topology_manager_policy": {"type": "str"},
             "memory_manager_policy": {"type": "str"},
             "cpu_cfs_quota": {"type": "bool"},
+            "offer_hugepages": {"type": "bool", "default": False},
             "allow": {"type": "list", "elements": "str", "default": ["kubelet_restart"]},
             "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
             "service": {"type": "str"},

@@ -99,6 +99,15 @@ class Action(ActionBase):  # type: ignore[misc]
         result.pop("invocation", None)
         return result
 
+    def run_action(self, name: str, options: Mapping[str, object]) -> Result:
+        """Run one of Ansible's own actions, as part of this task."""
+        task, shared = self._task.copy(), self._shared_loader_obj
+        task.args = dict(options)
+        action = shared.action_loader.get(
+            name, task, self._connection, self._play_context, self._loader, self._templar, shared
+        )
+        return dict(action.run(task_vars=self.vars))
+
 
 def carried(result: Mapping[str, Any]) -> Result:
     """What Ansible itself wants from a module's result, such as the interpreter that it found."""

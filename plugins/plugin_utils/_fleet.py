@@ -10,6 +10,7 @@ from typing import Any
 
 from ..module_utils._core.errors import Refusal
 from . import _waves
+from ._plan import awaits_reboot
 from ._variables import read_variable
 from ._waves import Member
 
@@ -95,10 +96,14 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
     if plan.get("failed") or plan.get("unreachable"):
         return _waves.UNPLANNED
     if not plan["calls"]:
-        return _waves.STAGED if plan["staged"] else _waves.RIGHT
+        return _waves.STAGED if plan["staged"] else _settled(plan["report"], _waves.RIGHT)
     if waiting or not plan["apply"]:
         return _waves.PENDING
     # Only a host that says it finished has: a caller's `rescue` would hide a failure from the play's host lists.
     if applied.get("verified") != plan["run"] or (plan["hooks"] and variables.get(_FINISHED) != plan["run"]):
         return _waves.FAILED
-    return _waves.STAGED if applied["staged"] else _waves.DONE
+    return _waves.STAGED if applied["staged"] else _settled(applied["after"], _waves.DONE)
+
+
+def _settled(report: Mapping[str, Any], otherwise: str) -> str:
+    return _waves.REBOOT_PENDING if awaits_reboot(report) else otherwise

@@ -10,18 +10,20 @@ from typing import Any
 
 from ..module_utils._core.declaration import AREAS
 from ..module_utils._core.errors import Refusal
+from ..module_utils._core.findings import REBOOT_PENDING
 from ..module_utils._core.steps import (
     CONSENTS,
     KUBELET_RESTART,
     OVERRIDE_OWNER,
     POD_DISRUPTION,
+    REBOOT,
     AffectedPod,
     require_consent,
 )
 
-DISRUPTIONS = (KUBELET_RESTART, POD_DISRUPTION)
+DISRUPTIONS = (KUBELET_RESTART, POD_DISRUPTION, REBOOT)
 PACKAGE_MODULE = "ansible.builtin.package"
-_CONSENTING = ("kubelet_reserved",)  # The modules of steps that take `allow`.
+_CONSENTING = ("kubelet_reserved", "hugepages", "boot_arguments")  # The modules of steps that take `allow`.
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,10 @@ class Plan:
 
     def _host(self, part: str) -> Mapping[str, Any]:
         return self.info["host"][part] or {}
+
+
+def awaits_reboot(info: Mapping[str, Any]) -> bool:
+    return any(finding["id"] == REBOOT_PENDING for finding in info.get("findings", ()))
 
 
 def affected_pods(step: Mapping[str, Any]) -> list[AffectedPod]:

@@ -13,7 +13,7 @@ from ..module_utils._core.changes import LIVE
 from ..module_utils._core.steps import CONSENTS
 from ..module_utils._core.wording import counted, plain, some
 from ._cpus import ALL_FUNCTIONS
-from ._plan import Plan, affected_pods
+from ._plan import Plan, affected_pods, awaits_reboot
 from ._terminal import allocatable_lines, cpu_map, declared_text, finding_lines, wrapped
 
 STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
@@ -37,8 +37,9 @@ def result_lines(host: str, plan: Plan) -> list[str]:
         return [f"Result for {plain(host)}: steps are still pending", *_indented(_steps(plan))]
     if "layout" not in plan.info:
         return [f"Result for {plain(host)}: reset"]
+    outcome = "reboot pending" if awaits_reboot(plan.info) else "converged"
     return [
-        f"Result for {plain(host)}: {'staged' if plan.staged else 'converged'}",
+        f"Result for {plain(host)}: {'staged' if plan.staged else outcome}",
         *_indented([*_map(plan.info, "after"), *allocatable_lines(plan.info, "current")]),
         *_left_over(plan),
     ]

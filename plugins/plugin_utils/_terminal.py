@@ -80,12 +80,17 @@ def allocatable_lines(info: Mapping[str, Any], explained: str) -> list[str]:
 def declared_text(value: object) -> str:
     """One value of a declaration."""
     if isinstance(value, Mapping):
-        return ", ".join(f"node {node}: {declared_text(item)}" for node, item in value.items())
+        return ", ".join(_entry_text(str(key), item) for key, item in value.items()) or "none"
     if isinstance(value, list):
         return ", ".join(map(declared_text, value)) or "none"
     if isinstance(value, bool):
         return str(value).lower()
     return "unknown" if value is None else plain(value) or "none"
+
+
+def _entry_text(key: str, item: object) -> str:
+    name = f"node {key}" if key.isdecimal() else plain(key)
+    return f"{name} ({declared_text(item)})" if isinstance(item, Mapping) else f"{name}: {declared_text(item)}"
 
 
 def wrapped(text: str, lead: str = "", margin: str | None = None) -> list[str]:

@@ -20,6 +20,7 @@ RIGHT = "already right"
 PENDING = "pending"
 DONE = "done"
 STAGED = "staged"
+REBOOT_PENDING = "reboot pending"
 HELD = "held"
 UNPLANNED = "unplanned"  # Refused or unreachable before any step.
 FAILED = "failed"  # In a step, a hook or the read after them.

@@ -204,7 +204,7 @@ def only(run):
     ("arguments", "areas"),
     [
         (["--tags", "irqs,daemons"], [["daemons", "irqs"]]),
-        (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs"]]),
+        (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs", "hugepages", "boot_arguments"]]),
         (["--tags", "unrelated"], []),
     ],
 )

@@ -19,7 +19,7 @@ def lab() -> Iterator[Lab]:
 
 @pytest.fixture(scope="module")
 def guests(lab: Lab, request: pytest.FixtureRequest) -> list[Guest]:
-    """The guests of the set-up that the module names in `SETUP`: modern (the default), legacy or pair."""
+    """The guests of the set-up that the module names in `SETUP`: modern, by default."""
     return lab.use(getattr(request.module, "SETUP", "modern"))
 
 

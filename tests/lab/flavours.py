@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-
 KERNEL_ARGUMENTS = (
     "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 fsck.mode=skip noresume "
     # Hardening is dear under emulation, and a new address for the same code means translating it again.

@@ -90,6 +90,18 @@ class Guest:
         ask(self.folder / f"{self.name}.qmp", "system_reset")
         self.wait_for_boot(previous)
 
+    def pause(self) -> None:
+        """An idle guest still takes a third of a core from the others."""
+        self.ssh.disconnect()
+        ask(self.folder / f"{self.name}.qmp", "stop")
+
+    def resume(self) -> None:
+        ask(self.folder / f"{self.name}.qmp", "cont")
+        self.run(f"date --set @{time.time():.3f}")
+
+    def boot_id(self) -> str:
+        return self.run(_BOOT_ID).stdout
+
     def wait_for_boot(self, previous: str = "") -> None:
         """Wait for SSH in a new boot. Emulated CPUs sometimes trip over the code that a booting kernel patches, and
         it panics or hangs; the machine is then reset."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 from .._core.audit_context import AuditContext
 from .._core.declaration import Declaration, Reader
@@ -62,6 +63,10 @@ class Concern:
 
     def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
         """Its keys of the result's `host`."""
+        return {}
+
+    def settle(self, settings: Mapping[str, Any], host: Host, prefix: str) -> Mapping[str, object]:
+        """Those of its options that depend on the host, as they are to be planned and recorded."""
         return {}
 
     def prepare_audit(self, context: AuditContext) -> AuditContext:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from .._core.errors import SplitError
 from .._core.host import KUBELET_CONFIG, Host
 from .._platforms import registry as platforms
-from .._system import apiserver, cgroups, pods, processes, record, roots, sysfs
+from .._system import apiserver, cgroups, devices, pods, processes, record, roots, sysfs
 from .._system.machine import Machine
 from .irqs import kernel as irqs
 from .kubelet.reading import locate
@@ -60,6 +60,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
         pod_specs=specs or (),
         node=node,
         interrupts=part("interrupts", lambda: irqs.read_interrupts(machine) if interrupts else None, "no /proc/irq"),
+        devices=devices.read_devices(machine) if interrupts else {},
         platform=part("platform", lambda: platforms.read_state(machine)),
         applied=state.applied,
         kept=state.kept,

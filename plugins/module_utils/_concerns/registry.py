@@ -4,29 +4,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._core import declaration
+from .._core.host import Host
+from .._core.resolve import resolve
+from .boot_arguments.concern import BootArguments
 from .concern import Concern
 from .cpusets.concern import Cpusets
 from .daemons.concern import Daemons
+from .hugepages.concern import Hugepages
 from .irqs.concern import Irqs
 from .kubelet.concern import Kubelet
 from .masks.concern import Masks
 from .pods.concern import Pods
 from .quota.concern import Quota
+from .vswitch.concern import Vswitch
 from .watcher.concern import Watcher
 
 CONCERNS: list[Concern] = [
-    Kubelet(),  # First, since its start resets cpusets.
+    Hugepages(),  # Before the kubelet, which counts them only as it starts.
+    Kubelet(),  # Before the rest, since its start resets cpusets.
     Cpusets(),  # Before masks: until Linux 6.2, a change to a cpuset erases them.
     Pods(),
     Masks(),  # Before daemons: a runtime's pin to the platform CPUs cannot be seen once it is confined to them.
     Daemons(),
+    Vswitch(),  # After pods and daemons have left its CPUs.
     Quota(),
     Irqs(),
     Watcher(),
+    BootArguments(),
 ]
 
 
@@ -41,6 +50,18 @@ def option_names() -> tuple[str, ...]:
 def read_options(given: Mapping[str, object], prefix: str = "") -> dict[str, Any]:
     """The shared options and the concerns' own."""
     return declaration.read_options(given, prefix, _readers())
+
+
+def declare(given: Mapping[str, Any], host: Host, prefix: str = "") -> declaration.Declaration:
+    """Every value for this host, from what `read_options` returned."""
+    declared = resolve(given, host, prefix)
+    settled = (item for concern in CONCERNS for item in concern.settle(declared.settings, host, prefix).items())
+    return replace(declared, settings={**declared.settings, **dict(settled)})
+
+
+def managed_areas(manage: Collection[str], settings: Collection[str]) -> list[str]:
+    asked = {concern.area for concern in CONCERNS if any(name in settings for name in concern.options)}
+    return [area for area in declaration.AREAS if area in (asked if area in declaration.OPT_IN_AREAS else manage)]
 
 
 def _readers() -> dict[str, declaration.Reader]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 import shlex
 
 from .._core.audit_context import AuditContext
+from .._core.declaration import DEFAULT_AREAS
 from .._platforms.registry import platform_of
 from .._platforms.shell import UNNAMED_HOST, host_word, is_control_plane, word
 
@@ -15,14 +16,15 @@ __all__ = ["UNNAMED_HOST", "is_control_plane", "word"]
 
 def converge(context: AuditContext, area: str, *options: str) -> str:
     """Have this collection mend an area. Where another tool owns the kubelet's files, they are left alone."""
-    areas = list(dict.fromkeys((*context.declaration.manage, area)))
+    left_out = area in DEFAULT_AREAS and area not in context.declaration.manage
+    areas = [*context.declaration.manage, *([area] if left_out else [])]
     if area != "kubelet" and platform_of(context.host).owns_kubelet:
         areas = [each for each in areas if each != "kubelet"]
     if tuple(areas) != context.declaration.manage:
         options += ("-e", f"coresplit_manage={','.join(areas)}")
     command = shlex.join(["ansible-playbook", "coresplit.aio.converge", *options])
     lines = [f"{command} --limit={host_word(context)}"]
-    if area not in context.declaration.manage:
+    if left_out:
         lines.insert(0, f"# coresplit_manage leaves out {area}. Unless another tool is to mend it:")
     return "\n".join(lines)
 

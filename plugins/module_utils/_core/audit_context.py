@@ -18,6 +18,7 @@ from .masks import InheritedMask, inherited_masks
 from .process_groups import ProcessGroups
 from .sample import Sample
 from .steps import AffectedPod
+from .topology import Memory
 from .tuning import Tuning
 
 # The parts that a check can need, with why each is missing when the host's gaps do not say.
@@ -44,6 +45,7 @@ class AuditContext:
     will_not_fit: Sequence[AffectedPod] = ()
     tuning: Tuning | None = None
     sample: Sample | None = None
+    planned_memory: Memory | None = None  # With the declared huge pages.
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
 
     def require(self, part: str) -> object:

@@ -19,6 +19,8 @@ MEMBERS = "members"  # Target: a cgroup v1 cpuset that adopts processes. Values:
 MASK = "mask"  # Target: a process or thread. Values: a CPU list.
 QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
 IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
+PAGES = "huge pages"  # Target: a NUMA node's nr_hugepages. Values: a count.
+SWITCH = "vswitch"  # Target: a key of Open vSwitch's other_config. Values: its text, or None for no key.
 
 _LONGEST_DIFF = 50
 _MOST_UNFOLDED = 3

@@ -17,9 +17,12 @@ from .quantity import format_bytes
 
 POLICIES = ("none", "static")
 QUOTA_MODES = ("enabled", "disabled", "exclusive_exempt")
-AREAS = ("daemons", "pods", "kubelet", "quota", "irqs")
+DEFAULT_AREAS = ("daemons", "pods", "kubelet", "quota", "irqs")  # `manage` chooses from these.
+OPT_IN_AREAS = ("hugepages", "boot_arguments")  # Each is managed once a variable of its own is set.
+AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
 OPENSTACK_LABEL = "openstack-compute-node"
 POLICY_LABEL = "kube-cpu-mgr-policy"
+PER_NODE_OPTIONS = (*(f"{function}_cores" for function in FUNCTIONS), "platform_memory")
 LAYOUT_OPTIONS = (*(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cores", "cpus")), "allow_split_cores")
 
 Reader = Callable[[object, str], object]  # From a value and its option's name.
@@ -108,15 +111,15 @@ def _labels(value: object, name: str) -> dict[str, str]:
 
 
 _READERS: dict[str, Reader] = {
-    **{f"{function}_cores": partial(inputs.per_node, read=inputs.count) for function in FUNCTIONS},
+    **{f"{function}_cores": partial(inputs.per_place, read=inputs.count) for function in FUNCTIONS},
     **{f"{function}_cpus": inputs.cpu_list for function in FUNCTIONS},
     "allow_split_cores": inputs.boolean,
-    "platform_memory": partial(inputs.per_node, read=inputs.memory),
+    "platform_memory": partial(inputs.per_place, read=inputs.memory),
     "cpu_manager_policy": partial(inputs.choice, choices=POLICIES),
     "strict_reservation": inputs.boolean,
     "labels": _labels,
     "cfs_quota": partial(_switch, modes=QUOTA_MODES),
     "exempt_units": inputs.units,
-    "manage": partial(inputs.choices, known=AREAS),
+    "manage": partial(inputs.choices, known=DEFAULT_AREAS),
 }
 OPTIONS = tuple(_READERS)

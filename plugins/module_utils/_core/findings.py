@@ -11,6 +11,7 @@ ERROR = "error"
 WARNING = "warning"
 INFO = "info"
 SEVERITIES = (ERROR, WARNING, INFO)
+REBOOT_PENDING = "reboot-pending"  # A host with this finding is not called converged.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from .cgroups import Cgroups
 from .cpuset import CpuSet
+from .devices import Device
 from .errors import SplitError
 from .irqs import Interrupts
 from .kubelet.state import Kubelet
@@ -45,6 +46,7 @@ class Host:
     pod_specs: tuple[PodSpec, ...] = ()  # For each running pod, from the best source that there is.
     node: Node | None = None
     interrupts: Interrupts | None = None
+    devices: Mapping[str, Device] = field(default_factory=dict)  # By interface name, and by PCI address.
     platform: PlatformState | None = None
     applied: Applied | None = None
     kept: Mapping[str, Applied] = field(default_factory=dict)  # By area: what the boot service keeps there.

@@ -13,15 +13,18 @@ from typing import TypeVar
 
 from .cgroups import UNIT_TYPES
 from .cpuset import MAX_CPUS, CpuSet
+from .devices import whole_address
 from .errors import Refusal, quoted
 from .quantity import parse_bytes
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 _LONGEST_TEXT = 8 * MAX_CPUS  # Room to name every CPU one by one.
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 _MEMORY = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([A-Za-z]{0,3})")
 _UNIT_NAME = re.compile(r"[A-Za-z0-9:_\\][A-Za-z0-9:_.\\@-]{0,240}")
+_INTERFACE = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,14}")
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
@@ -119,13 +122,41 @@ def per_node(value: object, name: str, read: Callable[[object, str], T]) -> T | 
     """One value for the host, or a map of NUMA node to value. JSON turns the node ids into text on the way."""
     if not isinstance(value, Mapping):
         return read(value, name)
-    by_node: dict[int, T] = {}
-    for key, item in value.items():
-        node = count(key, f"{name}'s NUMA node")
-        if node in by_node:
-            raise Refusal(f"{name} names NUMA node {node} twice. Keep one.")
-        by_node[node] = read(item, f"{name}[{node}]")
-    return dict(sorted(by_node.items()))
+    return dict(sorted(_keyed(value, name, lambda key: count(key, f"{name}'s NUMA node"), read).items()))
+
+
+def per_place(value: object, name: str, read: Callable[[object, str], T]) -> T | dict[int | str, T]:
+    """Like `per_node`, but a NIC's name or a PCI address may stand for its node."""
+    if not isinstance(value, Mapping):
+        return read(value, name)
+    places = _keyed(value, name, lambda key: _place(key, name), read)
+    return dict(sorted(places.items(), key=lambda item: (isinstance(item[0], str), item[0])))
+
+
+def _place(key: object, name: str) -> int | str:
+    text = str(key).strip()
+    if re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    if address := whole_address(text):
+        return address
+    if not isinstance(key, str) or not _INTERFACE.fullmatch(text):
+        raise Refusal(
+            f"{name} has the key {quoted(key)}, which is no NUMA node, NIC name or PCI address. "
+            'Write it like 0, ens1f0 or "0000:18:00.0": without quotes, YAML reads some addresses as numbers.'
+        )
+    return text
+
+
+def _keyed(
+    value: Mapping[object, object], name: str, read_key: Callable[[object], K], read: Callable[[object, str], T]
+) -> dict[K, T]:
+    found: dict[K, T] = {}
+    for written, item in value.items():
+        key = read_key(written)
+        if key in found:
+            raise Refusal(f"{name} names {'NUMA node ' * isinstance(key, int)}{key} twice. Keep one.")
+        found[key] = read(item, f"{name}[{key}]")
+    return found
 
 
 def _likely_spelling(number: str) -> str:

@@ -10,15 +10,17 @@ from typing import Any
 from . import inputs
 from .cpuset import CpuSet
 from .declaration import (
-    AREAS,
+    DEFAULT_AREAS,
     OPENSTACK_LABEL,
     OPTIONS,
+    PER_NODE_OPTIONS,
     POLICIES,
     POLICY_LABEL,
     Declaration,
     read_options,
     write_options,
 )
+from .devices import by_node
 from .errors import Refusal
 from .host import Applied, Host
 from .layout import FUNCTIONS, Layout
@@ -40,7 +42,7 @@ _DEFAULTS = {
     "strict_reservation": False,
     "cfs_quota": "enabled",
     "exempt_units": DEFAULT_EXEMPT_UNITS,
-    "manage": AREAS,
+    "manage": DEFAULT_AREAS,
 }
 
 _CPU_OPTIONS = tuple(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cpus", "cores"))
@@ -51,6 +53,8 @@ _Layers = list[tuple[str, Mapping[str, Any]]]
 def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declaration:
     """`given` is what `read_options` returned."""
     own = host.platform
+    maps = (name for name in PER_NODE_OPTIONS if isinstance(given.get(name), Mapping))
+    given = {**given, **{name: by_node(given[name], host.devices, host.topology, prefix + name) for name in maps}}
     layers: _Layers = [
         (DECLARED, given),
         (f"label {POLICY_LABEL}", _label_options(given, host)),

@@ -13,6 +13,7 @@ from .errors import Refusal
 
 KUBELET_RESTART = "kubelet_restart"
 POD_DISRUPTION = "pod_disruption"
+REBOOT = "reboot"
 OVERRIDE_OWNER = "override_owner"
 DEGRADED_PEER = "degraded_peer"
 INSTALL_PACKAGES = "install_packages"
@@ -20,6 +21,7 @@ INSTALL_PACKAGES = "install_packages"
 CONSENTS = {
     KUBELET_RESTART: "the kubelet's settings change, so it must restart",
     POD_DISRUPTION: "running pods may be moved or failed",
+    REBOOT: "new boot arguments are tried in a reboot",
     OVERRIDE_OWNER: "another tool owns a file to be edited, and will regenerate it",
     DEGRADED_PEER: "the other host of the pair is unreachable or unhealthy",
     INSTALL_PACKAGES: "PyYAML is missing on the host",

@@ -10,7 +10,7 @@ from .._concerns import remedies
 from .._concerns.registry import CONCERNS
 from .._core.audit_context import AuditContext
 from .._core.changes import FILE
-from .._core.declaration import AREAS
+from .._core.declaration import AREAS, OPT_IN_AREAS
 from .._core.errors import Refusal
 from .._core.findings import ERROR, INFO, SEVERITIES, WARNING, Check, Finding, Problem, Unchecked
 from .._core.steps import Step
@@ -21,9 +21,10 @@ MAX_LINE = 400
 
 NOT_KEPT = "split-not-kept"
 PLAN_REFUSED = "plan-refused"
+PENDING = {area: f"{area.replace('_', '-')}-change-pending" for area in AREAS}
 # The findings that come from the plan, with their meanings. All are warnings.
 PLAN_FINDINGS = {
-    **{f"{area}-change-pending": f"`converge` would change `{area}`, and no other finding says why." for area in AREAS},
+    **{name: f"`converge` would change `{area}`, and no other finding says why." for area, name in PENDING.items()},
     NOT_KEPT: "The declaration is not recorded, or the service that keeps it across reboots is missing or outdated.",
     PLAN_REFUSED: "`converge` would refuse this host, and no error says why.",
 }
@@ -66,11 +67,11 @@ def _pending(context: AuditContext, steps: Sequence[Step], explained: set[str]) 
     for area in dict.fromkeys(step.area for step in working if step.area not in explained):
         own = [step for step in working if step.area == area]
         message = f"Converge has work to do: {'; '.join(step.summary[0].lower() + step.summary[1:] for step in own)}."
-        yield f"{area}-change-pending", Problem(message, _evidence(own), remedies.converge(context, area))
+        yield PENDING[area], Problem(message, _evidence(own), remedies.converge(context, area))
     # A host that was never converged, and needs it, is not also told that nothing is recorded.
     recording = [step for step in steps if not step.area and step.changes]
     if recording and (context.host.applied or not working):
-        fix = remedies.converge(context, context.declaration.manage[0])
+        fix = remedies.converge(context, (*context.declaration.manage, *OPT_IN_AREAS)[0])
         message = "The record or the service that keeps this split across a reboot is missing or out of date."
         yield NOT_KEPT, Problem(message, _evidence(recording), fix)
 

@@ -13,7 +13,7 @@ from .._concerns.concern import PlanContext
 from .._core.declaration import AREAS
 from .._core.errors import Failure, Refusal, SplitError
 from .._core.host import Applied, Host
-from .._core.resolve import complete_options, resolve
+from .._core.resolve import complete_options
 from .._core.rule import apply_rule
 from .._core.steps import Step
 from .._system import lock, record, sysfs
@@ -74,7 +74,7 @@ def fail_on(faults: Collection[str]) -> None:
 
 
 def _context(machine: Machine, host: Host, applied: Applied, areas: Collection[str]) -> PlanContext:
-    declaration = resolve(registry.read_options(complete_options(applied)), replace(host, applied=applied))
+    declaration = registry.declare(registry.read_options(complete_options(applied)), replace(host, applied=applied))
     return PlanContext(machine, host, declaration, apply_rule(declaration, host), areas, at_boot=True)
 
 

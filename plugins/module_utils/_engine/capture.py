@@ -29,7 +29,7 @@ _READ_ONLY = stat.S_IFREG | 0o444
 _FILE = _READ_ONLY | stat.S_IWUSR
 # These hold only names and figures.
 _PLAIN = re.compile(
-    r"/sys/.*|/proc/(?:irq/.*|meminfo|uptime|[0-9]+/(?:cgroup|cpuset)|sys/kernel/(?:hostname|random/boot_id))"
+    r"/sys/.*|/proc/(?:irq/.*|meminfo|uptime|[0-9]+/(?:cgroup|cpuset)|sys/kernel/(?:hostname|osrelease|random/boot_id))"
     r"|/etc/(?:hostname|tuned/active_profile)|.*/(?:cpu|memory)_manager_state"
     r"|/run/coresplit/irq-refusals|/var/lib/coresplit/kubelet-paths\.json"
 )
@@ -128,12 +128,17 @@ def _files(recording: RecordingMachine, host: Host) -> Iterator[tuple[str, str]]
         elif path == kubelet_command:
             yield path, redaction.command_line(text)
         elif path == "/proc/cmdline":
-            yield path, redaction.boot_arguments(text)
+            yield path, redaction.boot_arguments(text, _declared_words(host))
         elif not path.startswith("/proc/"):
             try:
                 yield path, _redacted(path, text, kinds.get(path), wanted)
             except Refusal:
                 yield path, _UNPARSABLE
+
+
+def _declared_words(host: Host) -> list[str]:
+    values = host.applied.options.values() if host.applied else ()
+    return [word for value in values if isinstance(value, list) for word in value]
 
 
 def _redacted(path: str, text: str, kind: str | None, wanted: Collection[str]) -> str:

@@ -15,7 +15,6 @@ from .._core.audit_context import AuditContext
 from .._core.errors import Refusal, SplitError
 from .._core.host import KUBELET_CONFIG, KUBELET_STATE, THREADS
 from .._core.process_groups import group_processes
-from .._core.resolve import resolve
 from .._core.rule import apply_rule
 from .._core.steps import Step
 from .._system import lock
@@ -41,9 +40,10 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     stamp = lock.stamp(machine)  # Before the first read, so that a change made during it is noticed.
     plans, only = params.get("plan") is not False, state.read_only(params.get("only"))
     host = observe(machine, version=not plans)  # A plan reads the version itself, when a change depends on it.
-    declaration = resolve(narrowed(given, host, only), host, prefix)
+    declaration = registry.declare(narrowed(given, host, only), host, prefix)
     layout = apply_rule(declaration, host, prefix)
-    areas = [area for area in declaration.manage if only is None or area in only]
+    managed = registry.managed_areas(declaration.manage, declaration.settings)
+    areas = [area for area in managed if only is None or area in only]
     planning = PlanContext(machine, host, declaration, layout, areas, prefix)
     # A plan from part of a host would find work that is not there.
     gap = next((host.gaps[name] for name in (THREADS, KUBELET_CONFIG, KUBELET_STATE) if name in host.gaps), None)

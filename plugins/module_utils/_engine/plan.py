@@ -12,7 +12,7 @@ from .._concerns.concern import Concern, PlanContext
 from .._concerns.registry import CONCERNS
 from .._core.errors import Refusal
 from .._core.host import Host
-from .._core.steps import INSTALL_PACKAGES, Step
+from .._core.steps import INSTALL_PACKAGES, REBOOT, Step
 from .._formats.document import MissingYaml
 from . import state
 
@@ -35,7 +35,8 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
         package = "python3-yaml" if context.machine.exists("/etc/debian_version") else "python3-pyyaml"
         summary = f"Install {package}, to read the kubelet's files"
         return [Step("packages", "ansible.builtin.package", summary, {"names": [package]}, (INSTALL_PACKAGES,))]
-    return [*needed(steps), *state.plan(context, only)]
+    # A reboot comes last, when all that the boot service needs has been recorded.
+    return sorted([*needed(steps), *state.plan(context, only)], key=lambda step: REBOOT in step.needs)
 
 
 def steps_of(concern: Concern, context: PlanContext) -> list[Step]:

@@ -30,6 +30,7 @@ _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST", *_OWN_VARIA
 _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
 _BOOT_ARGUMENTS = re.compile(
     r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus|systemd\.cpu[_-]affinity)(?:=|$)|--$"
+    r"|(?:default_)?hugepagesz?="
 )
 _PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
 _COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|worker|controller|run|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
@@ -76,8 +77,9 @@ def tuned_profile(text: str) -> str:
     return _lines(text, rf"\[[\w.-]+\]|(?:{_TUNED_KEYS})[ \t]*=.*")
 
 
-def boot_arguments(text: str) -> str:
-    return " ".join(filter(_BOOT_ARGUMENTS.match, text.split())) + "\n"
+def boot_arguments(text: str, declared: Collection[str] = ()) -> str:
+    """A word that is in the declaration is in the capture anyway."""
+    return " ".join(word for word in text.split() if word in declared or _BOOT_ARGUMENTS.match(word)) + "\n"
 
 
 def kubelet_configuration(data: Mapping[str, Any]) -> str:

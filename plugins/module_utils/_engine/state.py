@@ -16,7 +16,7 @@ from .._core.changes import Change
 from .._core.declaration import AREAS
 from .._core.errors import Failure, Refusal, quoted
 from .._core.host import Applied, Host
-from .._core.resolve import as_applied, resolve
+from .._core.resolve import as_applied
 from .._core.rule import apply_rule
 from .._core.steps import OWN_MODULE, Step
 from .._system import installation, record
@@ -76,7 +76,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 def _kept(host: Host, applied: Applied, only: Collection[str] | None) -> dict[str, Applied]:
     """What the boot service is to keep in each area. A narrow run leaves the other areas' as it is."""
-    managed = registry.read_options(applied.options)["manage"]
+    managed = registry.managed_areas(registry.read_options(applied.options)["manage"], applied.options)
     kept = {**host.kept, **dict.fromkeys(managed if only is None else only, applied)}
     return {area: kept[area] for area in AREAS if area in kept and area in managed}
 
@@ -99,7 +99,7 @@ def _read_applied(params: Mapping[str, Any], host: Host) -> Applied:
         # The plan has settled the role. If it left the label out, that is because the Node's own now decides.
         unlabelled = {name: value for name, value in host.applied.options.items() if name != "labels"}
         host = replace(host, applied=replace(host.applied, options=unlabelled))
-    declaration = resolve(registry.read_options(given, "declaration."), host, "declaration.")
+    declaration = registry.declare(registry.read_options(given, "declaration."), host, "declaration.")
     layout = apply_rule(declaration, host, "declaration.")
     pods = (params.get("layout") or {}).get("pods")
     # Where pods may run can depend on the Node's label, which the declaration leaves out.

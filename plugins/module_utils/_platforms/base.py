@@ -124,6 +124,7 @@ class Platform:
     overrides_unit = False  # Its unit is a good place for a drop-in of ours that adds flags.
     owns_kubelet = False  # It regenerates all of the kubelet's files, so an edit needs `override_owner`.
     caveat = ""  # What will become of an edit.
+    boot_remedy = ""  # Where it owns the boot arguments: how to set them, with a place for `{arguments}`.
 
     def regenerates(self, path: str) -> bool:
         return any(fnmatch.fnmatchcase(path, pattern) for pattern in self.generated)

@@ -38,6 +38,7 @@ class OpenShift(Platform):
     generator = "is rewritten by OpenShift's operators, from a KubeletConfig, MachineConfig or PerformanceProfile"
     owns_kubelet = True
     caveat = "The machine-config operator owns the kubelet's files, and may degrade the node. A KubeletConfig lasts."
+    boot_remedy = "Use a PerformanceProfile, or a MachineConfig whose kernelArguments are: {arguments}"
 
     def is_mine(self, machine: Machine, clues: Clues) -> bool:
         # For a tree that holds little else. On a live host that file may be a kubeconfig, which is not ours to read.

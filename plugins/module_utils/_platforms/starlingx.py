@@ -50,6 +50,7 @@ class StarlingX(Kubeadm):
     owned = (DEBIAN_FLAGS, RPM_FLAGS, "/etc/systemd/system.conf.d/platform-cpuaffinity.conf", "/etc/platform/*")
     generator = "is rewritten by StarlingX, at an unlock or an upgrade"
     caveat = "StarlingX regenerates the kubelet's flags at the next unlock. `system host-cpu-modify` lasts."
+    boot_remedy = "It derives them from `system host-cpu-modify` and `system host-memory-modify`, on a locked host."
     traits = Traits(
         unshares_reserved=True,
         places_pods=True,

@@ -13,7 +13,12 @@ from .._core.cpuset import NO_CPUS, CpuSet
 from .machine import Machine
 
 MOUNT = "/sys/fs/cgroup"
-_V1_FOLDERS = {"cpu": ("cpu,cpuacct", "cpu", "cpuacct,cpu"), "cpuset": ("cpuset",), "memory": ("memory",)}
+_V1_FOLDERS = {
+    "cpu": ("cpu,cpuacct", "cpu", "cpuacct,cpu"),
+    "cpuset": ("cpuset",),
+    "memory": ("memory",),
+    "hugetlb": ("hugetlb",),
+}
 _POD_ROOT = re.compile(r"(?:.*-)?kubepods\.slice|kubepods")
 _MAX_DEPTH = 32
 
@@ -27,7 +32,7 @@ def version(machine: Machine) -> str | None:
 
 
 def mount(machine: Machine, controller: str) -> str:
-    """The folder of the hierarchy that holds `cpuset`, `cpu` or `memory`."""
+    """The folder of the hierarchy that holds a controller."""
     if version(machine) == "v2":
         return MOUNT
     folders = [f"{MOUNT}/{name}" for name in _V1_FOLDERS[controller]]

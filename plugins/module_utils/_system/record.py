@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from .._core.cgroups import is_pod_or_below
-from .._core.changes import CPUSET, FILE, IRQ, MASK, QUOTA, SETTING, Change
+from .._core.changes import CPUSET, FILE, IRQ, MASK, PAGES, QUOTA, SETTING, SWITCH, Change
 from .._core.cpuset import CpuSet
-from .._core.declaration import AREAS, read_options
+from .._core.declaration import DEFAULT_AREAS, read_options
 from .._core.host import Applied
 from . import files, stored
 from .machine import Machine
@@ -54,7 +54,7 @@ class Record:
             if change.kind == CPUSET and is_pod_or_below(change.target):
                 continue  # Undo has a pod follow its parent. What it had may have been the CPU manager's doing.
             key = (change.kind, change.target)
-            scope = "" if change.kind in (FILE, SETTING) else boot
+            scope = "" if change.kind in (FILE, SETTING, PAGES, SWITCH) else boot
             known = originals.get(key)
             original = known.original if known and known.boot == scope else change.before
             originals[key] = Original(change.kind, change.target, original, change.after, scope, concern)
@@ -93,7 +93,7 @@ def _record(data: Mapping[str, Any]) -> Record:
     if "kept" in data:
         kept = {area: _applied(each) for area, each in data["kept"].items()}
     else:  # In version 1, the boot service kept every managed area.
-        kept = dict.fromkeys(read_options(applied.options).get("manage", AREAS), applied) if applied else {}
+        kept = dict.fromkeys(read_options(applied.options).get("manage", DEFAULT_AREAS), applied) if applied else {}
     return Record(applied, data["previous"] and _applied(data["previous"]), originals, kept)
 
 

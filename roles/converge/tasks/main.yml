@@ -1,5 +1,12 @@
 ---
 # Each role selects its area. One rollout then changes them together, so a host has one plan and one turn.
+- name: Set huge pages on each NUMA node
+  ansible.builtin.import_role:
+    name: coresplit.aio.hugepages
+    tasks_from: select
+    rolespec_validate: false
+  tags: [hugepages]
+
 - name: Set the kubelet's reservations and policies
   ansible.builtin.import_role:
     name: coresplit.aio.kubelet
@@ -34,6 +41,13 @@
     tasks_from: select
     rolespec_validate: false
   tags: [irqs]
+
+- name: Set the kernel's boot arguments
+  ansible.builtin.import_role:
+    name: coresplit.aio.boot_arguments
+    tasks_from: select
+    rolespec_validate: false
+  tags: [boot_arguments]
 
 - name: Plan every host, then change those with steps pending
   ansible.builtin.import_role:

@@ -90,6 +90,31 @@ argument_specs:
         type: str
         description: A C(.prom) file on the host, which that service keeps fresh.
         version_added: 1.1.0
+      coresplit_hugepages:
+        type: dict
+        description: A map of page size to a count, or to a map of NUMA node to count.
+        version_added: 1.1.0
+      coresplit_ovs_pmd:
+        type: bool
+        description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
+        version_added: 1.1.0
+      coresplit_irq_devices:
+        type: dict
+        description: A map of NIC, PCI address or IRQ name to the CPUs for its IRQs, in place of the platform's.
+        version_added: 1.1.0
+      coresplit_boot_isolation:
+        type: list
+        elements: str
+        description: The functions whose CPUs boot isolated, out of V(vswitch), V(isolated) and V(application).
+        version_added: 1.1.0
+      coresplit_boot_arguments:
+        type: raw
+        description: Further kernel boot arguments, as a list.
+        version_added: 1.1.0
+      coresplit_reboot:
+        type: str
+        description: V(trial) to try new boot arguments in one reboot, or V(later) to write them untried.
+        version_added: 1.1.0
       coresplit_root:
         type: path
         description: A capture on the controller to plan from, in check mode only.
@@ -97,7 +122,7 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
+          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(reboot), V(override_owner),
           V(degraded_peer) and V(install_packages).
       coresplit_site:
         type: str

@@ -15,7 +15,7 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(override_owner),
+          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(reboot), V(override_owner),
           V(degraded_peer) and V(install_packages).
       coresplit_site:
         type: str

@@ -4,32 +4,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from types import MappingProxyType
 
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.host import Host
 from ..._core.steps import Step
+from ..._system.devices import irq_files
+from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..masks import module as masks
-from . import findings, module
+from . import devices, findings, module
 
 
 class Irqs(Concern):
     name = area = module.CONCERN
+    options = MappingProxyType({devices.OPTION: devices.read_option})
     uses = LAYOUT_OPTIONS
     findings = (findings,)
     undo_summary = "Put IRQs back"
+
+    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
+        return dict.fromkeys(irq_files(machine), "")
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, cpus = context.machine, context.host, context.layout.platform
         args: dict[str, object] = {"kernel_threads": True, "cpus": str(cpus)}
         if host.processes and (changes := tuple(masks.plan(machine, host, args))):
             yield Step("kthreads", masks.NAME, f"Move kernel threads to CPUs {cpus}", args, changes=changes)
-        args = {"cpus": str(cpus)}
+        settings = context.declaration.settings
+        if not context.at_boot:  # Then a driver may be yet to load.
+            devices.check(settings, host, context.prefix)
+        choices = devices.as_choices(settings)
+        args = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
         if changes := tuple(module.plan(machine, host, args)):
-            yield Step("irqs", module.NAME, f"Move IRQs and workqueues to CPUs {cpus}", args, changes=changes)
+            own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)
+            yield Step("irqs", module.NAME, f"Move IRQs and workqueues to CPUs {cpus}{own}", args, changes=changes)
 
     def apply(self, session: Session, step: Step) -> None:
         (masks if step.module == masks.NAME else module).run(session, step.args)

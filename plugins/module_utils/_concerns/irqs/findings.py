@@ -10,6 +10,7 @@ from ..._core.findings import INFO, WARNING, Problem, check
 from ..._core.irqs import Interrupts
 from ..._core.wording import some
 from .. import remedies
+from . import devices
 
 
 @check("irqs-off-platform", WARNING, "interrupts")
@@ -17,10 +18,11 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
     """Movable interrupts may fire outside the platform CPUs. It is info once the default mask is right, since a
     driver may hold its own, and on a platform that sends them to application CPUs on purpose."""
     platform, online = context.layout.platform, context.host.topology.online
+    own = devices.declared_cpus(context.declaration.settings, interrupts.irqs, context.host.devices)
     evidence = [
         f"/proc/irq/{irq.number}/smp_affinity_list is {irq.cpus} ({some(irq.devices) or 'no device'})"
         for irq in interrupts.irqs
-        if irq.movable and (irq.cpus & online) - platform
+        if irq.movable and irq not in own and (irq.cpus & online) - platform
     ]
     wide_default = interrupts.default is not None and bool((interrupts.default & online) - platform)
     if wide_default:
@@ -33,6 +35,19 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
         remedies.converge(context, "irqs"),
         None if wide_default and not context.host.traits.spreads_irqs else INFO,
     )
+
+
+@check("device-irqs-differ", WARNING, "interrupts")
+def device_irqs_differ(context: AuditContext, interrupts: Interrupts) -> Problem | None:
+    """A movable interrupt of one of `coresplit_irq_devices` may fire outside that device's CPUs."""
+    host = context.host
+    evidence = [
+        f"{irq.path} is {irq.cpus}, not {cpus} ({some(irq.devices) or 'no device'})"
+        for irq, cpus in devices.declared_cpus(context.declaration.settings, interrupts.irqs, host.devices).items()
+        if irq.movable and (irq.cpus & host.topology.online) - cpus
+    ]
+    message = "Devices' interrupts may fire outside the CPUs that are declared for them."
+    return Problem(message, evidence, remedies.converge(context, "irqs")) if evidence else None
 
 
 @check("managed-irqs-on-dedicated-cpus", INFO, "interrupts")

@@ -21,7 +21,6 @@ from . import irqbalance
 
 IRQBALANCE_UNIT = "irqbalance.service"
 IRQBALANCE_FILES = ("/etc/sysconfig/irqbalance", "/etc/default/irqbalance")
-PCI_DEVICES = "/sys/bus/pci/devices"
 # Before Linux 6.12 only a write tells that an IRQ cannot move. /run forgets the answer with the boot.
 REFUSALS = f"{lock.FOLDER}/irq-refusals"
 
@@ -74,28 +73,6 @@ def write_mask(machine: Machine, path: str, cpus: CpuSet) -> str | None:
         else:
             return None
     return irqs.BUSY
-
-
-def interface_irqs(machine: Machine) -> dict[str, set[int]]:
-    """By network interface. Many drivers name their IRQs after the PCI address instead."""
-    found = {}
-    for name in machine.entries("/sys/class/net"):
-        device = f"/sys/class/net/{name}/device"
-        is_virtio = "virtio" in (machine.link(device) or "").rpartition("/")[2]
-        # A virtio device sits below the PCI function that owns its IRQs.
-        numbers = machine.entries(f"{device}/../msi_irqs" if is_virtio else f"{device}/msi_irqs")
-        found[name] = {int(number) for number in numbers if number.isdecimal()}
-    return found
-
-
-def pci_addresses(machine: Machine) -> dict[int, str]:
-    """The PCI function that owns each message-signalled IRQ."""
-    return {
-        int(number): address
-        for address in machine.entries(PCI_DEVICES)
-        for number in machine.entries(f"{PCI_DEVICES}/{address}/msi_irqs")
-        if number.isdecimal()
-    }
 
 
 def save_refusals(machine: Machine, refused: Mapping[str, Refused]) -> None:

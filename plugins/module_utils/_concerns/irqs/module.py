@@ -6,22 +6,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 from ..._core import inputs, irqs
 from ..._core.changes import FILE, IRQ, Change
 from ..._core.cpuset import CpuSet
+from ..._core.devices import whole_address
 from ..._core.errors import Failure, Refusal, quoted
 from ..._core.host import Host
 from ..._core.irqs import Interrupts, Irq, Refused
 from ..._core.topology import Topology
 from ..._system import files, systemd
+from ..._system.devices import read_devices
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import irqbalance, kernel, policy
+from . import devices, irqbalance, kernel, policy
 
 NAME = "irq_affinity"
 CONCERN = "irqs"
@@ -80,14 +81,14 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
     cpus = None if args.get("cpus") is None else inputs.online_cpus(args["cpus"], "cpus", online)
     if cpus is None and not args.get("devices"):
         raise Refusal('Neither cpus nor devices was given. Set cpus, like "0-1", or devices.')
-    chosen, by_interface, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
+    chosen, addresses, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
     changes = []
     if balancer := interrupts.irqbalance:
         text = edited = machine.read(balancer.path) or ""
         if cpus and not (balancer.banned is None and balancer.avoids & online == online - cpus):
             edited = irqbalance.ban_cpus(text, online - cpus, online, balancer.path)
         if banned := [irq for irq in chosen if irq.movable]:
-            script, edited = _ban_devices(machine, interrupts, banned, by_interface, edited, balancer.path)
+            script, edited = _ban_devices(machine, interrupts, banned, addresses, edited, balancer.path)
             changes += files.file_changes(machine, {policy.PATH: script})
         changes += files.file_changes(machine, {balancer.path: edited}) if edited != text else []
     workqueues = args.get("workqueues") is None or inputs.boolean(args["workqueues"], "workqueues")
@@ -116,31 +117,27 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
 
 
 def _choose(
-    machine: Machine, found: Sequence[Irq], devices: Sequence[Mapping[str, Any]], online: CpuSet
-) -> tuple[dict[Irq, CpuSet], set[int], list[str]]:
-    """The CPUs for each IRQ that a choice matches; those matched as an interface's; and warnings for the rest."""
+    machine: Machine, found: Sequence[Irq], choices: Sequence[Mapping[str, Any]], online: CpuSet
+) -> tuple[dict[Irq, CpuSet], dict[int, str], list[str]]:
+    """The CPUs for each IRQ that a choice matches; the addresses of whole devices' IRQs; and warnings for the rest."""
     chosen: dict[Irq, CpuSet] = {}
-    by_interface: set[int] = set()
+    whole: set[int] = set()
     warnings = []
-    interfaces = kernel.interface_irqs(machine) if devices else {}
-    for device in devices:
-        pattern = str(device["name"])
-        cpus = inputs.online_cpus(device["cpus"], f"The cpus of device {quoted(pattern)},", online)
-        numbers = {number for name, owned in interfaces.items() if fnmatchcase(name, pattern) for number in owned}
-        by_interface |= numbers
-        matches = [
-            irq
-            for irq in found
-            if irq.number in numbers or any(fnmatchcase(name, pattern) for name in (str(irq.number), *irq.devices))
-        ]
+    present = read_devices(machine) if choices else {}
+    for choice in choices:
+        pattern = str(choice["name"])
+        cpus = inputs.online_cpus(choice["cpus"], f"The cpus of device {quoted(pattern)},", online)
+        whole |= devices.owned(pattern, present)
+        matches = devices.matching(pattern, found, present)
         chosen = {**dict.fromkeys(matches, cpus), **chosen}
         if not matches:
             warnings.append(f"Device {quoted(pattern)} has no IRQ. See /proc/interrupts for the names.")
-    return chosen, by_interface, warnings
+    addresses = {number: name for name, each in present.items() if whole_address(name) for number in each.irqs & whole}
+    return chosen, addresses, warnings
 
 
 def _ban_devices(
-    machine: Machine, interrupts: Interrupts, banned: Sequence[Irq], by_interface: set[int], text: str, path: str
+    machine: Machine, interrupts: Interrupts, banned: Sequence[Irq], addresses: Mapping[int, str], text: str, path: str
 ) -> tuple[str, str]:
     """Our policy script, and irqbalance's file. Release 1.0.0's bans by number are named if they still apply."""
     state, boot = load(machine), boot_id(machine)
@@ -149,12 +146,7 @@ def _ban_devices(
         numbers = irqbalance.banned_irqs(entry.ours or "", path) - irqbalance.banned_irqs(entry.original or "", path)
     steered = {each.target for each in state.of_kind(IRQ) if each.boot == boot}
     earlier = [irq for irq in interrupts.irqs if irq.number in numbers and irq.path in steered]
-    addresses = kernel.pci_addresses(machine) if by_interface else {}
-    bans = [
-        line
-        for irq in (*banned, *earlier)
-        for line in policy.ban_lines(irq, addresses.get(irq.number) if irq.number in by_interface else None)
-    ]
+    bans = [line for irq in (*banned, *earlier) for line in policy.ban_lines(irq, addresses.get(irq.number))]
     script = policy.script(machine.read(policy.PATH), bans, irqbalance.other_policy(text, policy.PATH, path))
     return script, irqbalance.use_policy(text, policy.PATH, numbers, path)
 

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable
 
 from ..._core.irqs import Irq
-from .kernel import PCI_DEVICES
+from ..._system.devices import PCI_DEVICES
 
 PATH = "/usr/local/sbin/coresplit-irq-policy"
 

@@ -9,6 +9,7 @@ from dataclasses import fields, replace
 from types import MappingProxyType
 
 from ..._core.audit_context import AuditContext
+from ..._core.changes import PAGES
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Refusal, SplitError
@@ -21,9 +22,12 @@ from ..._system.machine import Machine
 from ..._system.program import Unit
 from ..._system.record import Record
 from ..._system.session import Session
+from ..._system.sysfs import read_memory
 from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.request import is_static
+from ..hugepages import module as hugepages
+from ..hugepages.timing import live_counts
 from ..pods import concern as pods
 from . import module
 from .changing import recovery, recovery_unit
@@ -68,7 +72,8 @@ class Kubelet(Concern):
         if context.at_boot or not (context.host.kubelet or context.machine.live):
             return []
         args = declared.module_arguments(context.host, context.declaration, context.layout)
-        found = module.plan(context.machine, context.host, args)
+        pages = live_counts(context.machine, context.declaration.settings) if context.after(hugepages.CONCERN) else {}
+        found = module.plan(context.machine, context.host, args, pages)
         if not found.pending:
             return []
         what = declared.described(args)
@@ -92,18 +97,25 @@ class Kubelet(Concern):
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         machine = session.machine
+        host = replace(host, memory=read_memory(machine))  # Huge pages have been put back since it was read.
         to_static = module.plan_undo(machine, host, record).settings.cpu_policy == "static"
         open_to_all = {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]}
         try:
             if to_static and not is_static(host):
                 cpusets.run(session, open_to_all)
-            module.undo(session, host, records.load(machine), allow)
+            module.undo(session, host, _with_page_entries(records.load(machine), record), allow)
         except SplitError:
             session.unlock()
             systemd.reapply_split(machine)
             raise
         if is_static(host) and not to_static:
             cpusets.run(session, open_to_all)  # Containers keep the narrow cpusets that the CPU manager gave them.
+
+
+def _with_page_entries(now: Record, before: Record) -> Record:
+    """Undoing huge pages drops their entries, which say that the kubelet is to count them again."""
+    entries = {(each.kind, each.target): each for each in before.of_concern(hugepages.CONCERN, PAGES)}
+    return replace(now, originals={**now.originals, **entries})
 
 
 def _keep_pods_in_place(context: PlanContext) -> list[Step]:

@@ -24,9 +24,12 @@ from ..._platforms.registry import BY_NAME
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
+from ..hugepages import module as hugepages
+from ..hugepages.counts import Counts
 from .changing import preflight
 from .explanation import explained
 from .planning.declared import TIMEOUT
+from .planning.pages import with_pages
 from .planning.plan import CHECKPOINT, KubeletPlan
 from .planning.request import DEFAULT_TIMEOUT, read_request, read_timeout, wanted_fields
 from .reading import locate
@@ -36,8 +39,10 @@ CONCERN = "kubelet"
 _SPLIT_FIELDS = frozenset((*MANAGED, "kubeReserved", "evictionHard"))
 
 
-def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> KubeletPlan:
+def plan(machine: Machine, host: Host, args: Mapping[str, Any], pages: Counts | None = None) -> KubeletPlan:
+    """`pages` are the counts of huge pages that will have been set by then."""
     request = read_request(args)
+    host, counted = with_pages(machine, host, pages or {}) if args.get("offer_hugepages") else (host, None)
     kubelet = _kubelet(machine, host)
     settings = kubelet.configured
     if not (
@@ -45,12 +50,13 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> KubeletPlan:
         or _SPLIT_FIELDS.intersection(differences(kubelet.settings, settings))
         or invalid_checkpoints(settings, kubelet, host.topology, host.memory)
         or machine.exists(locate.JOURNAL)
+        or counted is not None
     ):
         return KubeletPlan(kubelet, settings, staged=not kubelet.initialised or (machine.live and not kubelet.pid))
 
     from .planning import change as planning
 
-    return _checked(machine, planning.plan_request(machine, host, kubelet, request))
+    return _checked(machine, planning.plan_request(machine, host, kubelet, request, counted))
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
@@ -86,7 +92,9 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     from .planning.undo import without_ours
 
     interrupted = machine.exists(locate.JOURNAL)
-    if not interrupted and not record.of_concern(CONCERN, FILE):
+    pages = hugepages.originals(machine, record)
+    host, counted = with_pages(machine, host, pages) if pages else (host, None)
+    if not interrupted and not record.of_concern(CONCERN, FILE) and counted is None:
         kubelet = host.kubelet or locate.expected_kubelet(machine)
         return KubeletPlan(kubelet, kubelet.configured)
     base = planning.Baseline(machine, _kubelet(machine, host))
@@ -97,7 +105,9 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     kubelet = base.kubelet
     lost_its_unit = kubelet.pid and preflight.has_no_unit(machine, kubelet)
     if not (lost_its_unit or BY_NAME[kubelet.distribution].why_read_only(kubelet)):
-        return _checked(machine, replace(planning.plan_files(machine, host, base, texts), warnings=warnings))
+        return _checked(
+            machine, replace(planning.plan_files(machine, host, base, texts, counted=counted), warnings=warnings)
+        )
     # The host has been laid out anew since our change. That is no reason to keep our edits.
     changes = (*shown_changes(base.machine, texts, (), ()), *planning.recovery_changes(base))
     advice = (

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry import CONCERNS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import AREAS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import DEFAULT_AREAS as AREAS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import DEFAULT_MASK, WORKQUEUE_MASK
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import state

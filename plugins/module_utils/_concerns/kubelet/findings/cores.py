@@ -46,7 +46,10 @@ def split_core(context: AuditContext, kubelet: Kubelet) -> Problem | None:
 @check("boot-arguments-differ", WARNING, "tuning", by_hand=True)
 def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | None:
     """`isolcpus` is not the vswitch and isolated CPUs, and only a reboot changes it. It is info where just `nohz_full`
-    or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are the vswitch's."""
+    or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are the vswitch's.
+    With `coresplit_boot_isolation` set, that is the measure instead."""
+    if "boot_isolation" in context.declaration.settings:  # Then the declaration says what is right.
+        return None
     if tuning.command_line is None:
         raise Unchecked("/proc/cmdline was not found")
     layout = context.layout

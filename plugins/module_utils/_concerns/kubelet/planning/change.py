@@ -43,7 +43,7 @@ class Baseline:
             check_shapes(source.fields, source.path)  # Editing relies on them.
 
 
-def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Request) -> KubeletPlan:
+def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Request, counted: int | None) -> KubeletPlan:
     base = Baseline(machine, kubelet)
     wanted = wanted_fields(request, base.kubelet.configured, host.topology, host.memory)
     edits = place(base.kubelet.sources, base.kubelet.configured, wanted)
@@ -52,13 +52,18 @@ def plan_request(machine: Machine, host: Host, kubelet: Kubelet, request: Reques
     given = {name: path for name, path in vars(kubelet.paths).items() if path}
     if texts and given:
         texts[SAVED_PATHS] = json.dumps({"version": PATHS_VERSION, **given}) + "\n"
-    return plan_files(machine, host, base, texts, wanted)
+    return plan_files(machine, host, base, texts, wanted, counted)
 
 
 def plan_files(
-    machine: Machine, host: Host, base: Baseline, texts: Texts, wanted: dict[str, object] | None = None
+    machine: Machine,
+    host: Host,
+    base: Baseline,
+    texts: Texts,
+    wanted: dict[str, object] | None = None,
+    counted: int | None = None,
 ) -> KubeletPlan:
-    """`wanted` is what the files must then merge to."""
+    """`wanted` is what the files must then merge to, and `counted` a stale figure for huge pages."""
     kubelet = base.kubelet
     after = reread(Preview(base.machine, texts), kubelet)
     settings = after.configured
@@ -69,10 +74,11 @@ def plan_files(
     invalid = invalid_checkpoints(settings, kubelet, host.topology, host.memory)
     written = shown_changes(base.machine, texts, kubelet.sources, after.sources)
     staged = not (base.interrupted and base.interrupted.restarts) and _is_idle(machine, kubelet)
-    restarts = not staged and bool(invalid or base.interrupted or differences(kubelet.settings, settings))
+    stale = [] if counted is None else ["it has not counted the huge pages"]
+    restarts = not staged and bool(invalid or stale or base.interrupted or differences(kubelet.settings, settings))
     affected = disruption.Disruption()
     if restarts or staged:
-        affected = disruption.predict(host, kubelet, settings, [*invalid, *deleted_checkpoints(kubelet)])
+        affected = disruption.predict(host, kubelet, settings, [*invalid, *deleted_checkpoints(kubelet)], counted)
     needs = {
         KUBELET_RESTART: restarts,
         POD_DISRUPTION: affected.harmed,
@@ -82,7 +88,9 @@ def plan_files(
     changes += [Change(CHECKPOINT, each.path, f"invalid: {each.reason}", "cleared") for each in invalid]
     changes += recovery_changes(base)
     if restarts:
-        changes.append(Change(SERVICE, kubelet.unit, "; ".join(kubelet.restart_pending) or None, "restarted"))
+        changes.append(
+            Change(SERVICE, kubelet.unit, "; ".join([*kubelet.restart_pending, *stale]) or None, "restarted")
+        )
     return KubeletPlan(
         kubelet,
         settings,

@@ -12,6 +12,7 @@ from ...._core.declaration import Declaration, Reader, write_options
 from ...._core.host import Host
 from ...._core.layout import Layout
 from ...._core.resolve import DECLARED
+from ...hugepages.counts import OPTION as HUGEPAGES
 from ..refusals.values import CHOICES
 from .memory import system_memory
 from .request import read_policy_options, read_timeout
@@ -33,6 +34,7 @@ def module_arguments(host: Host, declaration: Declaration, layout: Layout) -> di
     # Options that are only remembered must not stand in the way of a return to the policy `none`.
     if declaration.cpu_manager_policy == "static" or declaration.sources.get(POLICY_OPTIONS) == DECLARED:
         further[POLICY_OPTIONS] = settings.get(POLICY_OPTIONS)
+    further["offer_hugepages"] = True if settings.get(HUGEPAGES) else None
     further["timeout"] = settings.get(TIMEOUT)
     return {
         "reserved_cpus": str(layout.reserved),
@@ -46,5 +48,6 @@ def module_arguments(host: Host, declaration: Declaration, layout: Layout) -> di
 
 def described(arguments: Mapping[str, object]) -> str:
     managers = (f"{name.partition('_')[0]} policy {arguments[name]}" for name in MANAGERS if name in arguments)
+    pages = ["huge pages on offer"] if arguments.get("offer_hugepages") else []
     reserved = f"CPUs {arguments['reserved_cpus']} and the platform memory reserved"
-    return ", ".join([reserved, f"policy {arguments['cpu_manager_policy']}", *managers])
+    return ", ".join([reserved, f"policy {arguments['cpu_manager_policy']}", *managers, *pages])

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...._core.allocatable import allocatable, reported, reserved_cpus
 from ...._core.cpuset import NO_CPUS
@@ -26,10 +26,12 @@ class Disruption:
     pinned: tuple[AffectedPod, ...] = ()  # They shared CPUs, and the static policy moves them. That takes no consent.
 
 
-def predict(host: Host, kubelet: Kubelet, settings: Settings, discarded: Sequence[Invalid]) -> Disruption:
+def predict(
+    host: Host, kubelet: Kubelet, settings: Settings, discarded: Sequence[Invalid], counted: int | None = None
+) -> Disruption:
     """For a start with `settings`, without the `discarded` checkpoints. Each pod is listed once, for the worst."""
     paths = [each.path for each in discarded]
-    harmed = [*_displaced(host, kubelet, settings), *turned_away(host, kubelet, settings, paths)]
+    harmed = [*_displaced(host, kubelet, settings, counted), *turned_away(host, kubelet, settings, paths)]
     worst: dict[tuple[str, str], AffectedPod] = {}
     for pod in (*harmed, *_unpinned(host, discarded)):
         worst.setdefault((pod.namespace, pod.name), pod)
@@ -38,10 +40,12 @@ def predict(host: Host, kubelet: Kubelet, settings: Settings, discarded: Sequenc
     return Disruption(tuple(worst.values()), tuple(pod for pod in pinned if (pod.namespace, pod.name) not in worst))
 
 
-def _displaced(host: Host, kubelet: Kubelet, settings: Settings) -> list[AffectedPod]:
+def _displaced(host: Host, kubelet: Kubelet, settings: Settings, counted: int | None) -> list[AffectedPod]:
     if host.memory is None:
         return []
-    old, new = (allocatable(each, host.topology, host.memory) for each in (kubelet.settings, settings))
+    at_its_start = host.memory if counted is None else replace(host.memory, hugepages=counted)
+    old = allocatable(kubelet.settings, host.topology, at_its_start)
+    new = allocatable(settings, host.topology, host.memory)
     if not new.is_below(old) and not new.is_below(reported(host.node) or old):
         return []
     if not new.memory:

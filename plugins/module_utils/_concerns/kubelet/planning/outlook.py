@@ -22,7 +22,7 @@ def with_allocatable(context: AuditContext) -> AuditContext:
     host, kubelet = context.host, context.host.kubelet
     wanted = _wanted(context)
     current = _allocatable(host, kubelet.settings, reported(host.node)) if kubelet else None
-    planned = _allocatable(host, wanted) if wanted else None
+    planned = _allocatable(replace(host, memory=context.planned_memory or host.memory), wanted) if wanted else None
     will_not_fit = _shown_not_to_fit(host, planned) if current and planned and planned.is_below(current) else ()
     return replace(context, current=current, planned=planned, will_not_fit=will_not_fit, wanted=wanted)
 

@@ -194,7 +194,7 @@ def test_devices_get_their_own_cpus_and_irqbalance_leaves_them(tree, kernel):
 
 @pytest.mark.parametrize("device", ["0000:00:02.0", "0000:00:02.0/virtio0"])
 def test_an_interface_alone_steers_only_its_irqs(tree, kernel, device):
-    tree.write("/sys/devices/0000:00:02.0/msi_irqs/25").write(f"/sys/devices/{device}/uevent")
+    tree.write("/sys/devices/0000:00:02.0/msi_irqs/25").write("/sys/devices/0000:00:02.0/virtio0/features")
     tree.write("/sys/class/net/ens2/mtu").path("/sys/class/net/ens2/device").symlink_to(f"../../../devices/{device}")
     run(kernel, {"devices": [{"name": "ens2", "cpus": "7"}]})
     assert kernel.commands == [RESTART, path_of(25)]

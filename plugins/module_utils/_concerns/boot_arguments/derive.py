@@ -1,0 +1,81 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""From a declaration to boot arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ..._core import inputs
+from ..._core.cpuset import CpuSet
+from ..._core.declaration import Reader
+from ..._core.errors import Refusal, quoted
+from ..._core.layout import Layout
+from ..._core.quantity import GI
+from ..._system.machine import Machine
+from ..hugepages.counts import declared, short_size, totals
+from .command_line import displaced, read_arguments
+
+ISOLATION = "boot_isolation"
+FURTHER = "boot_arguments"
+REBOOT = "reboot"
+TRIAL, LATER = "trial", "later"
+_BOOT_CPU = 0
+_FIRST_WITH_NODE_COUNTS = (5, 16)
+
+
+def _read_functions(value: object, name: str) -> list[str]:
+    if "platform" in (word.lower() for word in inputs.words(value, name)):
+        raise Refusal(f"{name} has platform, whose CPUs do the kernel's housekeeping for all others. Take it out.")
+    return list(inputs.choices(value, name, ("vswitch", "isolated", "application")))
+
+
+OPTIONS: Mapping[str, Reader] = {
+    ISOLATION: _read_functions,
+    FURTHER: read_arguments,
+    REBOOT: partial(inputs.choice, choices=(TRIAL, LATER)),
+}
+
+
+def is_declared(settings: Mapping[str, Any]) -> bool:
+    return ISOLATION in settings or FURTHER in settings
+
+
+def arguments(machine: Machine, settings: Mapping[str, Any], layout: Layout, prefix: str = "") -> list[str]:
+    derived, further = _isolation(settings.get(ISOLATION, ()), layout, prefix), settings.get(FURTHER, ())
+    if clash := displaced(further, derived):
+        raise Refusal(f"{prefix}{FURTHER} has {quoted(clash[0])}, which {prefix}{ISOLATION} sets too. Keep one.")
+    return [*derived, *page_arguments(machine, settings), *further]
+
+
+def page_arguments(machine: Machine, settings: Mapping[str, Any]) -> list[str]:
+    """Only for gigantic pages. Smaller ones are found early in a boot, and can then change without one."""
+    counts = {place: count for place, count in declared(settings).items() if place[0] >= GI}
+    words = []
+    for size, total in totals(counts).items():
+        by_node = ",".join(f"{node}:{count}" for (each, node), count in counts.items() if each == size and count)
+        if total:
+            words += [f"hugepagesz={short_size(size)}", f"hugepages={by_node if _takes_nodes(machine) else total}"]
+    return words
+
+
+def _isolation(functions: list[str], layout: Layout, prefix: str) -> list[str]:
+    cpus = CpuSet.union(getattr(layout, function) for function in functions)
+    if not cpus:
+        return []
+    if _BOOT_CPU in cpus:
+        raise Refusal(
+            f"{prefix}{ISOLATION} {functions} takes in CPU {_BOOT_CPU}, which boots the host and keeps its tick. "
+            "Give that CPU to the platform."
+        )
+    # Pods share the application CPUs, and without load balancing each would stay on the CPU where it started.
+    flags = "managed_irq" if "application" in functions else "managed_irq,domain"
+    return [f"isolcpus={flags},{cpus}", f"nohz_full={cpus}", f"rcu_nocbs={cpus}", f"irqaffinity={layout.platform}"]
+
+
+def _takes_nodes(machine: Machine) -> bool:
+    release = re.match(r"([0-9]{1,4})\.([0-9]{1,4})", machine.value("/proc/sys/kernel/osrelease") or "")
+    return release is not None and (int(release[1]), int(release[2])) >= _FIRST_WITH_NODE_COUNTS

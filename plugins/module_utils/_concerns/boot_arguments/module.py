@@ -1,0 +1,212 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""boot_arguments: give the kernel these arguments, and keep everyone else's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..._core import inputs
+from ..._core.changes import Change
+from ..._core.errors import Failure, Refusal, SplitError
+from ..._core.host import Host
+from ..._core.quantity import format_bytes
+from ..._core.steps import REBOOT, read_consents, require_consent
+from ..._system.machine import Machine
+from ..._system.record import boot_id
+from ..._system.session import Session
+from ..hugepages import module as hugepages
+from ..observe import observe
+from . import command_line, derive, proof, state, trial
+from .command_line import booted, displaced, has_all, reserved_pages, without
+from .loaders import choice
+from .loaders.base import Loader
+from .state import State, Trial
+
+NAME = "boot_arguments"
+DEFAULT_TIMEOUT = 600
+_KIND = "boot arguments"
+_UNTRIED = "The new boot arguments are written but untried, and take effect at the next reboot."
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: tuple[Change, ...] = ()
+    whole: tuple[str, ...] = ()  # The new command line.
+    replaced: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    in_force: bool = True
+    tries: bool = False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (REBOOT,) if self.tries else ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return () if self.tries or self.in_force or not self.changes else (_UNTRIED,)
+
+
+def plan(machine: Machine, host: Host, ours: Sequence[str], mode: str, prefix: str = "") -> Plan:
+    old = state.load(machine)
+    if not ours and old == State():
+        return Plan()
+    choice.check_owner(machine, host, ours)
+    loader = choice.require(machine, ours)
+    is_copy = not machine.live and not machine.read(loader.menu)  # A capture keeps no menu.
+    planned = _edit(machine, old, list(old.arguments) if is_copy else _entry(loader), ours)
+    if old.trial:
+        planned = replace(
+            planned, changes=(*planned.changes, Change(_KIND, "on trial", _text(old.trial.arguments), None))
+        )
+    is_written = tuple(ours) == old.arguments and not any(change.target == "in GRUB" for change in planned.changes)
+    wants_trial = mode == derive.TRIAL and not (is_written or planned.in_force)
+    if wants_trial and not is_copy and (reason := loader.why_no_trial()):
+        raise Refusal(
+            f"Nothing was changed: new boot arguments cannot be tried once here, as {reason}. "
+            f"Set {prefix}reboot: later to write them untried, then reboot with a console at hand."
+        )
+    return replace(planned, tries=wants_trial or (_has_booted(machine, old) and trial.is_this_boot(machine)))
+
+
+def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+    machine, prefix = session.machine, "coresplit_" if session.run else ""
+    ours = command_line.read_arguments(params["arguments"], "arguments")
+    mode = str(derive.OPTIONS[derive.REBOOT](params.get("reboot") or derive.TRIAL, "reboot"))
+    seconds = inputs.count(params.get("timeout") or DEFAULT_TIMEOUT, "timeout")
+    allow, old = read_consents(params.get("allow")), state.load(machine)
+    if old.trial and _has_booted(machine, old) and not session.check_mode:
+        if _conclude(session, old, old.trial, ours, seconds):
+            return _result(machine, ours, (), "confirmed")
+        old = state.load(machine)
+    host = observe(machine, api=False, interrupts=False)
+    planned = plan(machine, host, ours, mode, prefix)
+    session.changes += planned.changes if session.check_mode else ()
+    session.warnings += planned.warnings
+    if session.check_mode or not planned.changes:
+        return _result(machine, ours, planned.needs, None)
+    require_consent(planned.needs, allow, f"{prefix}allow")
+    session.lock()
+    hugepages.note_originals(session, reserved_pages(ours))
+    loader = choice.require(machine, ours)
+    if planned.tries:
+        had_kubelet = bool(host.kubelet and host.kubelet.pid and host.kubelet.initialised)
+        armed = Trial(tuple(ours), planned.dropped, boot_id(machine), had_kubelet)
+        trial.arm(loader, old, armed, planned.whole, seconds)
+    else:
+        _write(loader, old, ours, planned)
+    session.changes += planned.changes
+    return _result(machine, ours, planned.needs, "armed" if planned.tries else None)
+
+
+def undo(session: Session) -> None:
+    machine, old = session.machine, state.load(session.machine)
+    if old == State():
+        return
+    loader = choice.require(machine, ())
+    planned = _edit(machine, old, _entry(loader), ())
+    if session.begin([Change(_KIND, "of ours", _text(old.arguments), None)]):
+        _write(
+            loader, old, (), replace(planned, in_force=True)
+        )  # Nothing of ours stays, so no note that it is pending.
+    if not planned.in_force or (old.trial and trial.is_this_boot(machine)):
+        session.warnings.append("A reboot is pending: until then, the kernel runs with the boot arguments that we set.")
+
+
+def _edit(machine: Machine, old: State, now: Sequence[str], ours: Sequence[str]) -> Plan:
+    others = without(now, old.arguments)
+    others += [word for word in old.replaced if word not in others]
+    for size in reserved_pages(ours).keys() & reserved_pages(others).keys():
+        raise Refusal(
+            f"Nothing was changed: the boot loader reserves pages of {format_bytes(size)} already, and the kernel "
+            "would ignore our count. Take its hugepagesz= and hugepages= for that size out, then run again."
+        )
+    replaced = displaced(others, ours)
+    whole = (*(word for word in others if word not in replaced), *ours)
+    dropped = tuple(word for word in now if word not in whole)
+    changes = []
+    if tuple(ours) != old.arguments or not has_all(now, ours):
+        changes.append(Change(_KIND, "in GRUB", _text([*dropped, *(w for w in ours if w in now)]), _text(ours)))
+    return Plan(tuple(changes), whole, tuple(replaced), dropped, _is_in_force(machine, ours, dropped))
+
+
+def _conclude(session: Session, old: State, tried: Trial, ours: Sequence[str], seconds: int) -> bool:
+    """After the reboot. True if the arguments are now permanent, and false if they are no longer wanted."""
+    machine, is_wanted = session.machine, tried.arguments == tuple(ours)
+    fault = proof.kubelet_fault(machine, seconds / 2) if tried.had_kubelet else ""
+    session.lock()
+    loader = choice.require(machine, ours)
+    if not trial.is_this_boot(machine) and not _is_in_force(machine, tried.arguments, tried.dropped):
+        trial.clear(loader, old)
+        cause = tried.fault or "that boot panicked, or was not reached and confirmed in time"
+        message = f"The boot arguments {_text(tried.arguments)} failed their trial: {cause}."
+        if not is_wanted:
+            session.warnings.append(message)
+            return False
+        now = f"is back on its old ones, but {fault}" if fault else "came back on its old ones"
+        raise Failure(f"{message} The host {now}. Check its console log, and mend them.", trial="fell_back")
+    faults = [] if _is_in_force(machine, tried.arguments, tried.dropped) else ["/proc/cmdline has other arguments"]
+    faults += [*proof.kernel_faults(machine, tried.arguments), fault, "" if is_wanted else "others are wanted now"]
+    if cause := "; ".join(filter(None, faults)):
+        state.save(machine, replace(old, trial=replace(tried, fault=cause)))
+        raise Failure(
+            f"The boot arguments {_text(tried.arguments)} failed their trial: {cause}. The next boot has the old ones: "
+            "reboot now, or leave that to the host's own timer.",
+            trial="rejected",
+        )
+    planned = _edit(machine, old, _entry(loader), ours)
+    trial.stop_timer(machine)  # First: it must not cut a write to the menu short.
+    _write(loader, old, ours, planned)
+    session.changes += planned.changes
+    return True
+
+
+def _write(loader: Loader, old: State, ours: Sequence[str], planned: Plan) -> None:
+    machine = loader.machine
+    if old.trial:
+        trial.clear(loader, old)
+    new = State(tuple(ours), planned.replaced, "" if planned.in_force else boot_id(machine))
+    before = _entry(loader)
+    state.save(machine, new)  # First, so that reset knows of whatever a crash leaves in the menu.
+    try:
+        if ours or old.arguments:
+            loader.make_permanent(ours, planned.whole)
+        if not has_all(after := _entry(loader), ours):
+            raise Failure(
+                f"{loader.name} left the running kernel's entry with: {_text(after)}. Something overrides ours."
+            )
+    except SplitError as error:
+        loader.make_permanent(old.arguments, before)
+        state.save(machine, replace(old, trial=None))
+        raise Failure(f"The boot arguments were not made permanent, and the old ones are back: {error}") from None
+
+
+def _entry(loader: Loader) -> list[str]:
+    words = loader.arguments()
+    if words is None:
+        raise Refusal(
+            f"Nothing was changed: {loader.menu} has no entry for the running kernel. Boot one that is installed."
+        )
+    if "--" in words:
+        raise Refusal(f"Nothing was changed: the entry in {loader.menu} has `--`, so ours would go to init. Remove it.")
+    return words
+
+
+def _has_booted(machine: Machine, old: State) -> bool:
+    return old.trial is not None and old.trial.armed_in != boot_id(machine)
+
+
+def _is_in_force(machine: Machine, ours: Sequence[str], dropped: Sequence[str]) -> bool:
+    words = booted(machine)
+    return has_all(words, ours) and not set(dropped).intersection(words)
+
+
+def _text(words: Sequence[str]) -> str:
+    return " ".join(words) or "none"
+
+
+def _result(machine: Machine, ours: Sequence[str], needs: Sequence[str], stage: str | None) -> dict[str, object]:
+    pending = stage == "armed" or state.load(machine).is_pending(booted(machine), boot_id(machine))
+    return {"arguments": list(ours), "needs": list(needs), "trial": stage, "reboot_pending": pending}

@@ -1,0 +1,60 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Whether a trial boot has done what its arguments ask, and has come up whole."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Refusal, SplitError
+from ..._core.quantity import format_bytes
+from ..._system import systemd
+from ..._system.machine import Machine, decode
+from ..._system.sysfs import read_topology
+from ..hugepages import kernel
+from ..kubelet.changing.restart import Service
+from ..kubelet.reading import service
+from ..observe import observe
+from .command_line import reserved_pages, value
+
+
+def kernel_faults(machine: Machine, ours: Sequence[str]) -> Iterator[str]:
+    """The kernel drops an argument that it cannot follow, with no more than a line in its log."""
+    topology, isolation = read_topology(machine), value(ours, "isolcpus") or ""
+    flags = re.findall("([a-z_]+),", isolation)
+    unbalanced = isolation[len(",".join(flags)) :].lstrip(",") if "domain" in flags or not flags else ""
+    lists = {
+        "isolated": (unbalanced, topology.boot_isolated),
+        "nohz_full": (value(ours, "nohz_full"), topology.tickless),
+    }
+    for name, (asked, shown) in lists.items():
+        with contextlib.suppress(Refusal):  # The kernel has words of its own for CPUs, such as `N`.
+            if asked and CpuSet.parse(asked) & topology.online != shown:
+                yield f'/sys/devices/system/cpu/{name} is "{shown}", not "{asked}"'
+    pools = kernel.read_pools(machine)
+    for size, text in reserved_pages(ours).items():
+        wanted = sum(map(int, re.findall("([0-9]{1,9})(?:,|$)", text)))
+        if (got := sum(pool.pages for place, pool in pools.items() if place[0] == size)) < wanted:
+            yield f"the kernel found {got} of {wanted} pages of {format_bytes(size)}"
+
+
+def kubelet_fault(machine: Machine, patience: float) -> str:
+    """Waits for a stable kubelet, and then for the boot service, which stands back once a run writes."""
+    deadline = time.monotonic() + patience
+    if not service.wait_until_settled(machine, patience):
+        return f"the kubelet did not start within {patience:g} seconds"
+    is_active = ["systemctl", "is-active", systemd.BOOT_SERVICE]
+    while decode(machine.run(is_active, check=False)).strip() == "active" and time.monotonic() < deadline:
+        time.sleep(2)
+    host = observe(machine, api=False, interrupts=False)
+    if host.kubelet is None:
+        return f"the kubelet cannot be read ({host.gaps.get('kubelet')})"
+    try:
+        Service(machine, host.kubelet, max(deadline - time.monotonic(), 1)).wait_until_stable(host, None)
+    except SplitError as error:
+        return f"the kubelet is not stable ({str(error).rstrip('.')})"
+    return ""

@@ -1,0 +1,103 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Each NUMA node has its declared huge pages."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from ..._core.audit_context import AuditContext
+from ..._core.errors import Failure
+from ..._core.host import Applied, Host
+from ..._core.quantity import format_bytes
+from ..._core.steps import Step
+from ..._system import program, record
+from ..._system.machine import Machine
+from ..._system.program import Unit
+from ..._system.record import Record
+from ..._system.session import Session
+from ..concern import Concern, PlanContext
+from . import counts, findings, kernel, module
+from .counts import OPTION
+from .timing import live_counts
+
+_COMMAND = "set-hugepages"
+_NOT_OFFERED = "The kubelet offers them to pods only after a restart, which the role kubelet makes."
+
+
+def set_at_boot(machine: Machine) -> None:
+    """A shortfall is kept: some pages are better than none, with nobody there to choose."""
+    applied = record.load(machine).kept.get(module.CONCERN)
+    wanted = counts.differing(live_counts(machine, applied.options if applied else {}), kernel.read_pools(machine))
+    if (got := kernel.write(machine, wanted)) != wanted:
+        raise Failure(f"The kernel found huge pages of {counts.describe(got)}, not {counts.describe(wanted)}.")
+
+
+class Hugepages(Concern):
+    name = area = module.CONCERN
+    options = MappingProxyType({OPTION: counts.read_option})
+    requires = ("memory",)
+    findings = (findings,)
+    commands = MappingProxyType({_COMMAND: set_at_boot})
+    undo_summary = "Put the counts of huge pages back"
+    undo_may_roll_back = True  # So that the kubelet's restart counts them.
+
+    def observe(self, machine: Machine) -> counts.Pools:
+        return kernel.read_pools(machine)
+
+    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
+        kernel.miscounted(machine, host, dict.fromkeys(host.facts[self.name], 0))  # What is read is kept.
+        return {}
+
+    def settle(self, settings: Mapping[str, Any], host: Host, prefix: str) -> Mapping[str, object]:
+        if OPTION not in settings:
+            return {}
+        pools = host.facts.get(self.name) or {}
+        return {OPTION: counts.as_option(counts.settled(settings[OPTION], host, pools, prefix + OPTION))}
+
+    def prepare_audit(self, context: AuditContext) -> AuditContext:
+        memory, wanted = context.host.memory, counts.declared(context.declaration.settings)
+        pools = context.host.facts.get(self.name) or {}
+        return replace(context, planned_memory=memory and counts.memory_with(memory, wanted, pools))
+
+    def plan(self, context: PlanContext) -> Iterator[Step]:
+        if context.at_boot:  # Its own unit has run before the kubelet.
+            return
+        machine, host, declaration, name = context.machine, context.host, context.declaration, context.prefix + OPTION
+        if host.memory and counts.differing(every := counts.declared(declaration.settings), host.facts[self.name]):
+            counts.check_room(every, host.facts[self.name], host.memory, declaration.total_memory or 0, name)
+        wanted = live_counts(machine, declaration.settings)
+        found = module.plan(machine, host, wanted, name)
+        if found.changes:
+            cost = f"{'loses' if found.growth > 0 else 'gains'} {format_bytes(abs(found.growth))}"
+            summary = f"Set huge pages to {counts.describe(wanted)}. Allocatable memory {cost}"
+            warnings = () if "kubelet" in context.areas or not host.kubelet else (_NOT_OFFERED,)
+            args = {"pages": counts.as_option(wanted)}
+            yield Step(self.name, module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)
+
+    def units(self, machine: Machine, host: Host, applied: Applied) -> list[Unit]:
+        kubelet = host.kubelet.unit if host.kubelet else "kubelet.service"
+        text = f"""[Unit]
+Description=Set huge pages aside, before memory is fragmented
+DefaultDependencies=no
+After=systemd-sysctl.service
+RequiresMountsFor={record.FOLDER}
+Before=sysinit.target ovs-vswitchd.service {kubelet}
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={program.command(_COMMAND)}
+TimeoutStartSec=300
+SyslogIdentifier=coresplit
+
+[Install]
+WantedBy=sysinit.target
+"""
+        return [Unit("coresplit-hugepages.service", text)]
+
+    def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
+        module.undo(session, record)

@@ -1,0 +1,80 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The kernel's pools of huge pages, and the limits that the kubelet has put on them."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+
+from ..._core.cgroups import NO_MEMORY_LIMIT
+from ..._core.host import Host
+from ..._core.quantity import KI
+from ..._system import cgroups
+from ..._system.machine import Machine
+from .counts import Counts, Place, Pool, Pools, short_size, totals
+
+_NODES = "/sys/devices/system/node"
+_HOST = "/sys/kernel/mm/hugepages"
+
+
+def read_pools(machine: Machine) -> Pools:
+    nodes = [int(name[4:]) for name in machine.entries(_NODES) if re.fullmatch("node[0-9]{1,5}", name)]
+    pools = {}
+    for node in sorted(nodes) or [0]:
+        for name in machine.entries(_folder(machine, node)):
+            if match := re.fullmatch("hugepages-([1-9][0-9]{0,11})kB", name):
+                folder = f"{_folder(machine, node)}/{name}"
+                pages, free, surplus = (machine.number(f"{folder}/{n}_hugepages") for n in ("nr", "free", "surplus"))
+                in_use = 0 if free is None else (pages or 0) - free
+                pools[int(match[1]) * KI, node] = Pool((pages or 0) - (surplus or 0), in_use)
+    return pools
+
+
+def path(machine: Machine, place: Place) -> str:
+    size, node = place
+    return f"{_folder(machine, node)}/hugepages-{size // KI}kB/nr_hugepages"
+
+
+def write(machine: Machine, counts: Counts) -> Counts:
+    """What was got. The kernel takes any count, and finds what it can."""
+    pools = read_pools(machine)
+    # Pages are given back first, and then the largest are taken, while memory is least fragmented.
+    for place in sorted(counts, key=lambda place: (counts[place] > pools[place].pages, -place[0])):
+        with contextlib.suppress(OSError):  # Some kernels set gigantic pages only at boot.
+            machine.set_value(path(machine, place), str(counts[place]))
+    pools = read_pools(machine)
+    return {place: pools[place].pages for place in counts}
+
+
+def promised(machine: Machine, size: int) -> int:
+    """Pages that processes have mapped and not yet touched. They belong to no node."""
+    return machine.number(f"{_HOST}/hugepages-{size // KI}kB/resv_hugepages") or 0
+
+
+def available(machine: Machine) -> int | None:
+    match = re.search(r"^MemAvailable:\s+([0-9]{1,20})", machine.read("/proc/meminfo") or "", re.MULTILINE)
+    return int(match[1]) * KI if match else None
+
+
+def limit(machine: Machine, cgroup: str, size: int) -> int | None:
+    """In pages. None where there is none."""
+    prefix = f"{cgroups.mount(machine, 'hugetlb')}{cgroup}/hugetlb.{short_size(size)}B"
+    figures = (machine.number(f"{prefix}.{name}") for name in ("max", "limit_in_bytes"))
+    return next((figure // size for figure in figures if figure is not None and figure < NO_MEMORY_LIMIT), None)
+
+
+def miscounted(machine: Machine, host: Host, counts: Counts) -> dict[int, int]:
+    """By size, how many pages the running kubelet offers, where that is not their number.
+
+    It counts them once, as it starts, and limits the pods' cgroup to that.
+    """
+    if not (host.cgroups and host.cgroups.pod_roots and host.kubelet and host.kubelet.pid):
+        return {}
+    seen = {size: limit(machine, host.cgroups.pod_roots[0], size) for size in totals(counts)}
+    return {size: pages for size, pages in seen.items() if pages is not None and pages != totals(counts)[size]}
+
+
+def _folder(machine: Machine, node: int) -> str:
+    """A kernel without NUMA has only the host's pools."""
+    return f"{_NODES}/node{node}/hugepages" if machine.is_folder(_NODES) else _HOST

@@ -1,0 +1,68 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Devices whose IRQs have CPUs of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..._core import inputs
+from ..._core.cpuset import CpuSet
+from ..._core.devices import Device, unknown_device, whole_address
+from ..._core.errors import Refusal, quoted
+from ..._core.host import Host
+from ..._core.irqs import Irq
+
+OPTION = "irq_devices"
+
+
+def read_option(value: object, name: str) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) and key.strip() for key in value):
+        raise Refusal(
+            f'{name} {quoted(value)} is not a map of device to CPUs. Write it like {{ens1f0: "6-7"}}, '
+            "with a PCI address in quotes."
+        )
+    return {key.strip(): str(inputs.cpu_list(cpus, f"{name}[{key}]")) for key, cpus in value.items()}
+
+
+def as_choices(settings: Mapping[str, Any]) -> list[dict[str, str]]:
+    """For irq_affinity's `devices`."""
+    return [{"name": name, "cpus": cpus} for name, cpus in settings.get(OPTION, {}).items()]
+
+
+def check(settings: Mapping[str, Any], host: Host, prefix: str) -> None:
+    irqs = host.interrupts.irqs if host.interrupts else ()
+    for pattern, cpus in settings.get(OPTION, {}).items():
+        inputs.online_cpus(cpus, f"{prefix}{OPTION}[{pattern}]", host.topology.online)
+        if not _named(pattern, host.devices) and not matching(pattern, irqs, host.devices):
+            advice = "A name from /proc/interrupts serves too."
+            raise Refusal(f"{unknown_device(pattern, host.devices, prefix + OPTION)} {advice}")
+
+
+def matching(pattern: str, irqs: Iterable[Irq], devices: Mapping[str, Device]) -> list[Irq]:
+    numbers = owned(pattern, devices)
+    return [
+        irq
+        for irq in irqs
+        if irq.number in numbers or any(fnmatchcase(name, pattern) for name in (str(irq.number), *irq.devices))
+    ]
+
+
+def owned(pattern: str, devices: Mapping[str, Device]) -> set[int]:
+    """The IRQs of whole devices. Many drivers name theirs after neither the interface nor the address."""
+    return {number for device in _named(pattern, devices) for number in device.irqs}
+
+
+def declared_cpus(settings: Mapping[str, Any], irqs: Sequence[Irq], devices: Mapping[str, Device]) -> dict[Irq, CpuSet]:
+    """The first match wins."""
+    choices = reversed(settings.get(OPTION, {}).items())
+    return {irq: CpuSet.parse(cpus) for pattern, cpus in choices for irq in matching(pattern, irqs, devices)}
+
+
+def _named(pattern: str, devices: Mapping[str, Device]) -> list[Device]:
+    """Wildcards match interfaces, and not addresses: `*1` is meant for `eth1`."""
+    if address := whole_address(pattern):
+        return [devices[address]] if address in devices else []
+    return [device for name, device in devices.items() if fnmatchcase(name, pattern) and not whole_address(name)]

@@ -1,0 +1,21 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A kubelet counts huge pages only as it starts, so a change to them calls for a restart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...._core.host import Host
+from ...._system.machine import Machine
+from ...hugepages import kernel
+from ...hugepages.counts import Counts, memory_with, totals
+
+
+def with_pages(machine: Machine, host: Host, planned: Counts) -> tuple[Host, int | None]:
+    """The host with these counts; and the bytes in huge pages that its kubelet goes by, if it has other counts."""
+    pools = kernel.read_pools(machine)
+    counts = {**{place: pool.pages for place, pool in pools.items()}, **planned}
+    seen = kernel.miscounted(machine, host, counts)
+    counted = sum(size * pages for size, pages in {**totals(counts), **seen}.items()) if seen else None
+    return replace(host, memory=host.memory and memory_with(host.memory, planned, pools)), counted

@@ -1,0 +1,8 @@
+---
+- name: Set the kernel's boot arguments
+  ansible.builtin.import_role:
+    name: coresplit.aio.rollout
+    rolespec_validate: false
+  vars:
+    _coresplit_goal: converge
+    _coresplit_areas: [boot_arguments]
