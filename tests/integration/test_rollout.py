@@ -226,7 +226,7 @@ def test_a_callers_tags_and_conditions_apply_to_each_use_of_converge(fleet):
 
 
 def test_each_role_works_alone_and_a_tag_keeps_the_pair_order(fleet):
-    areas = ["kubelet", "pods", "daemons", "quota", "irqs"]
+    areas = ["hugepages", "kubelet", "pods", "daemons", "quota", "irqs", "boot_arguments"]
     play = {"hosts": "all", "gather_facts": False, "roles": [f"coresplit.aio.{area}" for area in areas]}
     run = fleet.add("standby", survey()).run(fleet.write("site.yml", [play]))
     assert (run.code, only(run)) == (0, [[area] for area in areas])

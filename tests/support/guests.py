@@ -67,7 +67,7 @@ def irqs_outside(guest, platform):
 def audit_report(controller, variables=None):
     """An audit's report on the one guest."""
     run = controller.run("audit", {"coresplit_sample_seconds": 0, **(variables or {})})
-    report = run.results("_audit")[0]["report"]
+    report = next(task.result for task in run.tasks if task.action == "_audit")["report"]
     assert "findings" in report, run.output
     return report
 
