@@ -16,8 +16,13 @@ from lab.servers import Server
 from lab.waiting import wait_until
 
 _NIC_ON_NODE_1 = (
-    *("-device", "pxb-pcie,id=bridge,bus_nr=128,numa_node=1", "-device", "pcie-root-port,id=port,bus=bridge,chassis=1"),
-    *("-netdev", "user,id=data,restrict=on,ipv6=off", "-device", "virtio-net-pci,bus=port,netdev=data,romfile="),
+    *(
+        "-device",
+        "pxb-pcie,id=bridge,bus_nr=128,numa_node=1",
+        "-device",
+        "pcie-root-port,id=slot1,bus=bridge,chassis=1",
+    ),
+    *("-netdev", "user,id=data,restrict=on,ipv6=off", "-device", "virtio-net-pci,bus=slot1,netdev=data,romfile="),
 )
 
 
@@ -58,8 +63,8 @@ class Machine:
             *("-object", "memory-backend-ram,id=ram0,size=2G", "-numa", "node,nodeid=0,cpus=0-3,memdev=ram0"),
             *("-object", "memory-backend-ram,id=ram1,size=2G", "-numa", "node,nodeid=1,cpus=4-7,memdev=ram1"),
             *("-kernel", files / "kernel"),
-            *("-drive", f"file={self._disk},if=virtio,cache=unsafe"),
             *("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
+            *("-drive", f"file={self._disk},if=none,id=disk,cache=unsafe", "-device", "virtio-blk-pci,drive=disk"),
             *(_NIC_ON_NODE_1 if node.flavour.has_grub else direct_boot),
             *("-serial", f"file:{folder / f'{node.name}-console.log'}"),
             *("-qmp", f"unix:{self._monitor},server=on,wait=off"),

@@ -69,6 +69,10 @@ class Concern:
         """Those of its options that depend on the host, as they are to be planned and recorded."""
         return {}
 
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        """What its options amount to where `settings` lack them. Going back to those settings needs it spelt out."""
+        return {}
+
     def prepare_audit(self, context: AuditContext) -> AuditContext:
         return context
 

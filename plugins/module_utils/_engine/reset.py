@@ -35,10 +35,19 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         _undo(session, host, state, steps, allow)
     return {
         "steps": [describe_step(step) for step in steps],
-        "previous": complete_options(state.previous) if state.previous else None,
+        "previous": _previous(state),
         "host": describe_host(machine, host) if session.check_mode else None,
         "stamp": stamp,
     }
+
+
+def _previous(state: record.Record) -> dict[str, object] | None:
+    """An option that is left out would be remembered from the last declaration, and so stay in force."""
+    if state.previous is None:
+        return None
+    options, last = complete_options(state.previous), state.applied.options if state.applied else {}
+    unset = {name: value for concern in CONCERNS for name, value in concern.unset_values(options).items()}
+    return {**{name: value for name, value in unset.items() if name in last}, **options}
 
 
 def _plan(session: Session, host: Host, state: record.Record, *, may_roll_back: bool) -> Iterator[Step]:

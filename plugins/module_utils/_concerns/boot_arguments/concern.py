@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Refusal
@@ -50,6 +51,9 @@ class BootArguments(Concern):
             if (written := state.load(machine)) != state.State():
                 return {state.PATH: state.text(written)}
         return {}
+
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        return {derive.ISOLATION: [], derive.FURTHER: [], derive.REBOOT: derive.TRIAL}
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, settings = context.machine, context.host, context.declaration.settings

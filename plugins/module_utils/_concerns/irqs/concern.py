@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
+from typing import Any
 
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.host import Host
@@ -28,6 +29,9 @@ class Irqs(Concern):
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         return dict.fromkeys(irq_files(machine), "")
+
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        return {devices.OPTION: {}}
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, cpus = context.machine, context.host, context.layout.platform

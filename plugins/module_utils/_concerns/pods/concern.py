@@ -7,6 +7,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from ..._core.cgroups import ancestors
 from ..._core.cpuset import CpuSet
@@ -67,6 +68,9 @@ class Pods(Concern):
 
     def apply(self, session: Session, step: Step) -> None:
         cpusets.run(session, step.args)
+
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        return declared.UNSET
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
         has_pools = declared.asks_for_pools(applied.options) and not host.traits.places_pods

@@ -36,6 +36,7 @@ OPTIONS: Mapping[str, Reader] = {
     "platform_pods": _pattern_list,
     "isolated_pods": _isolated_pods,
 }
+UNSET: Mapping[str, object] = {"pod_placement": "floating", "platform_pods": list(_PLATFORM_PODS), "isolated_pods": []}
 
 
 def asks_for_pools(settings: Mapping[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
+from typing import Any
 
 from ..._core import inputs
 from ..._core.changes import SWITCH, Change
@@ -38,6 +39,9 @@ class Vswitch(Concern):
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         switch = host.facts.get(CONCERN)
         return {ovs.SNAPSHOT: ovs.snapshot(switch)} if switch else {}
+
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        return {OPTION: False}
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if context.at_boot or not context.declaration.settings.get(OPTION):  # Its database keeps the mask.

@@ -4,7 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from ..._core.host import Applied, Host
 from ..._system import files
@@ -14,6 +15,7 @@ from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern
 from . import findings, settings
+from .settings import keeps_split
 
 
 class Watcher(Concern):
@@ -22,6 +24,9 @@ class Watcher(Concern):
     options = settings.OPTIONS
     findings = (findings,)
     undo_summary = "Remove the metrics file"
+
+    def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
+        return {"watch": keeps_split(settings), "metrics_file": ""}
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
         return [settings.unit()] if settings.asks_for_watch(applied.options) else []
