@@ -99,17 +99,19 @@ class Guest:
         ask(self.folder / f"{self.name}.qmp", "cont")
         self.run(f"date --set @{time.time():.3f}")
 
+    def console(self) -> bytes:
+        return (self.folder / f"{self.name}-console.log").read_bytes()
+
     def boot_id(self) -> str:
         return self.run(_BOOT_ID).stdout
 
     def wait_for_boot(self, previous: str = "") -> None:
         """Wait for SSH in a new boot. Emulated CPUs sometimes trip over the code that a booting kernel patches, and
         it panics or hangs; the machine is then reset."""
-        console = self.folder / f"{self.name}-console.log"
 
         def boot_succeeds() -> bool:
-            panics, deadline = console.read_bytes().count(b"Kernel panic"), time.monotonic() + _LONGEST_BOOT_SECONDS
-            while time.monotonic() < deadline and console.read_bytes().count(b"Kernel panic") == panics:
+            panics, deadline = self.console().count(b"Kernel panic"), time.monotonic() + _LONGEST_BOOT_SECONDS
+            while time.monotonic() < deadline and self.console().count(b"Kernel panic") == panics:
                 self.ssh.disconnect()
                 if self.ssh.answers() and self.run(_BOOT_ID, check=False).stdout not in ("", previous):
                     return True

@@ -1,6 +1,5 @@
 """The examples of boot_arguments, which need GRUB."""
 
-from lab.controller import Controller
 from support.examples import run_examples
 
 SETUP = "grub"
@@ -9,7 +8,7 @@ SETUP = "grub"
 def test_the_examples_work(guests, tmp_path):
     guests[0].pause()
 
-    later, armed, _reboot, kept = run_examples("boot_arguments", Controller(guests[1]), tmp_path).values()
+    later, armed, _reboot, kept = run_examples("boot_arguments", guests[1], tmp_path).values()
 
     assert (later["reboot_pending"], armed["trial"], kept["trial"]) == (True, "armed", "confirmed")
     assert "skew_tick=1 nosoftlockup" in guests[1].read("/proc/cmdline")

@@ -20,8 +20,8 @@ def what_the_examples_name(guest, controller):
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_the_examples_work(module, controller, tmp_path):
-    results = run_examples(module, controller, tmp_path)
+def test_the_examples_work(module, guest, tmp_path):
+    results = run_examples(module, guest, tmp_path)
 
     reading = {name for name in results if "change nothing" in name or module.endswith("_info")}
     changed = {name for name, result in results.items() if result.get("changed")}

@@ -1,10 +1,12 @@
 """The guide's node, and its peer. The tests share the guests and run in file order."""
 
 import re
+from functools import partial
 
 import pytest
 import yaml
 from lab.controller import Controller
+from lab.reboots import run_through_trips
 from lab.waiting import wait_until
 from lab.witness import cpus
 from support.guests import MEMORY, audit, eventually, failure
@@ -88,10 +90,11 @@ def test_bad_input_writes_and_runs_nothing(node, controller, original):
 
 
 def test_one_converge_makes_the_whole_node(node, controller, original):
-    run = controller.run("converge", NODE).succeeded()
+    runs = run_through_trips(node, lambda: controller.start("converge", NODE))
 
-    assert [each["restarted"] for each in run.results("kubelet_reserved", node.name)] == [True]
-    assert (node.folder / f"{node.name}-console.log").read_bytes().count(b"reboot: Restarting system") == 1
+    runs[-1].succeeded()
+    assert [each["restarted"] for run in runs for each in run.results("kubelet_reserved", node.name)] == [True]
+    assert node.console().count(b"reboot: Restarting system") == len(runs)
     assert ARGUMENTS in node.read("/proc/cmdline")
     assert f"{ARGUMENTS}\n" in node.read("/boot/grub/grub.cfg")
     assert node.run(f"cat {PAGES}").stdout.split() == ["0", "64", "1", "64"]
@@ -102,7 +105,9 @@ def test_a_guaranteed_pod_has_a_quiet_core_beside_the_nic(node):
     node.create_pod("du", limits={"cpu": "2", "memory": "64Mi", "hugepages-1Gi": "1Gi"})
 
     pod = node.witness().pods["du"]
-    files = node.run(f"cd /sys/fs/cgroup{pod.containers['main'].cgroup} && cat cpuset.mems hugetlb.1GB.max").stdout
+    files = node.run(
+        f"cd /sys/fs/cgroup && cat .{pod.containers['main'].cgroup}/cpuset.mems .{pod.cgroup}/hugetlb.1GB.max"
+    ).stdout
     assert (pod.cpus, pod.quotas, files.split()) == ("6-7", (None, None), ["1", str(1 << 30)])
     assert node.read("/sys/devices/system/cpu/nohz_full") == "2-7\n"
     assert node.read("/sys/devices/system/cpu/isolated") == "\n"
@@ -130,7 +135,8 @@ def test_pages_in_use_stay_and_a_shortfall_is_undone(node, controller):
 
 
 @pytest.mark.parametrize(
-    ("argument", "sign"), [("rdinit=/bin/true", b"Kernel panic"), ("module_blacklist=virtio_net", b"is blacklisted")]
+    ("argument", "sign"),
+    [("rdinit=/bin/true", b"Attempted to kill init"), ("module_blacklist=virtio_net", b"is blacklisted")],
 )
 def test_a_failed_trial_falls_back_and_holds_the_peer(node, peer, argument, sign):
     peer.resume()
@@ -138,11 +144,12 @@ def test_a_failed_trial_falls_back_and_holds_the_peer(node, peer, argument, sign
     trial = {**NODE, "coresplit_boot_arguments": [argument], "coresplit_kubelet_timeout": 24}
     hosts = {node.name: trial, peer.name: {**MEMORY, "coresplit_platform_cores": 1}}
 
-    run = Controller(node, peer).run("converge", {"coresplit_site": "edge"}, host_variables=hosts)
+    start = partial(Controller(node, peer).start, "converge", {"coresplit_site": "edge"}, host_variables=hosts)
+    run = run_through_trips(node, start)[-1]
 
     assert re.search(f"{argument} failed their trial.* came back on its old ones", failure(run)), run.output
     assert "its peer controller-1 failed" in failure(run)
-    assert sign in (node.folder / f"{node.name}-console.log").read_bytes()
+    assert sign in node.console()
     assert node.read("/proc/cmdline").strip().endswith(ARGUMENTS)
     assert settings(node) == before
     assert peer.fingerprint().changes_since(untouched) == {}
@@ -163,7 +170,7 @@ def test_growing_the_vswitch_moves_its_poll_threads_with_no_restart(node, contro
 def test_without_the_application_cpus_isolation_also_stops_load_balancing(node, controller):
     variables = {**GROWN, "coresplit_boot_isolation": ["vswitch"]}
 
-    controller.run("converge", variables).succeeded()
+    run_through_trips(node, lambda: controller.start("converge", variables))[-1].succeeded()
 
     assert node.run("cd /sys/devices/system/cpu && cat isolated nohz_full").stdout.split() == ["4-7", "4-7"]
     assert poll_cpus(node)[1] == ["4", "5", "6", "7"]
