@@ -135,7 +135,9 @@ def _edit(machine: Machine, old: State, now: Sequence[str], ours: Sequence[str])
 def _conclude(session: Session, old: State, tried: Trial, ours: Sequence[str], seconds: int) -> bool:
     """After the reboot. True if the arguments are now permanent, and false if they are no longer wanted."""
     machine, is_wanted = session.machine, tried.arguments == tuple(ours)
-    fault = proof.kubelet_fault(machine, seconds / 2) if tried.had_kubelet else ""
+    # After a fall-back no timer is running, so a short one is no reason to hurry.
+    patience = (seconds if trial.is_this_boot(machine) else max(seconds, DEFAULT_TIMEOUT)) / 2
+    fault = proof.kubelet_fault(machine, patience) if tried.had_kubelet else ""
     session.lock()
     loader = choice.require(machine, ours)
     if not trial.is_this_boot(machine) and not _is_in_force(machine, tried.arguments, tried.dropped):
