@@ -14,7 +14,9 @@ import yaml
 from support.playbooks import CHECKOUT
 
 MODULES = {
+    "boot_arguments",
     "cfs_quota",
+    "hugepages",
     "cgroup_cpuset",
     "cpu_affinity",
     "cpu_split_info",
@@ -87,7 +89,7 @@ def test_the_tarball_holds_the_product_and_nothing_else(tarball):
     assert tarball.stat().st_size < 1 << 20
 
 
-def test_the_public_modules_are_the_seven(installed):
+def test_the_public_modules_are_the_nine(installed):
     assert {path.stem for path in (installed / "plugins" / "modules").glob("*.py")} == MODULES
 
 

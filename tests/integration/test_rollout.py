@@ -32,7 +32,7 @@ def test_a_right_host_costs_one_remote_task(fleet):
     ]
     assert (run.code, run.summary) == (0, {"already right": ["a"]})
     assert run.said("changed=0")
-    assert run.output.count("TASK [") == 8
+    assert run.output.count("TASK [") == 10
 
 
 def test_check_mode_prints_the_plan_and_writes_nothing(fleet):

@@ -45,8 +45,8 @@ class AuditContext:
     will_not_fit: Sequence[AffectedPod] = ()
     tuning: Tuning | None = None
     sample: Sample | None = None
-    planned_memory: Memory | None = None  # With the declared huge pages.
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
+    planned_memory: Memory | None = None  # With the declared huge pages.
 
     def require(self, part: str) -> object:
         if part not in PARTS:  # A concern's own facts.

@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from .wording import encodable, some
 
@@ -51,12 +51,9 @@ def as_diff(changes: Sequence[Change]) -> list[dict[str, str]]:
     entries = [
         _entry(change.target, *(change.shown or _changed_lines(change))) for change in changes if change.kind == FILE
     ]
-    if live := _folded([change for change in changes if change.kind != FILE]):
-        shown = live[:_LONGEST_DIFF]
-        more = f"and {len(live) - len(shown)} more\n" if len(live) > len(shown) else ""
-        before = "".join(f"{change.subject}: {change.before}\n" for change in shown if change.before)
-        after = "".join(f"{change.subject}: {change.after}\n" for change in shown if change.after)
-        entries.append(_entry(LIVE, before, after + more))
+    if live := [change for change in changes if change.kind != FILE]:
+        before, after = _lines(live, lambda change: change.before), _lines(live, lambda change: change.after)
+        entries.append(_entry(LIVE, before, after))
     return entries
 
 
@@ -65,18 +62,19 @@ def file_event(change: Change) -> str:
     return "(created)\n" if change.before is None else "(removed)\n" if change.after is None else "(edited)\n"
 
 
-def _folded(changes: Sequence[Change]) -> list[Change]:
-    """Many that move alike become one."""
-    groups: dict[tuple[str, str | None, str | None], list[Change]] = {}
+def _lines(changes: Sequence[Change], value: Callable[[Change], str | None]) -> str:
+    """One side of a diff. Many with the same value share a line."""
+    groups: dict[tuple[str, str], list[str]] = {}
     for change in changes:
-        groups.setdefault((change.kind, change.before, change.after), []).append(change)
-    folded = []
-    for (kind, _before, _after), alike in groups.items():
-        names = [change.label or change.target for change in alike]
+        if text := value(change):
+            groups.setdefault((change.kind, text), []).append(change.label or change.target)
+    lines: list[str] = []
+    for (kind, text), names in groups.items():
         # An IRQ's label starts with its number, and numbers are short enough to give them all.
         label = ", ".join(name.partition(" (")[0] for name in names) if kind == IRQ else some(names)
-        folded += alike if len(alike) <= _MOST_UNFOLDED else [replace(alike[0], label=label)]
-    return folded
+        lines += [f"{kind} {name}: {text}\n" for name in (names if len(names) <= _MOST_UNFOLDED else [label])]
+    more = f"and {len(lines) - _LONGEST_DIFF} more\n" if len(lines) > _LONGEST_DIFF else ""
+    return "".join(lines[:_LONGEST_DIFF]) + more
 
 
 def _changed_lines(change: Change) -> tuple[str, str]:

@@ -29,7 +29,8 @@ def missing(machine: Machine, units: Sequence[Unit]) -> list[Change]:
         changes.append(program_change("another program\n" if present else None, "the program\n"))
     for unit in units:
         target = re.search(r"^WantedBy=(\S+)", unit.text, re.MULTILINE)
-        if target and not machine.link(unit_path(f"{target[1]}.wants/{unit.name}")):
+        is_written = any(change.target == unit_path(unit.name) for change in changes)  # That enables it too.
+        if target and not is_written and not machine.link(unit_path(f"{target[1]}.wants/{unit.name}")):
             changes.append(Change(_ENABLED, unit.name, None, "enabled"))
     return changes
 

@@ -49,7 +49,7 @@ class Hugepages(Concern):
         return kernel.read_pools(machine)
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
-        kernel.miscounted(machine, host, dict.fromkeys(host.facts[self.name], 0))  # What is read is kept.
+        kernel.miscounted(machine, host, dict.fromkeys(kernel.read_pools(machine), 0))  # What is read is kept.
         return {}
 
     def settle(self, settings: Mapping[str, Any], host: Host, prefix: str) -> Mapping[str, object]:

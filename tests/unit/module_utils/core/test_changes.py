@@ -23,7 +23,8 @@ def test_each_file_has_an_entry_and_live_values_share_one():
 
 def test_a_long_diff_is_cut():
     (entry,) = as_diff([Change(MASK, str(tid), str(tid), "1") for tid in range(60)])
-    assert entry["after"].splitlines()[49:] == ["mask 49: 1", "and 10 more"]
+    assert entry["before"].splitlines()[49:] == ["mask 49: 49", "and 10 more"]
+    assert entry["after"] == "mask 0, 1, 2 and 57 more: 1\n"
 
 
 def test_many_that_move_alike_are_folded():

@@ -242,6 +242,14 @@ def test_every_finding_is_tested_both_ways():
         if isinstance(each, Check)
     }
     ids = sorted(check.id for check in checks() if check not in tested_apart)  # test_pools.py has those.
+    beside_their_concerns = (
+        "device-irqs-differ",
+        "hugepages-differ",
+        "ovs-pmd-mask-differs",
+        "reboot-pending",
+        "vswitch-far-from-nic",
+    )
+    ids = [name for name in ids if name not in beside_their_concerns]
     assert ids == sorted({row[0] for row in RAISED}) == sorted({row[0] for row in NOT_RAISED})
 
 

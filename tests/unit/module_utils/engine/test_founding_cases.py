@@ -41,7 +41,8 @@ def test_a_bare_topology_passes_nothing(tree):
     result = audit(tree.cpus().root, pod_placement="pools")
     assert not result["findings"]
     needing_no_more = {"cpu-offline", "pools-not-in-effect"}
-    assert {check.id for check in checks()} - unchecked_ids(result) == needing_no_more
+    undeclared = {"hugepages-differ", "ovs-pmd-mask-differs", "vswitch-far-from-nic", "reboot-pending"}
+    assert {check.id for check in checks()} - unchecked_ids(result) == needing_no_more | undeclared
 
 
 @pytest.mark.parametrize(

@@ -49,5 +49,5 @@ def module_arguments(host: Host, declaration: Declaration, layout: Layout) -> di
 def described(arguments: Mapping[str, object]) -> str:
     managers = (f"{name.partition('_')[0]} policy {arguments[name]}" for name in MANAGERS if name in arguments)
     pages = ["huge pages on offer"] if arguments.get("offer_hugepages") else []
-    reserved = f"CPUs {arguments['reserved_cpus']} and the platform memory reserved"
+    reserved = f"CPUs {arguments['reserved_cpus']} and memory reserved"
     return ", ".join([reserved, f"policy {arguments['cpu_manager_policy']}", *managers, *pages])
