@@ -62,7 +62,7 @@ def test_the_previews_plan_and_diff_are_short_and_have_no_filler(tmp_path):
     inventory = CHECKOUT / "tests/preview/inventory.yml"
     output = ansible_playbook(tmp_path, CONVERGE, "--check", "--diff", "--inventory", inventory).stdout
 
-    assert "+  irq 1, 4, 8, 9, 12, 24: 0-1" in output
+    assert "-  irq 1, 4, 8, 9, 12, 24: 0-3" in output
     assert len(output.splitlines()) <= 120
     assert "unset" not in output
 
