@@ -78,7 +78,7 @@ class Guest:
     def reboot(self) -> None:
         """Reboot, and wait until the pods that ran before run again."""
         running = set(self.witness().pods)
-        previous = self.run(_BOOT_ID).stdout
+        previous = self.boot_id()
         self.run("systemctl reboot", check=False)
         self.wait_for_boot(previous)
         self.run("systemctl is-system-running --wait", check=False)
@@ -86,7 +86,7 @@ class Guest:
 
     def cut_power(self) -> None:
         """Reset the machine with no warning, so that what was not synced is lost, and wait for SSH."""
-        previous = self.run(_BOOT_ID).stdout
+        previous = self.boot_id()
         ask(self.folder / f"{self.name}.qmp", "system_reset")
         self.wait_for_boot(previous)
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from . import kernel_arguments
 from .cpuset import CpuSet
 
 # The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
@@ -40,8 +41,9 @@ class Tuning:
     affinities: tuple[Assignment, ...] = ()  # Whatever gives PID 1 or a container runtime a mask as it starts.
     boot_tool: str = ""  # The command that changes the kernel's command line here, where that can be told.
 
+    @property
+    def arguments(self) -> list[str]:
+        return kernel_arguments.words(self.command_line)
+
     def boot_argument(self, name: str) -> str | None:
-        """The last one wins, and what follows `--` belongs to init."""
-        words = (self.command_line or "").partition(" -- ")[0].split()
-        arguments = {key.replace("-", "_"): value for key, _, value in (word.partition("=") for word in words)}
-        return arguments[name].strip('"') if name in arguments else None
+        return kernel_arguments.value(self.arguments, name)

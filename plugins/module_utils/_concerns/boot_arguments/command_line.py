@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The words of a kernel command line."""
+"""Our words of a kernel command line, among everyone else's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import contextlib
 import re
 from collections.abc import Collection, Sequence
 
+from ..._core import kernel_arguments
 from ..._core.errors import Refusal, quoted
+from ..._core.kernel_arguments import key
 from ..._system.machine import Machine
 from ..hugepages.counts import page_size
 
@@ -32,17 +34,8 @@ def read_arguments(value: object, name: str) -> list[str]:
     return words
 
 
-def key(word: str) -> str:
-    return word.partition("=")[0].replace("-", "_")
-
-
-def value(words: Sequence[str], name: str) -> str | None:
-    return next((word.partition("=")[2] for word in reversed(words) if key(word) == name), None)
-
-
 def booted(machine: Machine) -> list[str]:
-    """What follows `--` belongs to init."""
-    return (machine.value("/proc/cmdline") or "").partition(" -- ")[0].split()
+    return kernel_arguments.words(machine.value("/proc/cmdline"))
 
 
 def displaced(words: Sequence[str], ours: Collection[str]) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal, SplitError
+from ..._core.kernel_arguments import ends_balancing, listed_cpus
 from ..._core.quantity import format_bytes
 from ..._system import systemd
 from ..._system.machine import Machine, decode
@@ -19,17 +20,15 @@ from ..hugepages import kernel
 from ..kubelet.changing.restart import Service
 from ..kubelet.reading import service
 from ..observe import observe
-from .command_line import reserved_pages, value
+from .command_line import reserved_pages
 
 
 def kernel_faults(machine: Machine, ours: Sequence[str]) -> Iterator[str]:
     """The kernel drops an argument that it cannot follow, with no more than a line in its log."""
-    topology, isolation = read_topology(machine), value(ours, "isolcpus") or ""
-    flags = re.findall("([a-z_]+),", isolation)
-    unbalanced = isolation[len(",".join(flags)) :].lstrip(",") if "domain" in flags or not flags else ""
+    topology = read_topology(machine)
     lists = {
-        "isolated": (unbalanced, topology.boot_isolated),
-        "nohz_full": (value(ours, "nohz_full"), topology.tickless),
+        "isolated": (listed_cpus(ours, "isolcpus") if ends_balancing(ours) else "", topology.boot_isolated),
+        "nohz_full": (listed_cpus(ours, "nohz_full"), topology.tickless),
     }
     for name, (asked, shown) in lists.items():
         with contextlib.suppress(Refusal):  # The kernel has words of its own for CPUs, such as `N`.

@@ -7,6 +7,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
+from ...._core import kernel_arguments
 from ...._core.errors import Failure
 from ...._system.machine import Machine, decode
 from .. import command_line
@@ -65,5 +66,5 @@ class Loader:
         self.remove_trial()
 
     def is_running_kernel(self, image: str) -> bool:
-        booted = command_line.value(command_line.booted(self.machine), "BOOT_IMAGE") or ""
+        booted = kernel_arguments.value(command_line.booted(self.machine), "BOOT_IMAGE") or ""
         return posixpath.basename(image) == posixpath.basename(booted)

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 from ...._core.errors import Refusal
 from ...._core.host import Host
+from ...._core.kernel_arguments import key
 from ...._formats import envfile
 from ...._platforms.registry import platform_of
 from ...._system.machine import Machine
 from ...._system.tuning import boot_tool
-from ..command_line import ISOLATION_KEYS, key
+from ..command_line import ISOLATION_KEYS
 from .base import Loader
 from .grubby import Grubby
 from .update_grub import UpdateGrub

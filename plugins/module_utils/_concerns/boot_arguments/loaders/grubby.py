@@ -7,8 +7,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ...._core.kernel_arguments import key
 from ...._system import files
-from ..command_line import key
 from .base import TRIAL_TITLE, Loader
 
 ENTRIES = "/boot/loader/entries"

@@ -8,9 +8,10 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+from ...._core.kernel_arguments import key
 from ...._system import files
 from ...._system.systemd import HEADER
-from ..command_line import displaced, key
+from ..command_line import displaced
 from .base import TRIAL_TITLE, Loader
 
 FRAGMENT = "/etc/default/grub.d/zz-coresplit.cfg"  # Last, since a cloud image's fragment overwrites the variable.
