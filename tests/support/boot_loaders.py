@@ -27,21 +27,27 @@ class Grub(PageKernel):
         super().__init__(tree, respond=self.answer)
         self.probed = {"--target=fs": b"ext2\n"}
         self.environment = f"{self.folder}/grubenv"
-        tree.write(self.environment, "# GRUB Environment Block\n")
+        self.variables = {}
+        self.save_environment()
+
+    def save_environment(self):
+        lines = "".join(f"{name}={value}\n" for name, value in self.variables.items())
+        self.tree.write(self.environment, f"# GRUB Environment Block\n{lines}")
 
     def answer(self, command):
         if command[0].endswith("-reboot"):
-            self.tree.write(self.environment, f"# GRUB Environment Block\nnext_entry={command[1]}\n")
+            self.variables["next_entry"] = command[1]
         elif command[0].endswith("-editenv"):
-            self.tree.write(self.environment, "# GRUB Environment Block\n")
+            del self.variables[command[3]]
+        self.save_environment()
         return self.probed.get(command[1]) if command[0].endswith("-probe") else b""
 
     def reboot(self, kernel_obeys=True):
         """As GRUB would, and then the kernel."""
-        once = re.search("next_entry=(.+)", self.read(self.environment))
-        if once:
-            self.tree.write(self.environment, "# GRUB Environment Block\nnext_entry=\n")
-        line = self.command_line(once and once[1])
+        if once := self.variables.get("next_entry"):
+            self.variables["next_entry"] = ""
+            self.save_environment()
+        line = self.command_line(once)
         self.tree.write("/proc/cmdline", f"BOOT_IMAGE=/boot/{KERNEL} {line}\n")
         self.tree.write("/proc/sys/kernel/random/boot_id", self.value("/proc/sys/kernel/random/boot_id") + "+")
         for name, pattern in {"nohz_full": r"nohz_full=(\S+)", "isolated": r"domain,(\S+)"}.items():
@@ -102,9 +108,25 @@ class RedHat(Grub):
         option, _, given = command[2].partition("=")
         keys = {word.partition("=")[0] for word in given.split()}
         words = [word for word in self.command_line().split() if word.partition("=")[0] not in keys]
-        line = " ".join(words + (given.split() if option == "--args" else []))
-        self.tree.write(self.entry, re.sub("options .*", f"options {line}", self.read(self.entry)))
+        self.set_options(" ".join(words + (given.split() if option == "--args" else [])))
         return b""
 
+    def set_options(self, line):
+        self.tree.write(self.entry, re.sub("options .*", f"options {line}", self.read(self.entry)))
+
     def command_line(self, once=None):
-        return re.search("options (.*)", self.read(f"/boot/loader/entries/{once}.conf" if once else self.entry))[1]
+        line = re.search("options (.*)", self.read(f"/boot/loader/entries/{once}.conf" if once else self.entry))[1]
+        return re.sub(r"\$(\w+)", lambda name: self.variables.get(name[1], ""), line).strip()
+
+
+class RedHat8(RedHat):
+    """Its entries name a variable of GRUB's environment, and grubby edits that in their place."""
+
+    def __init__(self, tree, arguments="quiet"):
+        super().__init__(tree, arguments)
+        self.set_options(self.command_line())
+        super().set_options("$kernelopts $tuned_params")
+
+    def set_options(self, line):
+        self.variables["kernelopts"] = line
+        self.save_environment()

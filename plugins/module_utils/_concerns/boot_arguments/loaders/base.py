@@ -24,7 +24,7 @@ class Loader:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.menu = f"/boot/{self.grub}/grub.cfg"
-        self._environment = f"/boot/{self.grub}/grubenv"
+        self.environment = f"/boot/{self.grub}/grubenv"
 
     def is_mine(self) -> bool:
         tools = (f"{folder}/{self.name}" for folder in ("/usr/sbin", "/sbin"))
@@ -49,20 +49,20 @@ class Loader:
         if "next_entry" not in (self.machine.read(self.menu) or ""):
             return f"{self.menu} does not look for a one-shot entry"
         for target, kinds in _UNWRITABLE.items():
-            probe = [f"{self.grub}-probe", f"--target={target}", self._environment]
+            probe = [f"{self.grub}-probe", f"--target={target}", self.environment]
             if found := kinds.intersection(decode(self.machine.run(probe, check=not self.machine.root)).split()):
-                return f"{self._environment} is on {min(found)}, where GRUB cannot clear its one-shot entry"
+                return f"{self.environment} is on {min(found)}, where GRUB cannot clear its one-shot entry"
         return None
 
     def arm(self, whole: Sequence[str]) -> None:
         entry = self.add_trial(whole)
         self.machine.run([f"{self.grub}-reboot", entry])
-        if f"\nnext_entry={entry}\n" not in (self.machine.read(self._environment) or ""):
-            raise Failure(f"{self._environment} does not name the trial after {self.grub}-reboot. Check that file.")
+        if f"\nnext_entry={entry}\n" not in (self.machine.read(self.environment) or ""):
+            raise Failure(f"{self.environment} does not name the trial after {self.grub}-reboot. Check that file.")
 
     def disarm(self) -> None:
-        if "\nnext_entry=" in (self.machine.read(self._environment) or ""):
-            self.machine.run([f"{self.grub}-editenv", self._environment, "unset", "next_entry"])
+        if "\nnext_entry=" in (self.machine.read(self.environment) or ""):
+            self.machine.run([f"{self.grub}-editenv", self.environment, "unset", "next_entry"])
         self.remove_trial()
 
     def is_running_kernel(self, image: str) -> bool:

@@ -20,8 +20,13 @@ class Grubby(Loader):
     name, grub = "grubby", "grub2"
 
     def arguments(self) -> list[str] | None:
+        """RHEL 8's entries have `$kernelopts`, a variable of GRUB's environment, which grubby edits in their place."""
         name = self._entry()
-        return _field(self._text(name), "options").split() if name else None
+        if name is None:
+            return None
+        shared = re.search("(?m)^kernelopts=(.*)", self.machine.read(self.environment) or "")
+        options = _field(self._text(name), "options")
+        return (options.replace("$kernelopts", shared[1]) if shared else options).split()
 
     def make_permanent(self, ours: Sequence[str], whole: Sequence[str]) -> None:
         """grubby edits by key, so all the words of a key are given again."""

@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.boot_arguments import module, proof
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset
-from support.boot_loaders import Debian, RedHat
+from support.boot_loaders import Debian, RedHat, RedHat8
 from support.low_latency import call, counts, host
 
 OURS = ["isolcpus=managed_irq,domain,6-7", "nohz_full=6-7", "hugepagesz=1G", "hugepages=1:2", "skew_tick=1"]
@@ -19,7 +19,7 @@ def kubelet_faults(tree, monkeypatch):
     return faults
 
 
-@pytest.fixture(params=[Debian, RedHat])
+@pytest.fixture(params=[Debian, RedHat, RedHat8])
 def grub(request, tree):
     return request.param(tree, THEIRS)
 
