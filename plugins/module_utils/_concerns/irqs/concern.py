@@ -41,7 +41,7 @@ class Irqs(Concern):
         settings = context.declaration.settings
         if not context.at_boot:  # Then a driver may be yet to load.
             devices.check(settings, host, context.prefix)
-        choices = devices.as_choices(settings)
+        choices = devices.as_choices(settings, host)
         args = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
         if changes := tuple(module.plan(machine, host, args)):
             own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)

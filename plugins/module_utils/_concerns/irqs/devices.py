@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -27,9 +27,11 @@ def read_option(value: object, name: str) -> dict[str, str]:
     return {key.strip(): str(inputs.cpu_list(cpus, f"{name}[{key}]")) for key, cpus in value.items()}
 
 
-def as_choices(settings: Mapping[str, Any]) -> list[dict[str, str]]:
-    """For irq_affinity's `devices`."""
-    return [{"name": name, "cpus": cpus} for name, cpus in settings.get(OPTION, {}).items()]
+def as_choices(settings: Mapping[str, Any], host: Host) -> list[dict[str, str]]:
+    """For irq_affinity's `devices`, where the first match wins. A map may be reordered, so the narrowest leads."""
+    irqs, given = host.interrupts.irqs if host.interrupts else (), settings.get(OPTION, {})
+    names = sorted(given, key=lambda name: (len(matching(name, irqs, host.devices)), name))
+    return [{"name": name, "cpus": given[name]} for name in names]
 
 
 def check(settings: Mapping[str, Any], host: Host, prefix: str) -> None:
@@ -55,10 +57,9 @@ def owned(pattern: str, devices: Mapping[str, Device]) -> set[int]:
     return {number for device in _named(pattern, devices) for number in device.irqs}
 
 
-def declared_cpus(settings: Mapping[str, Any], irqs: Sequence[Irq], devices: Mapping[str, Device]) -> dict[Irq, CpuSet]:
-    """The first match wins."""
-    choices = reversed(settings.get(OPTION, {}).items())
-    return {irq: CpuSet.parse(cpus) for pattern, cpus in choices for irq in matching(pattern, irqs, devices)}
+def declared_cpus(settings: Mapping[str, Any], host: Host) -> dict[Irq, CpuSet]:
+    irqs, choices = host.interrupts.irqs if host.interrupts else (), reversed(as_choices(settings, host))
+    return {irq: CpuSet.parse(each["cpus"]) for each in choices for irq in matching(each["name"], irqs, host.devices)}
 
 
 def _named(pattern: str, devices: Mapping[str, Device]) -> list[Device]:

@@ -18,7 +18,7 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
     """Movable interrupts may fire outside the platform CPUs. It is info once the default mask is right, since a
     driver may hold its own, and on a platform that sends them to application CPUs on purpose."""
     platform, online = context.layout.platform, context.host.topology.online
-    own = devices.declared_cpus(context.declaration.settings, interrupts.irqs, context.host.devices)
+    own = devices.declared_cpus(context.declaration.settings, context.host)
     evidence = [
         f"/proc/irq/{irq.number}/smp_affinity_list is {irq.cpus} ({some(irq.devices) or 'no device'})"
         for irq in interrupts.irqs
@@ -43,7 +43,7 @@ def device_irqs_differ(context: AuditContext, interrupts: Interrupts) -> Problem
     host = context.host
     evidence = [
         f"{irq.path} is {irq.cpus}, not {cpus} ({some(irq.devices) or 'no device'})"
-        for irq, cpus in devices.declared_cpus(context.declaration.settings, interrupts.irqs, host.devices).items()
+        for irq, cpus in devices.declared_cpus(context.declaration.settings, host).items()
         if irq.movable and (irq.cpus & host.topology.online) - cpus
     ]
     message = "Devices' interrupts may fire outside the CPUs that are declared for them."

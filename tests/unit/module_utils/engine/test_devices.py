@@ -52,3 +52,14 @@ def test_a_devices_irqs_are_judged_by_its_own_cpus(root, name):
     assert wrong["steps"][0]["args"]["devices"] == [{"name": name, "cpus": "6-7"}]
     assert not {"device-irqs-differ", "irqs-off-platform"} & set(right["findings"])
     assert [step["stage"] for step in right["steps"]] == ["state"]
+
+
+@pytest.mark.parametrize("names", [("ens2f0", "41"), ("41", "ens2f0")])
+def test_the_narrower_name_wins_whatever_the_order_of_the_map(root, names):
+    cpus = {"ens2f0": "0-7", "41": "6"}
+
+    result = audit(root, **IRQS, irq_devices={name: cpus[name] for name in names})
+
+    (evidence,) = result["findings"]["device-irqs-differ"]["evidence"]
+    assert "41" in evidence
+    assert [each["name"] for each in result["steps"][0]["args"]["devices"]] == ["41", "ens2f0"]
