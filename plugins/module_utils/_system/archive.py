@@ -100,6 +100,9 @@ class ArchiveMachine(Machine):
 def pack(members: Mapping[str, Member]) -> bytes:
     """The same members always give the same bytes."""
     kinds = {mode: kind for kind, mode in _KINDS.items()}
+    # `tar` cannot unpack through a link, such as /lib, whose target comes later. So that becomes a folder.
+    links = (path for path, member in members.items() if stat.S_ISLNK(member.mode))
+    members = {**members, **{link: FOLDER for link in links if any(path.startswith(f"{link}/") for path in members)}}
     plain = io.BytesIO()
     with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8") as tar:
         for path, (mode, data) in sorted(members.items()):

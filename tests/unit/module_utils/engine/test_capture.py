@@ -79,12 +79,20 @@ def starlingx(tree):
     return cases.trapped_pods(tree)
 
 
+def merged_usr(tree):
+    """Units are read by both paths, as on Debian."""
+    cases.trapped_pods(tree).write("/usr/lib/systemd/system/kubelet.service", UNIT).path("/lib").symlink_to("usr/lib")
+    return tree.write("/usr/lib/systemd/system/containerd.service", "[Service]\nCPUAffinity=0-1\n")
+
+
 def saved(tmp_path, data):
     (tmp_path / "host.tar.gz").write_bytes(data)
     return tmp_path / "host.tar.gz"
 
 
-@pytest.mark.parametrize("build", [cases.trapped_pods, cases.quota_that_stays_on, secretive, k3s, starlingx])
+@pytest.mark.parametrize(
+    "build", [cases.trapped_pods, cases.quota_that_stays_on, secretive, k3s, starlingx, merged_usr]
+)
 def test_a_capture_audits_like_its_host_and_holds_no_secret(tree, tmp_path, build):
     before = build(tree).snapshot()
     data = capture(tree.root)
