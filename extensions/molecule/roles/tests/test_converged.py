@@ -21,7 +21,9 @@ def test_a_daemon_runs_on_the_platform_core(host, name):
 
 
 def test_pods_have_every_cpu_but_the_vswitchs(host):
-    assert host.file("/sys/fs/cgroup/kubepods.slice/cpuset.cpus.effective").content_string == "0-1,4-7\n"
+    pids = host.check_output("find /sys/fs/cgroup/kubepods.slice -name cgroup.procs -exec cat {} +").split()
+
+    assert {cpus_of(host, pid) for pid in pids} == {"0,1,4-7"}
 
 
 def test_no_pod_has_a_quota(host):
