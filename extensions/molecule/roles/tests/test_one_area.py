@@ -54,4 +54,5 @@ def test_each_changes_its_own_area_and_together_they_converge(way, fresh_guest, 
         changed[area], before = (run.rc, list(changes)), after
 
     assert changed == {area: (0, [area]) for area in AREAS}
-    assert audit(controller, DECLARATION) == {}
+    # Only boot arguments could keep the kernel's own work off the vswitch's CPUs.
+    assert set(audit(controller, DECLARATION)) == {"boot-arguments-differ", "managed-irqs-on-dedicated-cpus"}
