@@ -22,6 +22,8 @@ CONFIGS = [json.dumps(config) for config in generate()]
 def root(guest, controller, tmp_path_factory):
     """The guest with no kubelet, pod or checkpoint."""
     guest.run("systemctl stop kubelet && systemctl kill --signal KILL kubepods.slice; rm /var/lib/kubelet/*_state")
+    # A capture has the disk's size only where storage is reserved.
+    guest.write(faults.KUBELET_CONFIG, guest.read(faults.KUBELET_CONFIG) + "kubeReserved: {ephemeral-storage: 1Gi}\n")
     guest.write("/root/configs.json", json.dumps(CONFIGS))
     guest.write("/root/starts.py", Path(starts.__file__).read_text())
     folder = tmp_path_factory.mktemp("capture")

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,8 @@ from ..errors import Refusal
 from .fields import BY_FLAG, DEFAULT_EVICTION, FIELDS, MAP, from_flags, is_usable, same
 from .schema import KNOWN_KEYS
 from .state import CONFIG, DROP_IN, Origin, Settings, Source
+
+_PATHS = ("staticPodPath", "podLogsDir")  # In --config alone, a relative one starts from that file's folder.
 
 
 def merge(sources: Sequence[Source], version: tuple[int, ...] | None = None) -> Settings:
@@ -83,6 +86,8 @@ def _with_document(values: Mapping[str, Any], source: Source, default_eviction: 
         elif name in FIELDS and FIELDS[name].shape == MAP:
             base = merged.get(name, DEFAULT_EVICTION if refill and name == "evictionHard" else {})
             merged[name] = {key: item for key, item in {**base, **value}.items() if item is not None}
+        elif name in _PATHS and source.kind == CONFIG and value:
+            merged[name] = posixpath.join(posixpath.dirname(source.path), str(value))
         else:
             merged[name] = value
     return merged

@@ -97,3 +97,13 @@ def test_any_flag_is_read_or_refused(name, texts):
 )
 def test_special_cases(sources, name, expected):
     assert merge([source(*each) for each in sources]).values.get(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "given_path", "found"),
+    [(CONFIG, "logs", "/etc/kube/logs"), (CONFIG, "/logs", "/logs"), (CONFIG, "", ""), (DROP_IN, "logs", "logs")],
+)
+def test_a_relative_path_in_the_config_file_starts_from_its_folder(kind, given_path, found):
+    values = dict.fromkeys(["podLogsDir", "staticPodPath"], given_path)
+
+    assert merge([source(kind, values, "/etc/kube/config.yaml")]).values == dict.fromkeys(values, found)
