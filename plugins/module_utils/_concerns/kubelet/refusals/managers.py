@@ -13,7 +13,7 @@ from ...._core.errors import quoted
 from ...._core.kubelet.fields import as_boolean, node_limits
 from ...._core.kubelet.state import FULL_CORES, STRICT_RESERVATION
 from ...._core.quantity import format_bytes
-from .start import Maturity, Objection, Start
+from .start import Maturity, Objection, Start, since
 
 _CPU_OPTIONS = {
     FULL_CORES: Maturity(22, 22, 33),
@@ -61,7 +61,8 @@ def topology_manager(start: Start) -> Iterator[Objection]:
         yield replace(found, releases=range(max(found.releases.start, _TOPOLOGY_OPTIONS_SINCE), found.releases.stop))
     limit, nodes = str(settings.mapping(name).get(_NODE_LIMIT, _DEFAULT_NODE_LIMIT)), len(start.topology.nodes)
     if not re.fullmatch("[0-9]{1,9}", limit) or int(limit) < _DEFAULT_NODE_LIMIT:
-        yield start.objection(name, f"sets {_NODE_LIMIT} to {quoted(limit)}", f"Give {_DEFAULT_NODE_LIMIT} or more.")
+        fault, fix = f"sets {_NODE_LIMIT} to {quoted(limit)}", f"Give {_DEFAULT_NODE_LIMIT} or more."
+        yield start.objection(name, fault, fix, since(_TOPOLOGY_OPTIONS_SINCE))
     elif nodes > int(limit):
         fault = f"is {settings.topology_policy}, which takes {limit} NUMA nodes at most, and the host has {nodes}"
         yield start.objection("topologyManagerPolicy", fault, f"Use none, or raise {_NODE_LIMIT} in {name}.")

@@ -27,6 +27,7 @@ MEMORY = Memory(16 << 30, node_totals={0: 16 << 30})
 STATIC = {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0-1"}
 STRICT = {**STATIC, "cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
 HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+FEW_NODES = {"topologyManagerPolicy": "restricted", "topologyManagerPolicyOptions": {"max-allowable-numa-nodes": "4"}}
 ALPHA = {"featureGates": {"CPUManagerPolicyAlphaOptions": True}}
 # Written by real kubelets.
 REAL_CHECKPOINTS = [
@@ -123,6 +124,8 @@ def test_refusals(values, words):
         (options("newer-than-us"), 37, "v2", True),
         ({"cpuCFSQuotaPeriod": "10ms"}, 36, "v2", True),
         ({"cpuCFSQuotaPeriod": "0.1s", "cgroupRoot": "/system", **per_node((0, "100Mi"))}, 34, "v1", True),
+        (FEW_NODES, 24, "v2", True),
+        (FEW_NODES, 34, "v2", False),
         ({}, 35, "v1", False),
         ({"failCgroupV1": False}, 35, "v1", True),
     ],
