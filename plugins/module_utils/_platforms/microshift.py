@@ -26,7 +26,7 @@ _OURS = f"{_FOLDER}/{reading.OUR_NAME}.yaml"
 _DATA = "/var/lib/microshift"
 _GENERATED = f"{_DATA}/resources/kubelet/config/config.yaml"
 _SECTION = "kubelet"
-_SECTION_SINCE = (1, 30)  # MicroShift 4.17.
+_FOLDER_SINCE = (1, 31)  # MicroShift 4.18.
 _DEFAULTS = {
     "cgroupDriver": "systemd",
     "containerRuntimeEndpoint": "unix:///var/run/crio/crio.sock",
@@ -71,8 +71,8 @@ class MicroShift(Platform):
         return [Source(DROP_IN, "MicroShift's defaults", fields=defaults, generated=True), *sections]
 
     def why_read_only(self, kubelet: Kubelet) -> str | None:
-        if kubelet.version and kubelet.version < _SECTION_SINCE:
-            return "MicroShift takes no settings for its kubelet before 4.17. Upgrade it."
+        if kubelet.version and kubelet.version < _FOLDER_SINCE:
+            return f"MicroShift does not read {_FOLDER} before 4.18, so our settings would do nothing. Upgrade it."
         return None
 
     def read_traits(self, machine: Machine) -> Traits:

@@ -94,8 +94,8 @@ def test_microshift_gets_a_section_of_its_own_configuration(tree):
     written = {path: yaml.safe_load(text) for path, text in edits(host, reserved_cpus="0-1").items()}
     assert written == {"/etc/microshift/config.d/99-coresplit.yaml": {"kubelet": {"reservedSystemCPUs": "0-1"}}}
 
-    tree.write("/var/lib/microshift/version", '{"version": "4.16.0"}')
-    with pytest.raises(Refusal, match=r"before 4\.17"):
+    tree.write("/var/lib/microshift/version", '{"version": "4.17.3"}')
+    with pytest.raises(Refusal, match=r"before 4\.18"):
         host.plan(reserved_cpus="0-1")
 
 
