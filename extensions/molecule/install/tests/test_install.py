@@ -120,4 +120,6 @@ def test_flags_behind_a_bom_and_in_a_units_own_variable(config, guest, controlle
     assert not result["failed"], result
     assert "byte order mark" in str(result["warnings"])
     assert_allocatable(guest, 6, (250 + 100) * 1024)
-    assert "--max-pods=77" in guest.read(f"/proc/{guest.witness().kubelet.pid}/cmdline")
+    flags = guest.read(f"/proc/{guest.witness().kubelet.pid}/cmdline").split("\0")
+    assert "--reserved-cpus=0-1" in flags
+    assert "--max-pods=77" not in flags  # As the warning says, systemd drops that line.
