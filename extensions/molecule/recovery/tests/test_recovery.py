@@ -25,8 +25,9 @@ def checkpoint(guest, manager):
 
 def test_a_service_that_does_not_exist_is_refused(guest, controller):
     before = guest.fingerprint()
+    paths = {"service": "node-agent.service", "config_file": faults.KUBELET_CONFIG}
 
-    result = controller.module("kubelet_reserved", {"reserved_cpus": "0-1", "service": "node-agent.service"})
+    result = controller.module("kubelet_reserved", {"reserved_cpus": "0-1", **paths})
 
     assert result["failed"]
     assert "node-agent.service" in result["msg"]
