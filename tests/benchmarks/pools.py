@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -146,17 +147,35 @@ def milliseconds_waited(guest):
     return (waited - waited_before) / (ran - ran_before)
 
 
+@contextmanager
+def kubelet_paused(guest):
+    guest.run("systemctl kill --kill-whom main --signal STOP kubelet")
+    try:
+        yield
+    finally:
+        guest.run("systemctl kill --kill-whom main --signal CONT kubelet")
+
+
 def run_queue_wait(guest):
+    """Both arms give pods two CPUs, so that each can have a real core: with more, the wait is for the emulator's turn.
+
+    The kubelet is paused in both, since emulation makes it as busy as an application.
+    """
     controller = Controller(guest)
     pools.submit(guest, "shop/web", "large", pools.stopped_workers(12))
     pools.start(guest, {"kube-system/server": "etcd"}, SERVER)
     pools.reports(guest, ["web"])
-    entry = {"workload": "pods", "cpus": "0-5"}
+
+    def place(**options):
+        assert not controller.module("cgroup_cpuset", {"cgroups": [{"workload": "pods", **options}]})["failed"]
+
     waits = {}
-    for name, options in {"floating": {}, "pools": {"cpus": "2-5", "pools": {"kube-system": "0-1"}}}.items():
-        assert not controller.module("cgroup_cpuset", {"cgroups": [{**entry, **options}]})["failed"]
-        waits[name] = milliseconds_waited(guest)
+    for name, options in {"floating": {"cpus": "0,2"}, "pools": {"cpus": "2", "pools": {"kube-system": "0"}}}.items():
+        place(**options)
+        with kubelet_paused(guest):
+            waits[name] = median(milliseconds_waited(guest) for _ in range(3))
     pools.delete(guest, ["shop/web", "kube-system/server"])
+    place(cpus="2-5", pools={"kube-system": "0-1"})
     return Figure(waits["floating"] / waits["pools"], "{pools:.2f} ms against {floating:.2f} ms".format(**waits))
 
 
