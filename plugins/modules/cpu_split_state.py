@@ -52,9 +52,10 @@ EXAMPLES = r"""
     declaration:
       platform_cores: 1
 
-- name: Undo everything
+- name: Undo everything, even if that moves running pods
   coresplit.aio.cpu_split_state:
     state: absent
+    allow: [kubelet_restart, pod_disruption]
 """
 
 RETURN = r"""

@@ -91,6 +91,12 @@ EXAMPLES = r"""
     reserved_cpus: 0-1
     reserved_memory: 1Gi
 
+- name: Turn CFS quota off, naming the kubelet's unit and file in case they cannot be found
+  coresplit.aio.kubelet_reserved:
+    cpu_cfs_quota: false
+    service: kubelet.service
+    config_file: /var/lib/kubelet/config.yaml
+
 - name: Give Guaranteed pods whole cores, and keep the others off the reserved CPUs
   coresplit.aio.kubelet_reserved:
     reserved_cpus: 0-1
@@ -99,12 +105,6 @@ EXAMPLES = r"""
     cpu_manager_policy_options:
       full-pcpus-only: true
     allow: [kubelet_restart, pod_disruption]
-
-- name: Turn CFS quota off, naming the kubelet's unit and file in case they cannot be found
-  coresplit.aio.kubelet_reserved:
-    cpu_cfs_quota: false
-    service: kubelet.service
-    config_file: /var/lib/kubelet/config.yaml
 """
 
 RETURN = r"""

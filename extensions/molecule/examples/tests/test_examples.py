@@ -4,7 +4,7 @@ import pytest
 from support.examples import run_examples
 from support.playbooks import CHECKOUT
 
-# An undo would need consent once the kubelet's examples have changed its policy.
+# The undo takes back what the others did, and the kubelet's last example fails the lab's Guaranteed pod.
 LAST = ("cpu_split_state", "kubelet_reserved")
 MODULES = [
     *sorted({path.stem for path in (CHECKOUT / "plugins/modules").glob("*.py")} - {*LAST, "boot_arguments"}),
