@@ -21,7 +21,7 @@
 - name: Change the host, and hand it back
   block:
     - name: Check the peer again, since a drain takes minutes, and run the steps
-      ansible.builtin.import_tasks: pair.yml
+      ansible.builtin.include_tasks: pair.yml
 
   always:
     # A host that is held now is handed back too. One that failed stays as the first hook left it.

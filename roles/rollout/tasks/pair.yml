@@ -10,4 +10,5 @@
   register: _coresplit_peers
 
 - name: Run the steps, unless the site cannot spare the host
-  ansible.builtin.import_tasks: steps.yml
+  # Before ansible-core 2.19, an import fails under an include whose name depends on the host.
+  ansible.builtin.include_tasks: steps.yml
