@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import binascii
-import os
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -66,6 +65,7 @@ def read_access(machine: Machine, path: str) -> Access:
 
 def tls_context(access: Access) -> ssl.SSLContext:
     import ssl
+    import tempfile
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not access.verify:
@@ -75,8 +75,8 @@ def tls_context(access: Access) -> ssl.SSLContext:
     else:
         context.load_default_certs()
     if access.identity:
-        # OpenSSL takes a key only from a file. This one is in memory, so that no copy can be left behind.
-        with open(os.memfd_create("identity"), "wb", buffering=0) as file:
+        # OpenSSL takes a key only from a file. This one is in memory and has no name, so no copy is left behind.
+        with tempfile.TemporaryFile(dir="/dev/shm", buffering=0) as file:  # Portable Pythons lack memfd_create.
             file.write(access.identity)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
     return context
