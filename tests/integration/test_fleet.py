@@ -25,7 +25,7 @@ def fleet(collections, tmp_path):
 
 
 def from_captures(folder, *arguments):
-    """The output for hosts of three kinds, without the lines that Ansible prints for each host."""
+    """The output for hosts of three kinds, without the lines that Ansible prints for each host or about itself."""
     hosts = {
         f"edge-{number}": {f"coresplit_{name}": value for name, value in KINDS[number % 3].items()}
         for number in range(HOSTS)
@@ -33,9 +33,8 @@ def from_captures(folder, *arguments):
     shared = {"coresplit_root": str(CHECKOUT / "tests/preview/controller-0.tar.gz")}
     (folder / "inventory.json").write_text(json.dumps({"coresplit": {"hosts": hosts, "vars": shared}}))
     lines = ansible_playbook(folder, "--inventory", "inventory.json", *arguments).stdout.splitlines()
-    return [
-        line for line in lines if not re.match(r"(ok|changed|skipping|fatal): |edge-\d+ +: ok=|\[ERROR|Origin", line)
-    ]
+    ansibles = r"(ok|changed|skipping|fatal): |edge-\d+ +: ok=|\[ERROR|Origin|/.*-packages/ansible/.*Warning: "
+    return [line for line in lines if not re.match(ansibles, line)]
 
 
 def test_an_audit_shows_hosts_that_are_alike_once_and_ends_with_a_table(tmp_path):

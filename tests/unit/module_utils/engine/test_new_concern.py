@@ -61,6 +61,7 @@ def found(result):
 
 
 def test_its_option_is_a_variable(load):
+    pytest.importorskip("ansible", reason="The oldest Python of a host has no controller.")
     assert "coresplit_motd" in load("plugin_utils._variables").NAMES
 
 
