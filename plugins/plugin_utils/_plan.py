@@ -15,13 +15,16 @@ from ..module_utils._core.steps import (
     CONSENTS,
     KUBELET_RESTART,
     OVERRIDE_OWNER,
+    POD_CONSENTS,
     POD_DISRUPTION,
+    POD_MOVE,
     REBOOT,
     AffectedPod,
+    missing_consents,
     require_consent,
 )
 
-DISRUPTIONS = (KUBELET_RESTART, POD_DISRUPTION, REBOOT)
+DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, REBOOT)
 PACKAGE_MODULE = "ansible.builtin.package"
 _CONSENTING = ("kubelet_reserved", "hugepages", "boot_arguments")  # The modules of steps that take `allow`.
 
@@ -69,7 +72,7 @@ class Plan:
 
     @property
     def missing(self) -> list[str]:
-        return [consent for consent in self.needs if consent not in self.allow]
+        return missing_consents(self.needs, self.allow)
 
     @property
     def disruptive(self) -> bool:
@@ -105,7 +108,7 @@ class Plan:
         return ours and not (kubelet and kubelet["initialised"] and kubelet["running"])
 
     def require_consent(self) -> None:
-        pods = [pod for step in self.steps if POD_DISRUPTION in step["needs"] for pod in affected_pods(step)]
+        pods = [pod for step in self.steps if POD_CONSENTS & set(step["needs"]) for pod in affected_pods(step)]
         require_consent(self.needs, self.allow, "coresplit_allow", pods)
 
     def require_site(self, site: str | None) -> None:

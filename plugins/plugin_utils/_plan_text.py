@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core.changes import LIVE
-from ..module_utils._core.steps import CONSENTS
+from ..module_utils._core.steps import CONSENTS, missing_consents
 from ..module_utils._core.wording import counted, plain, some
 from ._cpus import ALL_FUNCTIONS
 from ._plan import Plan, affected_pods, awaits_reboot
@@ -99,7 +99,9 @@ def _steps(plan: Plan) -> list[str]:
     for number, step in enumerate(plan.listed_steps, 1):
         lines += wrapped(f"{step['module']}: {step['summary']}", f"{number:3}. ")
         if step["needs"]:
-            needs = (f"{need} ({'given' if need in plan.allow else 'MISSING'})" for need in step["needs"])
+            needs = (
+                f"{need} ({'MISSING' if missing_consents([need], plan.allow) else 'given'})" for need in step["needs"]
+            )
             lines += wrapped(", ".join(needs), "     needs ")
         lines += [line for pod in affected_pods(step) for line in wrapped(str(pod), "     pod ")]
         lines += [line for warning in step.get("warnings", ()) for line in wrapped(warning, "     warning: ")]

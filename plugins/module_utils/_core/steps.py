@@ -12,6 +12,7 @@ from .changes import Change
 from .errors import Refusal
 
 KUBELET_RESTART = "kubelet_restart"
+POD_MOVE = "pod_move"
 POD_DISRUPTION = "pod_disruption"
 REBOOT = "reboot"
 OVERRIDE_OWNER = "override_owner"
@@ -20,18 +21,23 @@ INSTALL_PACKAGES = "install_packages"
 
 CONSENTS = {
     KUBELET_RESTART: "the kubelet's settings change, so it must restart",
-    POD_DISRUPTION: "running pods may be moved or failed",
+    POD_MOVE: "running pods get other CPUs",
+    POD_DISRUPTION: "running pods may be failed",
     REBOOT: "new boot arguments are tried in a reboot",
     OVERRIDE_OWNER: "another tool owns a file to be edited, and will regenerate it",
     DEGRADED_PEER: "the other host of the pair is unreachable or unhealthy",
     INSTALL_PACKAGES: "PyYAML is missing on the host",
 }
 DEFAULT_CONSENTS = (KUBELET_RESTART,)
+POD_CONSENTS = frozenset((POD_MOVE, POD_DISRUPTION))
 
 OWN_MODULE = "cpu_split_state"  # It also runs the steps of a concern that has no module.
 
 MOVED = "moved"
 WILL_NOT_FIT = "will not fit"
+WILL_FAIL = "will fail"  # For another cause than its requests.
+MAY_FAIL = "may fail"
+FAILING = (WILL_NOT_FIT, WILL_FAIL, MAY_FAIL)
 NEEDS_RECREATING = "needs recreating"
 
 
@@ -39,7 +45,7 @@ NEEDS_RECREATING = "needs recreating"
 class AffectedPod:
     namespace: str
     name: str
-    reason: str  # MOVED, WILL_NOT_FIT or NEEDS_RECREATING.
+    reason: str  # MOVED, NEEDS_RECREATING, or one of FAILING.
     detail: str = ""
 
     def __str__(self) -> str:
@@ -66,12 +72,18 @@ def read_consents(value: object) -> tuple[str, ...]:
     return DEFAULT_CONSENTS if value is None else inputs.choices(value, "allow", list(CONSENTS))
 
 
+def missing_consents(needs: Collection[str], allowed: Collection[str]) -> list[str]:
+    """Whoever lets pods be failed also lets them be moved, so the two are never asked for together."""
+    covered = {*allowed, *([POD_MOVE] if POD_DISRUPTION in (*allowed, *needs) else [])}
+    return [consent for consent in CONSENTS if consent in needs and consent not in covered]
+
+
 def require_consent(needs: Collection[str], allowed: Collection[str], name: str, pods: Sequence[object] = ()) -> None:
     """Refuse unless every need is allowed. `name` is the option or variable that gives consent."""
-    missing = [consent for consent in CONSENTS if consent in needs and consent not in allowed]
+    missing = missing_consents(needs, allowed)
     if not missing:
         return
     causes = "; ".join(f"{consent}, because {CONSENTS[consent]}" for consent in missing)
-    listed = f" Affected pods: {', '.join(map(str, pods))}." if pods and POD_DISRUPTION in missing else ""
+    listed = f" Affected pods: {', '.join(map(str, pods))}." if pods and POD_CONSENTS.intersection(missing) else ""
     wanted = ", ".join(consent for consent in CONSENTS if consent in allowed or consent in missing)
     raise Refusal(f"Nothing was changed: this needs {causes}.{listed} To go ahead, set {name}: [{wanted}].")

@@ -58,7 +58,7 @@ def test_a_plan_reads_from_layout_to_consent():
         "    1. kubelet_reserved: Run the kubelet stage",
         "       needs kubelet_restart (given), pod_disruption (MISSING)",
         r"       pod shop/web\n\x1b[2J (will not fit)",
-        "  Missing consent: pod_disruption, because running pods may be moved or failed.",
+        "  Missing consent: pod_disruption, because running pods may be failed.",
         "  Nothing is written without it.",
         "  To go ahead, set coresplit_allow: [kubelet_restart, pod_disruption].",
     ]
