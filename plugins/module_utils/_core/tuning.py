@@ -7,7 +7,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from . import kernel_arguments
-from .cpuset import CpuSet
+from .cpuset import NO_CPUS, CpuSet
+from .topology import Topology
 
 # The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
 PLACING_KEYS = ("isolated_cores", "cpu_affinity", "banned_cpus")
@@ -40,6 +41,9 @@ class Tuning:
     tuned: tuple[Assignment, ...] = ()  # The settings of TuneD's active profile that place tasks or interrupts.
     affinities: tuple[Assignment, ...] = ()  # Whatever gives PID 1 or a container runtime a mask as it starts.
     boot_tool: str = ""  # The command that changes the kernel's command line here, where that can be told.
+    boot_settings: tuple[Assignment, ...] = ()  # The isolation arguments in the files that the command line comes from.
+    shows_isolation: bool = False  # Whether sysfs has its list of isolated CPUs. A partial copy of a host has not.
+    can_be_tickless: bool = True
 
     @property
     def arguments(self) -> list[str]:
@@ -47,3 +51,11 @@ class Tuning:
 
     def boot_argument(self, name: str) -> str | None:
         return kernel_arguments.value(self.arguments, name)
+
+    def spared_managed_irqs(self, topology: Topology) -> CpuSet:
+        """The CPUs for which `isolcpus=managed_irq` is in force. sysfs does not show them."""
+        flags = kernel_arguments.isolation_flags(self.arguments)
+        is_dropped = ("nohz" in flags and not topology.tickless) or ("domain" in flags and not topology.boot_isolated)
+        if "managed_irq" not in flags or (self.shows_isolation and is_dropped):
+            return NO_CPUS
+        return kernel_arguments.cpus(self.arguments, "isolcpus", topology.present) & topology.online
