@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
-from lab import faults, pods
+from lab import faults, pods, pools
 from lab.controller import Controller
 from lab.demo import DECLARATION
 from lab.session import session
@@ -19,7 +19,7 @@ from .fleet import PING
 from .harness import Figure, ratio, row
 
 PODS = 100
-FOUR_WORKERS = ("sh", "-c", "for i in 1 2 3 4; do sh -c 'kill -STOP $$; while :; do :; done' & done; wait")
+FOUR_WORKERS = pools.stopped_workers(4)
 IN_GUEST = Path(__file__).with_name("_in_guest.py")
 
 

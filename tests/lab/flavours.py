@@ -59,11 +59,24 @@ GRUB = Flavour(
     ("systemd.hostname=controller-1",),
     has_grub=True,
 )
+DEBIAN_11 = Flavour(
+    "debian-11", "bullseye", "1.24.3", ("irqbalance", "qemu-system-x86", "usrmerge"), ("modern", "debian-11")
+)
+SELINUX = Flavour(
+    "selinux",
+    "trixie",
+    "1.34.3",
+    ("irqbalance", "policycoreutils", "selinux-policy-default", "selinux-utils"),
+    ("modern",),
+    ("security=selinux",),
+)
 
 _SIMPLEX = Setup("modern", (Node("controller-0", MODERN),))
 SETUPS = {
     "modern": _SIMPLEX,
     "legacy": Setup("legacy", (Node("controller-0", LEGACY),)),
+    "debian-11": Setup("debian-11", (Node("controller-0", DEBIAN_11),)),
+    "selinux": Setup("selinux", (Node("controller-0", SELINUX),)),
     "pair": Setup("pair", (*_SIMPLEX.nodes, Node("controller-1", MODERN)), extends=_SIMPLEX),
     "grub": Setup("grub", (*_SIMPLEX.nodes, Node("controller-1", GRUB)), extends=_SIMPLEX),
 }

@@ -43,7 +43,7 @@ SPIN = ("sh", "-c", f"{_FIRST_CPUS}; for i in 1 2 3 4 5 6 7 8; do ({_WORKER}) & 
 
 def stopped_workers(count: int) -> tuple[str, ...]:
     """A command whose workers spin only within `working`."""
-    worker = "sh -c 'kill -STOP $$; while :; do :; done' &"
+    worker = "sh -c 'kill -STOP $$$$; while :; do :; done' &"  # Kubernetes turns each $$ into $.
     return ("sh", "-c", f"{' '.join([worker] * count)} echo done; wait")
 
 

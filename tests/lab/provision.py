@@ -6,7 +6,7 @@ import json
 
 from lab.controller import Controller
 from lab.credentials import credentials
-from lab.flavours import LEGACY, Flavour
+from lab.flavours import LEGACY, SELINUX, Flavour
 from lab.guest import Guest
 from lab.pods import IMAGE, STANDARD_PODS, STATIC_POD
 from lab.progress import step
@@ -21,6 +21,8 @@ _START_UWSGI = (
 def provision(guest: Guest, flavour: Flavour) -> None:
     with step(f"Booting {guest.name}"):
         guest.wait_for_boot()
+        if flavour == SELINUX:
+            _label_and_enforce(guest)
         guest.run("systemctl is-system-running --wait || { systemctl --failed; exit 1; }")
         if flavour.has_grub:
             guest.run("grub-editenv /boot/grub/grubenv create && update-grub")
@@ -41,3 +43,12 @@ def provision(guest: Guest, flavour: Flavour) -> None:
             guest.wait_for_pod(pod["metadata"]["name"])
         # Fills the guest's page cache and bytecode cache with what every task needs.
         Controller(guest).module("ansible.builtin.ping", host=guest.name)
+
+
+def _label_and_enforce(guest: Guest) -> None:
+    """The disk is made with no labels, and a process gets its domain only as it starts."""
+    guest.run("setfiles -F /etc/selinux/default/contexts/files/file_contexts /", timeout=900)
+    guest.run("sed -i s/^SELINUX=.*/SELINUX=enforcing/ /etc/selinux/config")
+    previous = guest.boot_id()
+    guest.run("systemctl reboot", check=False)
+    guest.wait_for_boot(previous)

@@ -119,6 +119,15 @@ def test_a_guaranteed_pod_has_a_quiet_core_beside_the_nic(node):
     assert frozenset().union(*irqs.values()) <= cpus("0-1")
 
 
+def test_only_the_switchs_poll_threads_leave_the_platform(node):
+    seen = node.witness()
+    switch = [*seen.processes("ovs-vswitchd.service"), *seen.processes("ovsdb-server.service")]
+
+    others = {thread.cpus for each in switch for thread in each.threads if not thread.name.startswith("pmd-c")}
+
+    assert cpus(",".join(others)) <= cpus("0-1,4-5")
+
+
 def test_a_second_run_changes_nothing_and_the_audit_has_no_warning(controller):
     assert controller.run("converge", NODE).succeeded().recap.changed == 0
     assert complaints(controller) == {}
