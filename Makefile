@@ -10,7 +10,7 @@ export PYTHONPATH := $(CURDIR)/tests
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.ansible/collections
 export LC_ALL := C.UTF-8
 
-.PHONY: help setup preview demo test lint unit lab bench matrix lock clean
+.PHONY: help setup preview demo test lint unit lab bench oldest matrix lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -52,13 +52,16 @@ lab: setup ## The molecule scenarios on guests; SCENARIOS picks some
 bench: setup ## Speed, as ratios measured in one run
 	python -m benchmarks
 
-matrix: setup ## The tests on the oldest and newest Python and ansible-core that are supported
+oldest: setup ## The tests on the oldest Python and ansible-core that are supported
 	$(call test_with,3.9,,tests/unit/module_utils)
-	CORESPLIT_HOST_PYTHON=$$(uv python find 3.9) $(call test_with,3.10,ansible-core==2.17.*,$(COLLECTION_TESTS))
-	$(call test_with,3.13,ansible-core==2.21.*,$(COLLECTION_TESTS))
+	CORESPLIT_HOST_PYTHON=$$(uv python find 3.9) $(call test_with,3.10,ansible-core==2.17.*,$(CONTROLLER_TESTS))
+
+matrix: oldest ## The same, and on the newest
+	$(call test_with,3.13,ansible-core==2.21.*,tests/unit/module_utils $(CONTROLLER_TESTS))
 
 # Those left out need the pinned tools.
-COLLECTION_TESTS := tests/unit tests/integration $(addprefix --ignore tests/integration/,test_packaging.py test_lab_keeper.py)
+CONTROLLER_TESTS := tests/unit/filter tests/unit/plugin_utils $(wildcard tests/unit/test_*.py) tests/integration \
+	$(addprefix --ignore tests/integration/,test_packaging.py test_lab_keeper.py)
 
 # Python, ansible-core and what to test. uv finds that Python on the machine, or downloads it.
 test_with = uv run --quiet --isolated --no-project --python $(1) $(if $(2),--with '$(2)') \

@@ -29,6 +29,7 @@ LIVE_PODS = 100
 NEW_PODS = 50
 BURSTABLE = "/sys/fs/cgroup/kubepods.slice/kubepods-burstable.slice"
 METRICS = "/run/coresplit.prom"
+UNIT = f"/sys/fs/cgroup/system.slice/{pools.WATCHER}"
 # The packed program on a tree. A copied tree's links are resolved through a cache, which a live host does not have.
 WATCH_TREE = """
 import sys
@@ -103,12 +104,15 @@ def delay_on_a_tree():
     return Figure(1000 * median(on_a_tree()[1]))
 
 
+def wait_for_first_audit(guest):
+    wait_until(lambda: guest.host.file(METRICS).exists, "the watcher's first audit", interval=3)
+    wait_until(lambda: len(guest.read(f"{UNIT}/cgroup.procs").split()) == 1, "that audit to end")
+
+
 def idle_cpu(guest):
     """The whole unit's, between two of its audits."""
-    wait_until(lambda: guest.host.file(METRICS).exists, "the watcher's first audit", interval=3)
-    unit = f"/sys/fs/cgroup/system.slice/{pools.WATCHER}"
-    wait_until(lambda: len(guest.read(f"{unit}/cgroup.procs").split()) == 1, "that audit to end")
-    script = f"sleep 2; head -1 {unit}/cpu.stat; sleep 30; head -1 {unit}/cpu.stat"
+    wait_for_first_audit(guest)
+    script = f"sleep 2; head -1 {UNIT}/cpu.stat; sleep 30; head -1 {UNIT}/cpu.stat"
     before, after = (int(line.split()[1]) for line in guest.run(script).stdout.splitlines())
     return Figure(100 * (after - before) / 30e6, f"{after - before} microseconds in 30 s")
 
