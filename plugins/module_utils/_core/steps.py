@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from . import inputs
@@ -65,6 +65,14 @@ class Step:
     needed_by: str = ""  # With no change of its own, it is kept only in a plan that runs this module.
     concern: str = ""  # The engine fills in these two.
     area: str = ""
+
+
+def worst_of(pods: Iterable[AffectedPod]) -> list[AffectedPod]:
+    """Each pod once, for the worst that may happen to it."""
+    worst: dict[tuple[str, str], AffectedPod] = {}
+    for pod in sorted(pods, key=lambda pod: (*FAILING, pod.reason).index(pod.reason)):
+        worst.setdefault((pod.namespace, pod.name), pod)
+    return list(worst.values())
 
 
 def read_consents(value: object) -> tuple[str, ...]:

@@ -7,15 +7,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...._core.allocatable import allocatable, reported, reserved_cpus
+from ...._core.allocatable import MEMORY_SIGNAL, allocatable, eviction_threshold, reported, reserved_cpus
 from ...._core.cpuset import NO_CPUS
 from ...._core.errors import Refusal
 from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
 from ...._core.host import Host
 from ...._core.kubelet.checkpoints import Invalid
 from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.memory_use import MemoryUse, short_under_limit
 from ...._core.pods import GUARANTEED
-from ...._core.steps import MOVED, AffectedPod
+from ...._core.steps import FAILING, MOVED, POD_DISRUPTION, POD_MOVE, AffectedPod, worst_of
 from ...._core.wording import counted
 from .admission import exclusive_sizes, turned_away
 
@@ -25,19 +26,47 @@ class Disruption:
     harmed: tuple[AffectedPod, ...] = ()  # They may be failed, or lose CPUs or memory that were theirs alone.
     pinned: tuple[AffectedPod, ...] = ()  # They shared CPUs, and the static policy moves them. That takes no consent.
 
+    @property
+    def needs(self) -> tuple[str, ...]:
+        if any(pod.reason in FAILING for pod in self.harmed):
+            return (POD_DISRUPTION,)
+        return (POD_MOVE,) if self.harmed else ()
+
 
 def predict(
-    host: Host, kubelet: Kubelet, settings: Settings, discarded: Sequence[Invalid], counted: int | None = None
+    host: Host,
+    kubelet: Kubelet,
+    settings: Settings,
+    discarded: Sequence[Invalid],
+    counted: int | None = None,
+    use: MemoryUse | None = None,
 ) -> Disruption:
     """For a start with `settings`, without the `discarded` checkpoints. Each pod is listed once, for the worst."""
     paths = [each.path for each in discarded]
-    harmed = [*_displaced(host, kubelet, settings, counted), *turned_away(host, kubelet, settings, paths)]
-    worst: dict[tuple[str, str], AffectedPod] = {}
-    for pod in (*harmed, *_unpinned(host, discarded)):
-        worst.setdefault((pod.namespace, pod.name), pod)
+    harmed = worst_of(
+        [
+            *_displaced(host, kubelet, settings, counted),
+            *turned_away(host, kubelet, settings, paths),
+            *(_out_of_memory(use, kubelet.settings, settings) if use else ()),
+            *_unpinned(host, discarded),
+        ]
+    )
     starts_afresh = kubelet.cpu_checkpoint is None or kubelet.cpu_checkpoint.path in paths
     pinned = _pinned(host, settings) if starts_afresh and settings.cpu_policy == "static" else []
-    return Disruption(tuple(worst.values()), tuple(pod for pod in pinned if (pod.namespace, pod.name) not in worst))
+    named = {(pod.namespace, pod.name) for pod in harmed}
+    return Disruption(tuple(harmed), tuple(pod for pod in pinned if (pod.namespace, pod.name) not in named))
+
+
+def _out_of_memory(use: MemoryUse, old: Settings, new: Settings) -> list[AffectedPod]:
+    """A starting kubelet limits the pods' root to all memory, less the reservations."""
+
+    def limit(settings: Settings) -> int:
+        return use.total - (settings.reserved_memory if settings.enforces("pods") else 0)
+
+    if not use.total:
+        return []
+    use = replace(use, limit=limit(old)) if use.limit is None else use
+    return short_under_limit(use, max(limit(new), 0), eviction_threshold(new, MEMORY_SIGNAL, use.total))
 
 
 def _displaced(host: Host, kubelet: Kubelet, settings: Settings, counted: int | None) -> list[AffectedPod]:
