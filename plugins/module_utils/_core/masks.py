@@ -95,7 +95,7 @@ def inherited_masks(
             inherited = {mask & cpuset for mask in of_sandbox.get(pod.uid, handed_on)}
             if container and uniform.get(container.cgroup) == trap & cpuset:
                 inherited.add(trap & cpuset)
-            polling = {thread.tid for thread in process.pinned if thread.polls}
+            polling = {thread.tid for thread in process.poll_threads}
             for mask in narrow:
                 tids = tuple(tid for tid in process.masks[mask] if tid not in polling)
                 if tids and mask in inherited:

@@ -5,10 +5,9 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterable
 
-from .._core.cgroups import Cgroups, Cpuset, ancestors, contains_pods
+from .._core.cgroups import Cgroups, Cpuset, ancestors, driver_of, is_pod_root
 from .._core.cpuset import NO_CPUS, CpuSet
 from .machine import Machine
 
@@ -19,7 +18,6 @@ _V1_FOLDERS = {
     "memory": ("memory",),
     "hugetlb": ("hugetlb",),
 }
-_POD_ROOT = re.compile(r"(?:.*-)?kubepods\.slice|kubepods")
 _MAX_DEPTH = 32
 
 
@@ -48,12 +46,12 @@ def read_cgroups(machine: Machine, online: CpuSet, only: Iterable[str] | None = 
     cpusets = {"/": Cpuset(NO_CPUS, online)}
     for path in walk(machine, base, "/") if only is None else _with_parents(only):
         cpusets[path] = read_cpuset(machine, base + path, cpusets[posixpath.dirname(path)].effective, found == "v2")
-    roots = _pod_roots(list(cpusets))
+    roots = list(filter(is_pod_root, cpusets))
     if found != "v2" and only is None:
         # With the systemd driver, the cpuset hierarchy has no pod root until the first container starts.
-        roots = list(dict.fromkeys(roots + _pod_roots(walk(machine, mount(machine, "cpu"), "/", depth=3))))
-    driver = ("systemd" if roots[0].endswith(".slice") else "cgroupfs") if roots else None
-    return Cgroups(found, driver, tuple(roots), cpusets)
+        others = filter(is_pod_root, walk(machine, mount(machine, "cpu"), "/", depth=3))
+        roots = list(dict.fromkeys([*roots, *others]))
+    return Cgroups(found, driver_of(tuple(roots)), tuple(roots), cpusets)
 
 
 def read_cpuset(machine: Machine, folder: str, inherited: CpuSet, unified: bool) -> Cpuset:
@@ -75,11 +73,3 @@ def walk(machine: Machine, base: str, path: str, depth: int = _MAX_DEPTH) -> lis
 
 def _with_parents(paths: Iterable[str]) -> list[str]:
     return sorted({each for path in paths if path.strip("/") for each in (path, *ancestors(path))})
-
-
-def _pod_roots(paths: list[str]) -> list[str]:
-    return [
-        path
-        for path in paths
-        if _POD_ROOT.fullmatch(posixpath.basename(path)) and not contains_pods(posixpath.dirname(path))
-    ]

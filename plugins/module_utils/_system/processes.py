@@ -11,9 +11,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from .._core.cgroups import contains_pods
 from .._core.cpuset import CpuSet
 from .._core.errors import Refusal
 from .._core.processes import KTHREADD, PF_KTHREAD, PF_NO_SETAFFINITY, Process, Thread
+from .identity import is_trusted, runs_hypervisor
 from .machine import Machine, decode
 
 _DEAD = ("Z", "X")
@@ -75,6 +77,9 @@ def _read_process(machine: Machine, pid: int, online: CpuSet, thread_names: bool
         flags |= PF_NO_SETAFFINITY  # With no flags to read, one CPU is the sign of a per-CPU thread.
     # The kernel lets no bound thread leave the root cgroup, and most of a large host's processes are such.
     cgroup, cpuset = ("/", "/") if known.flags & PF_NO_SETAFFINITY else _read_cgroups(machine, pid)
+    # Only root makes kernel threads and pods, so their place says what they are.
+    is_placed = bool(flags & PF_KTHREAD) or contains_pods(cgroup) or contains_pods(cpuset)
+    trusted = None if is_placed else is_trusted(machine, pid, cgroup)
     return Process(
         pid=pid,
         name=known.name,
@@ -86,6 +91,8 @@ def _read_process(machine: Machine, pid: int, online: CpuSet, thread_names: bool
         started=known.started,
         flags=flags,
         deadline=known.deadline,
+        trusted=trusted,
+        runs_hypervisor=not is_placed and trusted is not False and len(tids) > 1 and runs_hypervisor(machine, pid),
     )
 
 

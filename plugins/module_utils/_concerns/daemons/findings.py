@@ -78,7 +78,7 @@ def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
     platform's own."""
     writers, fixes, processes = [], [], context.host.processes
     evidence: list[str] = []
-    if tuning.tuned and (not processes or any(process.name == "tuned" for process in processes)):
+    if tuning.tuned and (not processes or any(each.name == "tuned" and not each.is_users for each in processes)):
         writers.append("TuneD")
         evidence += map(str, tuning.tuned)
         fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]

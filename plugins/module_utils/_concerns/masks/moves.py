@@ -195,7 +195,7 @@ def _refusing(process: Process, request: Request) -> dict[int, str]:
 def _spared(process: Process, index: masks.PodIndex) -> dict[int, str]:
     """The threads that only `pids` may move."""
     container = index.of(process)[1]
-    if process.is_vm or any(thread.is_vcpu for thread in process.pinned):
+    if process.is_vm:
         reason: str | None = masks.VM
     elif container and container.exclusive:
         reason = masks.EXCLUSIVE_CPUS
@@ -203,7 +203,7 @@ def _spared(process: Process, index: masks.PodIndex) -> dict[int, str]:
         reason = kernel_reason(process) if process.is_kernel_thread else None
     if reason:
         return {tid: reason for tids in process.masks.values() for tid in tids}
-    return {thread.tid: masks.POLL_THREAD for thread in process.pinned if thread.polls}
+    return {thread.tid: masks.POLL_THREAD for thread in process.poll_threads}
 
 
 def _place(

@@ -88,4 +88,4 @@ def _changes(switch: ovs.Switch, cpus: CpuSet) -> tuple[Change, ...]:
 
 def _polled_cpus(machine: Machine) -> CpuSet:
     switches = (each for each in read_processes(machine, read_online(machine)) or () if each.name == "ovs-vswitchd")
-    return CpuSet.union(thread.cpus for each in switches for thread in each.pinned if thread.polls)
+    return CpuSet.union(thread.cpus for each in switches for thread in each.poll_threads)
