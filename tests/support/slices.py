@@ -9,15 +9,18 @@ from ansible_collections.coresplit.aio.plugins.module_utils._system.session impo
 from support.kernels import V2, Kernel
 from support.pods import PodTree
 
-_UNIT_FOLDERS = ("/run/systemd/transient", "/etc/systemd/system")  # The first hides a file of the same name.
+CONTROL, TRANSIENT = "/run/systemd/system.control", "/run/systemd/transient"
+_UNIT_FOLDERS = (CONTROL, TRANSIENT, "/etc/systemd/system")  # An earlier one hides a file of the same name.
 
 
 class Slices(Kernel):
-    """With `old_systemd`, a property is saved with no empty assignment first, as systemd 249 does."""
+    """`old_systemd` is 247 or 249: it saves a property with no empty assignment first, and a slice that a drop-in
+    matches is an ordinary unit, whose cgroup it leaves alone until the slice starts."""
 
     def __init__(self, tree, *, old_systemd=False):
         super().__init__(tree.cpus())
         self.old_systemd = old_systemd
+        self.ordinary, self.inactive = set(), set()
         self.pods = PodTree(tree)
         for unit in ("init.scope", "system.slice", "user.slice"):
             tree.cgroup(unit, {"cpu.weight": 100})
@@ -27,8 +30,16 @@ class Slices(Kernel):
         """A pod, born with what the drop-ins give its slice."""
         namespace, _, name = title.partition("/")
         pod = self.pods.add(name, namespace, qos, **settings)
-        self._realise(pod.cgroup)
+        self.make_slice(pod.cgroup, active=bool(pod.cgroups))
         return pod
+
+    def make_slice(self, cgroup, *, active):
+        """As the kubelet does. A container's start makes the slice `active`."""
+        unit = posixpath.basename(cgroup)
+        if self.old_systemd and self._drop_ins(unit):
+            self.ordinary.add(unit)
+            self.inactive.update(() if active else [unit])
+        self._realise(cgroup)
 
     def effective(self, cgroup):
         return self.value(f"{V2}{cgroup}/cpuset.cpus.effective")
@@ -46,28 +57,36 @@ class Slices(Kernel):
         if command[1] == "show":
             weights = self._assignments(command[-1], "CPUWeight")
             return f"CPUWeight={weights[-1] if weights else '[not set]'}\n".encode()
+        if command[1] == "start":
+            self.inactive.discard(command[-1])
         if command[1] == "set-property":
-            reset = "" if self.old_systemd else "AllowedCPUs=\n"
-            self.tree.write(f"{_UNIT_FOLDERS[0]}/{command[-2]}.d/50-AllowedCPUs.conf", f"{reset}{command[-1]}\n")
-            super()._systemctl(command)
+            unit, reset = command[-2], "" if self.old_systemd else "AllowedCPUs=\n"
+            folder = CONTROL if unit in self.ordinary else TRANSIENT
+            self.tree.write(f"{folder}/{unit}.d/50-AllowedCPUs.conf", f"{reset}{command[-1]}\n")
+            if unit not in self.inactive:
+                super()._systemctl(command)
             self._spread("/", CpuSet.parse("0-7"))
         return None
 
-    def _assignments(self, unit, setting):
+    def _drop_ins(self, unit):
         words = unit.removesuffix(".slice").split("-")
         names = [unit, *(f"{'-'.join(words[:end])}-.slice" for end in range(len(words) - 1, 0, -1))]
         files = {}
         for folder in (f"{top}/{name}.d" for top in _UNIT_FOLDERS for name in names):
             for name in self.entries(folder):
                 files.setdefault(name, self.read(f"{folder}/{name}"))
-        lines = (line for name in sorted(files) for line in files[name].splitlines())
+        return [files[name] for name in sorted(files)]
+
+    def _assignments(self, unit, setting):
+        lines = (line for text in self._drop_ins(unit) for line in text.splitlines())
         return [line.partition("=")[2] for line in lines if line.startswith(f"{setting}=")]
 
     def _realise(self, cgroup):
         cpus = NO_CPUS
         for value in self._assignments(posixpath.basename(cgroup), "AllowedCPUs"):
             cpus = cpus | CpuSet.parse(value) if value else NO_CPUS
-        if cpus:  # The kernel will not empty a cpuset that is in use.
+        # The kernel will not empty a cpuset that is in use.
+        if cpus and posixpath.basename(cgroup) not in self.inactive:
             self.tree.write(f"{V2}{cgroup}/cpuset.cpus", f"{cpus}\n")
         self._spread("/", CpuSet.parse("0-7"))
 

@@ -134,6 +134,7 @@ def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
             cri.update_containers(machine, socket, updates)
 
     if tree.unified:
+        writing.forget_ended_pods(machine)
         tell_runtime()
         writing.write_unified(machine, writing.CPUS, pending.cpus)
         writing.write_unified(machine, writing.MEMS, pending.mems)

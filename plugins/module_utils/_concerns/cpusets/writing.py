@@ -11,7 +11,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ..._core.cgroups import Cgroups, ancestors, is_pod_or_below
+from ..._core.cgroups import Cgroups, ancestors, contains_pods, is_pod_or_below
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Failure
 from ..._system import cgroups as cgroupfs
@@ -23,6 +23,9 @@ from .confinement import DROP_INS, drop_in, unit_of
 
 _GONE = (errno.ENOENT, errno.ENODEV, errno.ESRCH)
 _MAX_WEIGHT = 10000
+# Where `set-property --runtime` is saved, for a transient unit and for any other.
+_TRANSIENT = "/run/systemd/transient"
+_CONTROL = "/run/systemd/system.control"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def set_unified(machine: Machine, resource: Resource, path: str, ids: CpuSet) ->
     folder, unit = cgroupfs.MOUNT + path, unit_of(path)
     try:
         if unit and systemd.is_running(machine):
+            if _may_be_inactive(machine, path, unit):
+                systemd.systemctl(machine, "start", "--", unit)
             systemd.set_property(machine, unit, f"{resource.setting}={ids}")
             if is_pod_or_below(path):
                 _outrank_default(machine, unit, resource, ids)
@@ -126,15 +131,36 @@ def move_processes(machine: Machine, moves: Mapping[int, str]) -> None:
 def forget_properties(machine: Machine, resource: Resource, paths: Iterable[str]) -> None:
     """Delete what `set-property --runtime` wrote. The kernel keeps the last value."""
     for unit in filter(None, map(unit_of, paths)):
-        for folder in ("system.control", "transient"):
-            files.remove_with_folder(machine, f"/run/systemd/{folder}/{unit}.d/50-{resource.setting}.conf")
+        for path in _saved_properties(unit, resource):
+            files.remove_with_folder(machine, path)
+
+
+def forget_ended_pods(machine: Machine) -> None:
+    """The saved properties of a slice that is not transient outlive it, and a static pod would get them again."""
+    for name in machine.folders(_CONTROL):
+        words = name.removesuffix(".slice.d").split("-")
+        cgroup = "".join(f"/{'-'.join(words[: end + 1])}.slice" for end in range(len(words)))
+        if name.endswith(".slice.d") and is_pod_or_below(cgroup) and not machine.is_folder(cgroupfs.MOUNT + cgroup):
+            for file in machine.entries(f"{_CONTROL}/{name}"):
+                files.remove_with_folder(machine, f"{_CONTROL}/{name}/{file}")
+
+
+def _may_be_inactive(machine: Machine, path: str, unit: str) -> bool:
+    """Before systemd 252, a slice that our drop-in matches cannot be transient. The kubelet then makes the cgroup
+    itself, and systemd writes nothing to it until the slice is started."""
+    is_pods_slice = contains_pods(path) and unit.endswith(".slice")
+    return is_pods_slice and not machine.exists(f"{_TRANSIENT}/{unit}") and machine.is_folder(cgroupfs.MOUNT + path)
 
 
 def _outrank_default(machine: Machine, unit: str, resource: Resource, ids: CpuSet) -> None:
     """Older systemd saves a property with no empty assignment first, so a reload would add the default's CPUs to it."""
-    path = f"/run/systemd/transient/{unit}.d/50-{resource.setting}.conf"
-    if (saved := machine.read(path)) is not None and f"{resource.setting}=" not in saved.splitlines():
-        files.put(machine, path, drop_in(unit, ids, resource.setting))
+    for path in _saved_properties(unit, resource):
+        if (saved := machine.read(path)) is not None and f"{resource.setting}=" not in saved.splitlines():
+            files.put(machine, path, drop_in(unit, ids, resource.setting))
+
+
+def _saved_properties(unit: str, resource: Resource) -> list[str]:
+    return [f"{folder}/{unit}.d/50-{resource.setting}.conf" for folder in (_CONTROL, _TRANSIENT)]
 
 
 def _read(machine: Machine, folder: str, resource: Resource) -> CpuSet:
