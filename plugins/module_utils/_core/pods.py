@@ -77,6 +77,21 @@ class PodSpec:
     critical: bool = False  # Its priority lets it evict others to be admitted.
     estimated: bool = False  # Read from cgroups: the requests are upper bounds, and the limits are unknown.
     devices: tuple[str, ...] | None = None  # Huge pages, and what device plugins give it.
+    ephemeral_storage: int = 0
+    pod_level: bool = False  # Its resources are set on the pod as a whole.
+    mismatch: str = ""  # Why the Node's labels or taints no longer admit it.
+
+
+@dataclass(frozen=True)
+class PodStatus:
+    """What the API server says has become of a pod."""
+
+    phase: str
+    reason: str = ""  # Set by a kubelet that turns it away or evicts it.
+    deleting: bool = False
+    runs_to_completion: bool = False  # As a Job's pod does.
+    restarts: int = 0
+    exits: Mapping[str, str] = field(default_factory=dict)  # Why each container ended, by its id.
 
 
 @dataclass(frozen=True)
@@ -89,3 +104,6 @@ class Node:
     allocatable_millicores: int
     allocatable_memory: int
     pods: tuple[PodSpec, ...] | None  # None where they could not be listed.
+    allocatable: Mapping[str, int] = field(default_factory=dict)  # The other resources, such as `hugepages-2Mi`.
+    capacity: Mapping[str, int] = field(default_factory=dict)  # Likewise.
+    statuses: Mapping[str, PodStatus] = field(default_factory=dict)  # By UID; pods that have ended too.

@@ -16,7 +16,7 @@ OWN_CPUS = "zz-coresplit-cpus.conf"
 OWN_MEMS = "zz-coresplit-mems.conf"
 SHARED_CPUS = "zz-coresplit-all.conf"  # For a whole kind of unit. An empty file of this name takes one unit out.
 POOL_CPUS = "10-coresplit-pool.conf"  # A pod's default, which `set-property` must outrank with its `50-`.
-OWN_WEIGHT = "zz-coresplit-weight.conf"
+OWN_WEIGHT = "zz-coresplit-weight.conf"  # Release 1.1.0 wrote it beside pools. It is only ever removed.
 DROP_INS = (OWN_CPUS, OWN_MEMS, SHARED_CPUS, POOL_CPUS, OWN_WEIGHT)
 EXCEPTION = HEADER + "# Empty on purpose: it hides the wider drop-in of the same name.\n"
 

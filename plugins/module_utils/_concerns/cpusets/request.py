@@ -66,7 +66,7 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
         if target.workload == "daemons" and target.cpus:
             wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
         elif target.pools:
-            wanted.update(pods.pooled(machine, host, tree, target.pools, placed, drop_ins))
+            wanted.update(pods.pooled(host, tree, target.pools, placed, drop_ins))
         elif target.workload == "pods" and target.cpus:
             wanted.update(pods.floating(host, tree, target.cpus, placed, drop_ins))
     texts = wanted.files if systemd.is_running(machine) or not machine.live else {}

@@ -30,7 +30,6 @@ from .demand import platform_requests
 from .description import describe_pools
 from .guards import guard_vms
 from .pools import Pools
-from .weights import weight_drop_ins
 
 
 class Pods(Concern):
@@ -45,10 +44,6 @@ class Pods(Concern):
         with contextlib.suppress(Refusal):
             return pool_file.load(machine)
         return None
-
-    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
-        weight_drop_ins(machine, host.cgroups.pod_roots if host.cgroups else (), ())  # For the weights that it reads.
-        return {}
 
     def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
         stored = host.facts.get(self.name)
@@ -87,7 +82,7 @@ def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
     static = context.declaration.cpu_manager_policy == "static" if after_restart else is_static(host)
     if pools := _wanted_pools(context):
         step = _pool_step(context, pools, static)
-        # A restart can change which pods have exclusive CPUs, and the pods' weight.
+        # A restart can change which pods have exclusive CPUs.
         return [step] if step.changes or after_restart else []
     cpus = online if static else context.layout.pods
     step = cpuset_step(context, "pods", f"Let pods run on CPUs {cpus}", {"workload": "pods", "cpus": str(cpus)}, static)

@@ -13,13 +13,11 @@ from ..._core.host import Host
 from ..._core.kubelet.checkpoints import CPU_FILE
 from ..._core.kubelet.state import Kubelet
 from ..._platforms.registry import platform_of
-from ..._system.machine import Machine
 from ..._system.pods import log_folder
 from ..cpusets.confinement import OWN_WEIGHT, Confinement
 from . import pool_file
 from .confine import confine_pods, pod_roots, pool_pods
 from .pools import Pools, refuse_conflicts
-from .weights import weight_drop_ins
 
 
 def floating(
@@ -37,7 +35,7 @@ def floating(
 
 
 def pooled(
-    machine: Machine, host: Host, tree: Cgroups, pools: Pools, placed: Collection[str] | None, ours: Mapping[str, str]
+    host: Host, tree: Cgroups, pools: Pools, placed: Collection[str] | None, ours: Mapping[str, str]
 ) -> Confinement:
     _refuse_unfit_host(host, tree)
     refuse_conflicts(pools, (pod for pod in host.pods or () if pod.containers))
@@ -45,7 +43,7 @@ def pooled(
     result = pool_pods(pools, host.pods or (), tree, placed or (), ours)
     checkpoint = f"{kubelet.root_dir if kubelet else Kubelet.root_dir}/{CPU_FILE}"
     result.files[pool_file.PATH] = pool_file.PoolFile(pools, roots, log_folder(kubelet), checkpoint).text()
-    result.files.update(weight_drop_ins(machine, roots, ours))
+    result.files.update({path: None for path in ours if path.endswith(OWN_WEIGHT)})
     return result
 
 

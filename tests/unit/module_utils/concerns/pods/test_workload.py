@@ -131,17 +131,14 @@ def test_undo_frees_the_pods_though_only_their_own_cpusets_were_changed(slices):
     assert (ours(slices), slices.value(WEIGHT)) == ([], "100")
 
 
-@pytest.mark.parametrize(("allocatable", "own", "weight"), [(4, 100, 100), (62, 100, 1211), (62, 5000, 5000)])
-def test_daemons_get_half_the_pods_weight_unless_they_have_more(slices, allocatable, own, weight):
-    slices.pods.cgroup("/kubepods.slice", millicores=1000 * allocatable)
-    slices.tree.write(WEIGHT, own)
+@pytest.mark.parametrize("entry", [POOLS, {"workload": "pods", "cpus": "0-7"}])
+def test_the_weight_that_release_1_1_0_gave_the_daemons_is_taken_back(slices, entry):
+    drop_in = "/etc/systemd/system/system.slice.d/zz-coresplit-weight.conf"
+    slices.tree.write(drop_in, "[Slice]\nCPUWeight=1211\n").write(WEIGHT, 1211)
 
-    run_cpusets(slices, POOLS)
+    run_cpusets(slices, entry)
 
-    assert slices.number(WEIGHT) == weight
-    assert run_cpusets(slices, POOLS) == []
-    run_cpusets(slices, {"workload": "pods", "cpus": "0-7"})
-    assert slices.number(WEIGHT) == own
+    assert (slices.exists(drop_in), slices.number(WEIGHT)) == (False, 100)
 
 
 def test_a_pool_that_the_kernel_cuts_down_is_a_failure(slices):
