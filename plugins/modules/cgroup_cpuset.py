@@ -39,7 +39,10 @@ options:
           - Every cgroup that runs this kind of work, now and later.
           - Before 1.1.0 this option had only its alias as a name.
           - V(daemons) is every process but pods, VMs, kernel threads, exempt units and DPDK services.
-          - V(pods) leaves alone the containers that a static CPU manager places.
+          - V(pods) leaves alone the cpusets that a container makes inside itself, and those that containers get from a
+            static CPU manager, the DRA CPU driver or an NRI resource policy.
+          - Under the static policy, V(pods) can leave out only CPUs that the kubelet reserves, and only on cgroup v2
+            with the systemd driver.
         type: str
         choices: [daemons, pods]
         aliases: [holds]
@@ -50,7 +53,10 @@ options:
         description: A list of NUMA nodes. On v2, a change moves the cgroup's memory. Not for O(cgroups[].workload).
         type: raw
       exempt_units:
-        description: With O(cgroups[].workload=daemons), the units that are never moved. The default is Open vSwitch's.
+        description:
+          - With O(cgroups[].workload=daemons), the units whose cpusets stay wide, so that they can pin threads
+            anywhere. The default is Open vSwitch's.
+          - A service among them that names no CPUs of its own starts on O(cgroups[].cpus).
         type: raw
       pools:
         description:
@@ -62,6 +68,13 @@ options:
           - It needs cgroup v2 and the systemd driver, and works under any CPU manager policy.
         type: raw
         version_added: 1.1.0
+      keep_pinned:
+        description:
+          - With O(cgroups[].workload=pods), do not widen a cpuset that one pod or container was given, whoever gave it.
+            It still loses any CPU that is outside O(cgroups[].cpus), or outside its pool.
+          - Unless this is true, such a cpuset is taken for a leftover where no program is known to have written it.
+        type: bool
+        version_added: 1.2.0
 """
 
 EXAMPLES = r"""
@@ -107,6 +120,7 @@ def main() -> None:
         "mems": {"type": "raw"},
         "exempt_units": {"type": "raw"},
         "pools": {"type": "raw"},
+        "keep_pinned": {"type": "bool"},
     }
     argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

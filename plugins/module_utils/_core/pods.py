@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .cgroups import Cgroups, ancestors
 from .cpuset import NO_CPUS, CpuSet
 
 GUARANTEED = "Guaranteed"
@@ -46,10 +47,11 @@ class Pod:
     name: str  # The UID where the logs do not name the pod.
     qos: str
     cgroup: str
-    cpus: CpuSet  # Its effective cpuset; empty where that could not be read.
+    cpus: CpuSet  # Its effective cpuset, with what partitions took out of it; empty where that could not be read.
     bandwidth: Bandwidth = Bandwidth()
     containers: tuple[Container, ...] = ()
     exclusive: CpuSet = NO_CPUS  # What the checkpoint gives its containers, those not running now included.
+    partitioned: CpuSet = NO_CPUS  # What its containers hold as cpuset partitions.
 
     @property
     def title(self) -> str:
@@ -80,6 +82,7 @@ class PodSpec:
     ephemeral_storage: int = 0
     pod_level: bool = False  # Its resources are set on the pod as a whole.
     mismatch: str = ""  # Why the Node's labels or taints no longer admit it.
+    guaranteed: bool = False  # Of an estimate: its limit on memory is its request too.
 
 
 @dataclass(frozen=True)
@@ -107,3 +110,10 @@ class Node:
     allocatable: Mapping[str, int] = field(default_factory=dict)  # The other resources, such as `hugepages-2Mi`.
     capacity: Mapping[str, int] = field(default_factory=dict)  # Likewise.
     statuses: Mapping[str, PodStatus] = field(default_factory=dict)  # By UID; pods that have ended too.
+
+
+def with_partitions(cgroups: Cgroups, path: str, partitioned: CpuSet) -> CpuSet:
+    """The kernel takes a partition's CPUs out of every other effective cpuset, even those of its own parents."""
+    for each in (path, *ancestors(path)) if partitioned else ():
+        partitioned &= cgroups.cpusets[each].configured or partitioned
+    return cgroups.cpusets[path].effective | partitioned

@@ -7,13 +7,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._core.cgroups import NO_MEMORY_LIMIT, Cgroups, ancestors, is_within
 from .._core.cpuset import NO_CPUS, CpuSet
 from .._core.kubelet.state import Kubelet
 from .._core.platform import STOCK
-from .._core.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec
+from .._core.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec, with_partitions
 from .bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
 from .cgroups import MOUNT, mount, version, walk
 from .machine import Machine
@@ -107,6 +107,8 @@ class _Reader:
         self._cgroups = cgroups
         self._base = mount(machine, "cpu")
         self.paths = dict.fromkeys([*self._cpu_hierarchy(), *cgroups.cpusets])
+        self._partitions = _read_partitions(machine, cgroups)
+        self._partitioned = CpuSet.union(self._partitions.values())
         self._assignments = kubelet.cpu_checkpoint.assignments if kubelet and kubelet.cpu_checkpoint else {}
         sandboxes = f"{(kubelet.traits if kubelet else STOCK).runtime_folder}/io.containerd.grpc.v1.cri/sandboxes"
         self._sandboxes = {name for folder in (sandboxes, *_DOCKER_SANDBOXES) for name in machine.entries(folder)}
@@ -128,7 +130,9 @@ class _Reader:
         containers = tuple(self._container(leaf, uid, namespace, name) for leaf in leaves)
         bandwidth = read_bandwidth(self._machine, self._base + path, self._cgroups.unified)
         exclusive = CpuSet.union(self._assignments.get(uid, {}).values())
-        return Pod(uid, namespace, name, qos, path, self._cpus(path), bandwidth, containers, exclusive)
+        own = CpuSet.union(cpus for each, cpus in self._partitions.items() if is_within(each, path))
+        cpus = with_partitions(self._cgroups, path, self._partitioned) if self._partitioned else self._cpus(path)
+        return Pod(uid, namespace, name, qos, path, cpus, bandwidth, containers, exclusive, own)
 
     def _container(self, leaf: _Leaf, uid: str, namespace: str, pod_name: str) -> Container:
         nested = leaf.cgroup + NESTED in self.paths
@@ -168,6 +172,18 @@ class _Reader:
         return [path for top, depth in tops for path in walk(self._machine, self._base, top, depth)]
 
 
+def _read_partitions(machine: Machine, cgroups: Cgroups) -> dict[str, CpuSet]:
+    """CRI-O makes one of a container that asks for no load balancing. Only a partition has CPUs that its parent lacks,
+    so no other cgroup costs a read."""
+    cpusets = cgroups.cpusets if cgroups.unified else {}
+    return {
+        path: cpuset.effective
+        for path, cpuset in cpusets.items()
+        if not cpuset.effective <= cpusets[posixpath.dirname(path)].effective
+        and machine.value(f"{MOUNT}{path}/cpuset.cpus.partition") in ("root", "isolated")
+    }
+
+
 def _exclusive(assignments: Mapping[str, CpuSet], name: str, cpus: CpuSet) -> CpuSet:
     if name:
         return assignments.get(name, NO_CPUS)
@@ -186,4 +202,5 @@ def _estimate(machine: Machine, pod: Pod, cpu_mount: str, memory_mount: str, uni
         bounds.append(-(-pod.bandwidth.quota_us * 1000 // pod.bandwidth.period_us))
     limit = machine.number(f"{memory_mount}{pod.cgroup}/{'memory.max' if unified else 'memory.limit_in_bytes'}")
     memory = limit if limit and limit < NO_MEMORY_LIMIT else None
-    return PodSpec(pod.uid, pod.namespace, pod.name, pod.static, min(bounds, default=None), memory, estimated=True)
+    spec = PodSpec(pod.uid, pod.namespace, pod.name, pod.static, min(bounds, default=None), memory, estimated=True)
+    return replace(spec, guaranteed=pod.qos == GUARANTEED)

@@ -5,17 +5,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
 from ..._core.host import Host
-from ..._core.steps import MOVED, POD_DISRUPTION, AffectedPod, Step
+from ..._core.steps import MOVED, POD_MOVE, AffectedPod, Step
+from ..._core.wording import some
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..pods import pool_file
+from ..pods import pins, pool_file, writers
 from . import module, request, writing
 from .confinement import Confinement
 
@@ -24,6 +26,9 @@ class Cpusets(Concern):
     name = module.CONCERN
     area = "daemons"
     undo_summary = "Put cpusets back"
+
+    def observe(self, machine: Machine) -> str:
+        return writers.registered_writer(machine)
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         """No check reads these, but a plan does, and it compares our own files whole."""
@@ -39,7 +44,7 @@ class Cpusets(Concern):
             return step
         running = (pod for pod in host.pods or () if pod.containers)
         moved = tuple(AffectedPod(pod.namespace, pod.name, MOVED, "out of its pool") for pod in running)
-        return replace(step, needs=(POD_DISRUPTION,) if moved else (), affected_pods=moved)
+        return replace(step, needs=(POD_MOVE,) if moved else (), affected_pods=moved)
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)
@@ -55,17 +60,38 @@ def cpuset_step(context: PlanContext, stage: str, summary: str, entry: Mapping[s
     machine, host = context.machine, context.host
     (target,) = request.read_targets([entry], host.topology.online)
     pending = request.decide(machine, host, [target], static)
-    moved = tuple(_moved_pods(host, target, pending)) if target.workload == "pods" else ()
-    # Putting a stray pod back in a pool that stays as it is needs no consent.
-    needs = (POD_DISRUPTION,) if moved and pool_file.PATH in pending.files else ()
-    changes = tuple(request.list_changes(machine, host, pending))
-    return Step(stage, module.NAME, summary, {"cgroups": [entry]}, needs, moved, changes)
+    step = Step(stage, module.NAME, summary, {"cgroups": [entry]})
+    step = replace(step, changes=tuple(request.list_changes(machine, host, pending)))
+    if target.workload != "pods" or not step.changes:
+        return step
+    drop_ins = writing.read_drop_ins(machine)
+    undone = pins.undone_pins(host, request.tree_of(host), pending.cpus, drop_ins, context.layout.trap)
+    moved = tuple(_moved_pods(host, target, pending, undone, static))
+    # Freeing a pod needs no consent, and neither does putting a stray one back in a pool that stays as it is.
+    needs = (POD_MOVE,) if undone or (moved and pool_file.PATH in pending.files) else ()
+    return replace(step, needs=needs, affected_pods=moved, warnings=tuple(_switch_warnings(context, undone)))
 
 
-def _moved_pods(host: Host, target: request.Target, pending: Confinement) -> Iterator[AffectedPod]:
+def _moved_pods(
+    host: Host, target: request.Target, pending: Confinement, undone: Sequence[pins.Pin], static: bool
+) -> Iterator[AffectedPod]:
+    tree = request.tree_of(host)
     for pod in host.pods or ():
         cpus = target.pools.cpus_of(pod) if target.pools else target.cpus
-        keeps_own = target.pools and pod.exclusive and all(each.exclusive or each.sandbox for each in pod.containers)
-        changed = pod.cpus != cpus or any(each.cgroup in pending.cpus for each in pod.containers)
-        if pod.containers and changed and not keeps_own:
+        is_exclusive = pod.exclusive and all(each.exclusive or each.sandbox for each in pod.containers)
+        keeps_own = is_exclusive and (target.pools or (static and pod.exclusive <= pod.cpus))
+        written = (path for each in pod.containers for path in pins.cgroups_of(each, tree) if path in pending.cpus)
+        if own := [str(pin) for pin in undone if pin.pod.uid == pod.uid]:
+            yield AffectedPod(pod.namespace, pod.name, MOVED, f"{some(own)}; the pod goes to CPUs {cpus}")
+        elif pod.containers and not keeps_own and (pod.cpus != cpus or any(written)):
             yield AffectedPod(pod.namespace, pod.name, MOVED, f"to CPUs {cpus}")
+
+
+def _switch_warnings(context: PlanContext, undone: Sequence[pins.Pin]) -> Iterator[str]:
+    prefix, polled = context.prefix, [pin for pin in undone if pin.polls and pin.cpus <= context.layout.vswitch]
+    for title in dict.fromkeys(pin.pod.title for pin in polled):
+        cpus = CpuSet.union(pin.cpus for pin in polled if pin.pod.title == title)
+        yield (
+            f"Pod {title} has poll threads on vswitch CPUs {cpus}, and would lose those CPUs. To keep them, set "
+            f'{prefix}pod_placement: pools, and {prefix}isolated_pods: {{"{title}": "{cpus}"}}.'
+        )

@@ -21,8 +21,10 @@ from ..._system.session import Session
 from ..._system.sysfs import read_possible
 from ..daemons.confine import PLATFORM_CPUSET
 from ..observe import observe
+from ..pods import pins
 from ..pods.confine import has_pools
 from ..pods.pools import Pools
+from ..pods.static_limit import refuse_out_of_reach
 from . import named, release, writing
 from .confinement import OWN_WEIGHT, Confinement, allowed_by
 from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
@@ -40,6 +42,9 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     exempt = [unit for target in targets for unit in target.exempt_units]
     if any(target.workload == "pods" for target in targets):
         host.require("kubelet")
+    for target in targets:
+        if target.workload == "pods" and target.cpus and not target.pools and is_static(host):
+            refuse_out_of_reach(host, target.cpus)
     for attempts_left in range(_ATTEMPTS, -1, -1):
         pending = decide(machine, host, targets, is_static(host))
         changes = list_changes(machine, host, pending)
@@ -68,8 +73,12 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
     def own(path: str) -> CpuSet:
         return release.own_cpus(machine, path, path in originals) if tree.unified else NO_CPUS
 
-    placed = placed_containers(host) if is_static(host) else ()
-    wanted = release.released_cpus(originals, ours, tree, placed, possible, own)
+    if not tree.unified:
+        release.refuse_offline(originals, tree)
+    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=True, of_pods=False)
+    left = {path for path in left if tree.unified or tree.cpusets[path].configured not in ours}
+    left.update(placed_containers(host) if is_static(host) else ())
+    wanted = release.released_cpus(originals, ours, tree, left, possible, own)
     mems = writing.read_mems(machine, tree) if state.of_kind(MEMS) else {}
     nodes = {e.target: CpuSet.parse(e.original or "") or mems["/"] for e in state.of_kind(MEMS) if e.target in mems}
     adopted = host.processes or () if state.of_kind(MEMBERS) else ()
@@ -164,7 +173,7 @@ def _follow_drop_ins(machine: Machine, pending: Confinement) -> None:
 def _pins_kept(machine: Machine, host: Host, exempt_units: list[str]) -> Iterator[None]:
     """Before Linux 6.2, a change to a cpuset erases the masks of the threads in it."""
     tree, groups = tree_of(host), group_processes(host.processes or (), exempt_units)
-    pins = {
+    pinned = {
         tid: mask
         for process in (*groups.exempt, *groups.vms, *groups.pods)
         for mask, tids in process.masks.items()
@@ -172,11 +181,11 @@ def _pins_kept(machine: Machine, host: Host, exempt_units: list[str]) -> Iterato
         for tid in tids
     }
     yield
-    for process in processes.read_processes(machine, host.topology.online) or () if pins else ():
+    for process in processes.read_processes(machine, host.topology.online) or () if pinned else ():
         for mask, tids in process.masks.items():
             for tid in tids:
-                if tid in pins and pins[tid] < mask:
-                    affinity.set_masks(machine, [tid], pins[tid])
+                if tid in pinned and (left := pinned[tid] & mask) and left != mask:
+                    affinity.set_masks(machine, [tid], left)
 
 
 def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]:

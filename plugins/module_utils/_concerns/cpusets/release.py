@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from ..._core.cgroups import Cgroups, ancestors, contains_pods, is_pod_or_below
 from ..._core.changes import CPUSET, Change
 from ..._core.cpuset import NO_CPUS, CpuSet
+from ..._core.errors import Refusal
 from ..._system import unit_cpus
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, load
@@ -55,6 +56,16 @@ def read_originals(entries: Collection[Original], state: Record, boot: str, unif
     }
 
 
+def refuse_offline(originals: Mapping[str, CpuSet], cgroups: Cgroups) -> None:
+    """Cgroup v1 takes no offline CPU, and never gives one back when it comes online."""
+    had = CpuSet.union(cpus for path, cpus in originals.items() if path in cgroups.cpusets)
+    if offline := had - cgroups.cpusets["/"].effective:
+        raise Refusal(
+            f"CPUs {offline} are offline, so cgroup v1 cannot give them back to the cpusets that had them. Bring them "
+            "online, or reboot, and then reset again."
+        )
+
+
 def own_cpus(machine: Machine, path: str, recorded: bool) -> CpuSet:
     """What a unit's other files give it. Where we have changed it, the runtime property is ours too."""
     unit = unit_of(path)
@@ -67,11 +78,13 @@ def released_cpus(
     originals: Mapping[str, CpuSet],
     ours: Collection[CpuSet],
     cgroups: Cgroups,
-    placed: Collection[str],
+    left: Collection[str],
     possible: CpuSet,
     own: Callable[[str], CpuSet],
 ) -> dict[str, CpuSet]:
     """Each recorded cgroup gets its original. Any other with a list of ours gets its own, or follows its parent.
+
+    `left` are the cgroups in pods whose lists are another's.
 
     The list is always explicit, since the kernel refuses to empty a populated cpuset. On v2 it names every possible
     CPU, or one that is offline now would stay out.
@@ -90,7 +103,7 @@ def released_cpus(
         is_just_online = cgroups.unified and contains_pods(path) and cgroups.cpusets[path].configured == online
         if path in originals:
             result[path] = (originals[path] or own(path)) & limit or limit
-        elif path in placed or parent in placed or not had:
+        elif path in left or parent in left or not had:
             continue
         elif (pods_touched if is_pod_or_below(path) else is_ours) or (ours and is_just_online):
             result[path] = own(path) & limit or limit

@@ -17,8 +17,10 @@ from ..._core.host import Host
 from ..._core.process_groups import group_processes
 from ..._core.resolve import DEFAULT_EXEMPT_UNITS
 from ..._system import files, systemd
+from ..._system.bandwidth import NESTED
 from ..._system.machine import Machine
 from ..daemons import confine as daemons
+from ..pods import pins, writers
 from ..pods import workload as pods
 from ..pods.patterns import read_pattern_map
 from ..pods.pools import Pools
@@ -35,6 +37,7 @@ class Target:
     mems: CpuSet | None = None
     exempt_units: tuple[str, ...] = DEFAULT_EXEMPT_UNITS
     pools: Pools | None = None
+    keep_pinned: bool = False
 
 
 def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet) -> list[Target]:
@@ -61,14 +64,15 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
     """Only what must change. `static` is the CPU manager policy in force when it is applied."""
     tree, drop_ins = tree_of(host), writing.read_drop_ins(machine)
     wanted = _named(machine, tree, [target for target in targets if not target.workload])
-    placed = placed_containers(host) if static else None
     for target in targets:
         if target.workload == "daemons" and target.cpus:
             wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
-        elif target.pools:
-            wanted.update(pods.pooled(host, tree, target.pools, placed, drop_ins))
         elif target.workload == "pods" and target.cpus:
-            wanted.update(pods.floating(host, tree, target.cpus, placed, drop_ins))
+            left = _left_alone(machine, host, target, static, drop_ins)
+            if target.pools:
+                wanted.update(pods.pooled(host, tree, target.pools, left, drop_ins))
+            else:
+                wanted.update(pods.floating(tree, target.cpus, left, drop_ins))
     texts = wanted.files if systemd.is_running(machine) or not machine.live else {}
     stale = {path: text for path, text in texts.items() if drop_ins.get(path) != text}
     return replace(wanted, cpus=pending_cpus(wanted, tree), files=stale)
@@ -97,6 +101,15 @@ def _daemons(
     if tree.unified:
         return daemons.confine_unified(cpus, tree, groups, systemd.installed_services(machine, exempt), drop_ins)
     return daemons.confine_legacy(cpus, tree, groups, systemd.is_installed(machine, "docker.service"))
+
+
+def _left_alone(machine: Machine, host: Host, target: Target, static: bool, drop_ins: Mapping[str, str]) -> set[str]:
+    """The cgroups in pods whose cpusets are not ours to write."""
+    tree = tree_of(host)
+    of_containers = target.keep_pinned or bool(writers.registered_writer(machine) or writers.running_writer(host))
+    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=of_containers, of_pods=target.keep_pinned)
+    placed = placed_containers(host) if static else ()
+    return left | {path for cgroup in placed for path in (cgroup, cgroup + NESTED)}
 
 
 def _named(machine: Machine, tree: Cgroups, targets: Sequence[Target]) -> Confinement:
@@ -134,8 +147,9 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         raise Refusal(f"{name} sets mems with workload, which takes only cpus. Name each cgroup by path or unit.")
     if "exempt_units" in given and given.get("workload") != "daemons":
         raise Refusal(f"{name} sets exempt_units, which only workload: daemons takes. Remove it.")
-    if "pools" in given and given.get("workload") != "pods":
-        raise Refusal(f"{name} sets pools, which only workload: pods takes. Remove it.")
+    for option in ("pools", "keep_pinned"):
+        if option in given and given.get("workload") != "pods":
+            raise Refusal(f"{name} sets {option}, which only workload: pods takes. Remove it.")
     return Target(
         path=named.normal_path(given["path"]) if "path" in given else None,
         unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
@@ -144,6 +158,7 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         mems=ids.get("mems"),
         exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),
         pools=_pools(ids["cpus"], given["pools"], f"{name}.pools", online) if "pools" in given else None,
+        keep_pinned=bool(given.get("keep_pinned")),
     )
 
 

@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core.cgroups import ancestors
-from ..._core.cpuset import CpuSet
+from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Refusal
 from ..._core.host import Applied, Host
 from ..._core.process_groups import group_processes
 from ..._core.steps import Step
+from ..._core.wording import some
 from ..._system.machine import Machine
 from ..._system.program import Unit
 from ..._system.session import Session
@@ -23,13 +24,15 @@ from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.request import is_static, tree_of
+from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
 from . import declared, exclusive_findings, findings, pool_file, pool_findings
-from .confine import outlives_kubelet_start
+from .confine import has_limit, outlives_kubelet_start
 from .demand import platform_requests
 from .description import describe_pools
 from .guards import guard_vms
 from .pools import Pools
+from .static_limit import assignable, open_now, static_limit
 
 
 class Pods(Concern):
@@ -55,6 +58,10 @@ class Pods(Concern):
             groups = group_processes(host.processes or (), context.declaration.exempt_units)
             tree = host.cgroups.cpusets
             roots = CpuSet.union(tree[root].effective for root in host.cgroups.pod_roots if root in tree)
+            if context.declaration.cpu_manager_policy == "static":
+                wanted = _declared_limit(context)
+            if pools := _wanted_pools(context):
+                wanted = CpuSet.union([pools.default, *map(pools.cpus_of, host.pods or ())])
             guard_vms(context.declaration, groups, wanted - (_pod_cpus(host) or roots or wanted), context.prefix)
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
@@ -84,11 +91,13 @@ def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
         step = _pool_step(context, pools, static)
         # A restart can change which pods have exclusive CPUs.
         return [step] if step.changes or after_restart else []
-    cpus = online if static else context.layout.pods
-    step = cpuset_step(context, "pods", f"Let pods run on CPUs {cpus}", {"workload": "pods", "cpus": str(cpus)}, static)
+    cpus = _static_cpus(context, after_restart) if static else context.layout.pods
+    step = cpuset_step(context, "pods", f"Let pods run on CPUs {cpus}", _entry(context, cpus), static)
+    step = replace(step, warnings=(*step.warnings, *_idle_pattern_warnings(context, cpus)))
     done = {change for each in context.earlier for change in each.changes}
     undone_by_restart = after_restart and cpus != online and not outlives_kubelet_start(tree_of(host))
-    return [step] if undone_by_restart or not done.issuperset(step.changes) else []
+    opened = any(each.stage == "widen" and each.args != step.args for each in context.earlier)
+    return [step] if undone_by_restart or opened or not done.issuperset(step.changes) else []
 
 
 def widening_steps(context: PlanContext) -> list[Step]:
@@ -101,9 +110,41 @@ def widening_steps(context: PlanContext) -> list[Step]:
     if not to_static and all(tree.cpusets[path].effective == online for path in parents):
         return []
     static = is_static(host)
-    cpus = online if static else _pod_cpus(host) | context.layout.pods
-    step = cpuset_step(context, "widen", f"Open CPUs {cpus} to pods", {"workload": "pods", "cpus": str(cpus)}, static)
+    if to_static:  # What is open now stays open until the kubelet has moved its containers.
+        cpus = open_now(host, tree) | _declared_limit(context) | (assignable(host) & online if static else NO_CPUS)
+    else:
+        cpus = online if static else _pod_cpus(host) | context.layout.pods
+    step = cpuset_step(context, "widen", f"Open CPUs {cpus} to pods", _entry(context, cpus), static)
     return [step] if step.changes else []
+
+
+def _entry(context: PlanContext, cpus: CpuSet) -> dict[str, object]:
+    """The boot service has no consent, so it undoes no pin that has been made since the last run."""
+    return {"workload": "pods", "cpus": str(cpus), **({"keep_pinned": True} if context.at_boot else {})}
+
+
+def _declared_limit(context: PlanContext) -> CpuSet:
+    layout = context.layout
+    return static_limit(context.host, layout, layout.reserved, bool(context.declaration.strict_reservation))
+
+
+def _static_cpus(context: PlanContext, after_restart: bool) -> CpuSet:
+    host = context.host
+    if after_restart or host.kubelet is None:
+        return _declared_limit(context)
+    if context.at_boot and not has_limit(read_drop_ins(context.machine)):  # Only a run may begin to limit pods.
+        return host.topology.online
+    reserved = host.topology.online - assignable(host)
+    return static_limit(host, context.layout, reserved, host.kubelet.settings.strict_reservation)
+
+
+def _idle_pattern_warnings(context: PlanContext, cpus: CpuSet) -> Iterator[str]:
+    settings, prefix, lost = context.declaration.settings, context.prefix, context.layout.isolated - cpus
+    if lost and settings.get("isolated_pods") and not declared.asks_for_pools(settings):
+        yield (
+            f"{prefix}isolated_pods does nothing without pools, so every pod is kept off isolated CPUs {lost}, even "
+            f"those that match {some(settings['isolated_pods'])}. Set {prefix}pod_placement: pools."
+        )
 
 
 def _wanted_pools(context: PlanContext) -> Pools | None:
@@ -114,9 +155,7 @@ def _pool_step(context: PlanContext, pools: Pools, static: bool) -> Step:
     patterns = {pattern: str(cpus) for pattern, cpus in pools.patterns.items()}
     places = [f"{pattern} on CPUs {cpus}" for pattern, cpus in patterns.items()]
     summary = f"Put pods in pools: {', '.join([*places, f'any other on CPUs {pools.default}'])}"
-    step = cpuset_step(
-        context, "pods", summary, {"workload": "pods", "cpus": str(pools.default), "pools": patterns}, static
-    )
+    step = cpuset_step(context, "pods", summary, {**_entry(context, pools.default), "pools": patterns}, static)
     requests = platform_requests(context.host, pools, context.layout.platform)
     return replace(step, summary=f"{summary}. {str(requests).rstrip('.')}") if requests.total else step
 

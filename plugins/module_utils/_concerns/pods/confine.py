@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..._core.cgroups import Cgroups, ancestors, is_within
 from ..._core.cpuset import CpuSet
@@ -23,11 +23,12 @@ from ..cpusets.confinement import (
 )
 from .pools import Pools
 
+LIMIT_DROP_IN = f"kubepods-.slice.d/{SHARED_CPUS}"  # How its path ends, under any root.
 _QOS_LEVELS = ("burstable", "besteffort")
 
 
-def confine_pods(cpus: CpuSet, cgroups: Cgroups, placed: Collection[str], drop_ins: Mapping[str, str]) -> Confinement:
-    """`placed` are the containers whose cpusets are the kubelet's to write; `drop_ins` are our files as they stand."""
+def confine_pods(cpus: CpuSet, cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]) -> Confinement:
+    """`left` are the cgroups whose cpusets are another's to write; `drop_ins` are our files as they stand."""
     online, current = cgroups.cpusets["/"].effective, configured(cgroups)
     by_systemd, was_pooled = is_by_systemd(cgroups), has_pools(drop_ins)
     result = Confinement(files={path: None for path in drop_ins if path.endswith(POOL_CPUS)})
@@ -36,11 +37,14 @@ def confine_pods(cpus: CpuSet, cgroups: Cgroups, placed: Collection[str], drop_i
         # It also undoes any limit on that slice, so under systemd the root's children carry ours.
         wide = [*ancestors(root), *([root] if by_systemd else [])]
         result.update(_widened(wide, cgroups, drop_ins))
-        for path in (path for path in _unplaced(root, cgroups, placed) if path not in wide):
-            carries_limit = posixpath.dirname(path) == root if by_systemd else path == root
-            if carries_limit or not cgroups.unified:
-                result.cpus[path] = cpus
-            elif current[path] and (was_pooled or not cpus <= current[path]):
+        for path in (path for path in current if is_within(path, root) and path not in wide):
+            parent = posixpath.dirname(path)
+            if (parent == root if by_systemd else path == root) or not cgroups.unified:
+                # It carries the limit, or on v1 must fit its parent. A list that is left loses only what is outside.
+                limit = cpus if path == root or parent == root else result.cpus.get(parent, cpus)
+                if current[path] or path not in left:
+                    result.cpus[path] = (current[path] & limit or limit) if path in left else limit
+            elif path not in left and current[path] and (was_pooled or not cpus <= current[path]):
                 result.cpus[path] = online
             if was_pooled and path.endswith(".slice"):
                 result.forgotten.add(path)
@@ -50,7 +54,7 @@ def confine_pods(cpus: CpuSet, cgroups: Cgroups, placed: Collection[str], drop_i
 
 
 def pool_pods(
-    pools: Pools, pods: Sequence[Pod], cgroups: Cgroups, placed: Collection[str], drop_ins: Mapping[str, str]
+    pools: Pools, pods: Sequence[Pod], cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]
 ) -> Confinement:
     """Each pod's own slice carries its pool, which no container can leave. All that is above it stays wide."""
     online, current = cgroups.cpusets["/"].effective, configured(cgroups)
@@ -61,7 +65,7 @@ def pool_pods(
         levels = [f"{root}/{_stem(root)}-{level}.slice" for level in _QOS_LEVELS]
         result.update(_widened([*ancestors(root), root], cgroups, drop_ins))
         result.cpus.update({path: online for path in levels if path in current})
-        for path in _unplaced(root, cgroups, placed):
+        for path in (path for path in current if is_within(path, root) and path not in left):
             pool = next((by_slice[parent] for parent in ancestors(path) if parent in by_slice), None)
             if pool and current[path] and not pool <= current[path]:
                 result.cpus[path] = online
@@ -71,6 +75,10 @@ def pool_pods(
 
 def has_pools(drop_ins: Collection[str]) -> bool:
     return any(path.endswith(POOL_CPUS) for path in drop_ins)
+
+
+def has_limit(drop_ins: Collection[str]) -> bool:
+    return any(path.endswith(LIMIT_DROP_IN) for path in drop_ins)
 
 
 def is_by_systemd(cgroups: Cgroups) -> bool:
@@ -84,11 +92,6 @@ def pod_roots(cgroups: Cgroups) -> tuple[str, ...]:
 
 def outlives_kubelet_start(cgroups: Cgroups) -> bool:
     return cgroups.unified and cgroups.driver == "systemd"
-
-
-def _unplaced(root: str, cgroups: Cgroups, placed: Collection[str]) -> Iterator[str]:
-    inside = (path for path in cgroups.cpusets if is_within(path, root))
-    return (path for path in inside if path not in placed and posixpath.dirname(path) not in placed)
 
 
 def _widened(paths: Sequence[str], cgroups: Cgroups, drop_ins: Mapping[str, str]) -> Confinement:

@@ -59,7 +59,7 @@ def wanted_pools(host: Host, declaration: Declaration, layout: Layout, prefix: s
 
 
 def _isolated(given: Any, layout: Layout, prefix: str) -> dict[str, CpuSet]:
-    if given and not layout.isolated:
+    if given and not (layout.isolated or (layout.vswitch and isinstance(given, Mapping))):
         raise Refusal(
             f"{prefix}isolated_pods {quoted(given)} has nowhere to run: the host has no isolated CPUs. "
             f"Set {prefix}isolated_cores or {prefix}isolated_cpus, or set {prefix}isolated_pods to []."
@@ -68,9 +68,10 @@ def _isolated(given: Any, layout: Layout, prefix: str) -> dict[str, CpuSet]:
         return dict.fromkeys(given, layout.isolated)
     parts = {pattern: CpuSet.parse(cpus) for pattern, cpus in given.items()}
     for pattern, cpus in parts.items():
-        if outside := cpus - layout.isolated:
+        if outside := cpus - layout.isolated - layout.vswitch:
             raise Refusal(
-                f'{prefix}isolated_pods[{quoted(pattern)}] "{cpus}" has CPU {outside}, which is not isolated. '
-                f'Choose from "{layout.isolated}".'
+                f'{prefix}isolated_pods[{quoted(pattern)}] "{cpus}" has CPU {outside}, which is not isolated'
+                f'{" or for the vswitch" if layout.vswitch else ""}. Choose from "{layout.isolated | layout.vswitch}".'
             )
-    return parts
+    # A switch pins its poll threads to the vswitch CPUs, and its other threads need somewhere else to run.
+    return {pattern: cpus | layout.platform if cpus & layout.vswitch else cpus for pattern, cpus in parts.items()}

@@ -13,10 +13,13 @@ from .pools import Pools
 def describe_pools(host: Host, pools: Pools) -> list[dict[str, object]]:
     platform = CpuSet.parse(host.applied.layout["platform"] if host.applied else "")
     isolated = CpuSet.parse(host.applied.layout["isolated"] if host.applied else "")
+    vswitch = CpuSet.parse(host.applied.layout.get("vswitch", "") if host.applied else "")
 
     def name_of(cpus: CpuSet) -> str:
         if pools.default <= cpus:
             return "application"
+        if cpus & vswitch:
+            return "vswitch"
         return "platform" if cpus == platform else "isolated" if cpus <= isolated else "other"
 
     cpus_by_name: dict[str, list[CpuSet]] = {}

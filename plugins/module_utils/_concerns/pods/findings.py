@@ -16,11 +16,14 @@ from ..._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ..._core.host import THREADS
 from ..._core.kubelet.state import Kubelet
 from ..._core.masks import InheritedMask
+from ..._core.pods import with_partitions
 from ..._core.quantity import cores
 from ..._core.wording import counted, some
 from ..._platforms.registry import POD_ROOTS
 from .. import remedies
-from .pool_findings import pools_of
+from .pool_findings import containers_are_placed, pools_of
+from .static_limit import can_limit
+from .writers import other_writer
 
 _QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 _STRICT_SINCE = (1, 32)
@@ -44,7 +47,9 @@ def pods_confined_to_platform(context: AuditContext, cgroups: Cgroups) -> Proble
     if not layout.pods & layout.application:
         return None
     traps = _traps(context)
-    places = [place for place in _places(context, cgroups, not context.may_be_static) if _within(place.cpus, traps)]
+    places = [
+        place for place in _places(context, cgroups, not containers_are_placed(context)) if _within(place.cpus, traps)
+    ]
     masks = [each for each in _pod_masks(context, context.trapping_masks) if each.pod and _within(each.mask, traps)]
     if pools := pools_of(context):  # The platform and isolated pools are there on purpose.
         pooled = {pod.title for pod in context.host.pods or () if not pools.cpus_of(pod) & layout.application}
@@ -84,8 +89,8 @@ def pod_mask_inherited(context: AuditContext, *_: object) -> Problem | None:
 
 @check("pods-on-vswitch", ERROR, "cgroups")
 def pods_on_vswitch(context: AuditContext, cgroups: Cgroups) -> Problem | None:
-    """Pods may run on vswitch or isolated CPUs. Under the `static` policy only strict reservation keeps them off:
-    where that is not declared this is a warning, or info on a kubelet before 1.32."""
+    """Pods may run on vswitch or isolated CPUs. Under the `static` policy on cgroup v1, or with the cgroupfs driver,
+    only strict reservation keeps them off."""
     layout, declaration, kubelet = context.layout, context.declaration, context.host.kubelet
     are_assigned = context.host.traits.assigns_isolated and context.may_be_static
     kept = layout.vswitch if are_assigned else layout.vswitch | layout.isolated
@@ -102,10 +107,25 @@ def pods_on_vswitch(context: AuditContext, cgroups: Cgroups) -> Problem | None:
         evidence = setting_lines(kubelet.settings, "cpuManagerPolicyOptions") + evidence
     if declaration.strict_reservation:
         return Problem(message, evidence, remedies.kubelet_fix(context))
+    if can_limit(context.host):
+        is_reserved = kubelet is not None and kept <= kubelet.settings.reserved_cpus
+        fix = remedies.converge(context, "pods") if is_reserved else remedies.kubelet_fix(context)
+        return Problem(message, evidence, fix)
     if kubelet and kubelet.version and kubelet.version < _STRICT_SINCE:
-        return Problem(message, evidence, "# Upgrade the kubelet to 1.32 or later, or use the policy none.", INFO)
-    fix = remedies.converge(context, "kubelet", "-e", "coresplit_strict_reservation=true")
-    return Problem(message, evidence, fix, WARNING)
+        return Problem(message, evidence, "# Upgrade the kubelet to 1.32 or later, or use the policy none.")
+    return Problem(message, evidence, remedies.converge(context, "kubelet", "-e", "coresplit_strict_reservation=true"))
+
+
+@check("cpusets-left-alone", INFO, "cgroups")
+def cpusets_left_alone(context: AuditContext, cgroups: Cgroups) -> Problem | None:
+    """Another program, such as the DRA CPU driver or an NRI resource policy, gives containers their cpusets. Those
+    are neither judged nor widened."""
+    if context.may_be_static or not (writer := other_writer(context.host)):
+        return None
+    containers = ((pod, each) for pod in context.host.pods or () for each in pod.containers if not each.sandbox)
+    places = [_Place(each.cgroup, each.cpus, pod.title) for pod, each in containers if each.cpus != pod.cpus]
+    message = f"Containers get their cpusets from {writer}, so those are left alone."
+    return Problem(message, _place_lines(cgroups, places), "# Nothing to do.") if places else None
 
 
 @check("pod-cpus-differ", WARNING, "cgroups")
@@ -116,7 +136,7 @@ def pod_cpus_differ(context: AuditContext, cgroups: Cgroups) -> Problem | None:
     if pools_of(context):
         return None
     if layout.pods & layout.application:
-        places = _places(context, cgroups, not context.may_be_static)
+        places = _places(context, cgroups, not containers_are_placed(context))
         wanted = layout.application - context.host.topology.boot_isolated
         places = [place for place in places if wanted - place.cpus and not _within(place.cpus, traps)]
         message = f"Pods cannot use application CPUs {CpuSet.union(wanted - place.cpus for place in places)}."
@@ -165,13 +185,13 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
         raise Unchecked("no cpusets were found")
     traits = context.host.traits
     roots = cgroups.pod_roots or [root for root in POD_ROOTS if root in cgroups.cpusets]
-    places = []
+    places, partitioned = [], CpuSet.union(pod.partitioned for pod in context.host.pods or ())
     for root in roots:
         # The kubelet resets the root to all CPUs, so it is the level below that holds pods in.
         levels = [path for path in cgroups.cpusets if path.endswith(_QOS_LEVELS) and posixpath.dirname(path) == root]
         for path in levels or [root]:
             nearest = next((each for each in (path, *ancestors(path)) if each in cgroups.cpusets), "/")
-            places.append(_Place(path, cgroups.cpusets[nearest].effective))
+            places.append(_Place(path, with_partitions(cgroups, nearest, partitioned)))
     for pod in context.host.pods or ():
         inner = [each for each in pod.containers if containers and not each.sandbox]
         places += [_Place(each.cgroup, each.cpus, pod.title) for each in inner or (pod,)]

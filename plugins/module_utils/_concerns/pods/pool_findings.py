@@ -20,10 +20,16 @@ from .declared import asks_for_pools, wanted_pools
 from .demand import platform_requests
 from .patterns import matches
 from .pools import Pools
+from .writers import other_writer
 
 
 def pools_of(context: AuditContext) -> Pools | None:
     return wanted_pools(context.host, context.declaration, context.layout, "coresplit_")
+
+
+def containers_are_placed(context: AuditContext) -> bool:
+    """Whether a container's part of its pod's CPUs is the kubelet's to choose, or another program's."""
+    return context.may_be_static or bool(other_writer(context.host))
 
 
 @check("pod-outside-pool", ERROR)
@@ -156,5 +162,6 @@ def _running(context: AuditContext) -> Sequence[Pod]:
 
 
 def _is_narrowed(context: AuditContext, pod: Pod) -> bool:
-    """Under `static`, a container's part of its pool is the kubelet's to choose."""
-    return not context.may_be_static and any(each.cpus != pod.cpus for each in pod.containers if not each.sandbox)
+    return not containers_are_placed(context) and any(
+        each.cpus != pod.cpus for each in pod.containers if not each.sandbox
+    )

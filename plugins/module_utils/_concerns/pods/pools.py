@@ -19,7 +19,10 @@ class Pools:
     patterns: Mapping[str, CpuSet]
 
     def matched(self, namespace: str, name: str) -> dict[str, CpuSet]:
-        return {pattern: cpus for pattern, cpus in self.patterns.items() if matches(pattern, namespace, name)}
+        """A pattern with a name outranks one for a whole namespace, where it only adds CPUs to that one's."""
+        found = {pattern: cpus for pattern, cpus in self.patterns.items() if matches(pattern, namespace, name)}
+        named = [cpus for pattern, cpus in found.items() if "/" in pattern]
+        return {each: cpus for each, cpus in found.items() if "/" in each or not any(cpus < more for more in named)}
 
     def cpus_for(self, namespace: str, name: str, exclusive: CpuSet = NO_CPUS) -> CpuSet:
         """Exclusive CPUs outrank any pattern, or they would sit idle. A pod that matches two pools gets neither."""

@@ -20,27 +20,18 @@ from .confine import confine_pods, pod_roots, pool_pods
 from .pools import Pools, refuse_conflicts
 
 
-def floating(
-    host: Host, tree: Cgroups, cpus: CpuSet, placed: Collection[str] | None, ours: Mapping[str, str]
-) -> Confinement:
-    """`placed` is None unless the CPU manager policy is static. `ours` are our files as they stand."""
-    if placed is not None and cpus != host.topology.online:
-        raise Refusal(
-            f'Pods cannot be confined to "{cpus}": under the static policy the kubelet places them on any CPU. '
-            f'Give "{host.topology.online}" and use strict_reservation to keep them off some, or set pools.'
-        )
-    result = confine_pods(cpus, tree, placed or (), ours)
+def floating(tree: Cgroups, cpus: CpuSet, left: Collection[str], ours: Mapping[str, str]) -> Confinement:
+    """`left` are the cgroups whose cpusets are another's to write. `ours` are our files as they stand."""
+    result = confine_pods(cpus, tree, left, ours)
     result.files.update({path: None for path in ours if path == pool_file.PATH or path.endswith(OWN_WEIGHT)})
     return result
 
 
-def pooled(
-    host: Host, tree: Cgroups, pools: Pools, placed: Collection[str] | None, ours: Mapping[str, str]
-) -> Confinement:
+def pooled(host: Host, tree: Cgroups, pools: Pools, left: Collection[str], ours: Mapping[str, str]) -> Confinement:
     _refuse_unfit_host(host, tree)
     refuse_conflicts(pools, (pod for pod in host.pods or () if pod.containers))
     roots, kubelet = pod_roots(tree), host.kubelet
-    result = pool_pods(pools, host.pods or (), tree, placed or (), ours)
+    result = pool_pods(pools, host.pods or (), tree, left, ours)
     checkpoint = f"{kubelet.root_dir if kubelet else Kubelet.root_dir}/{CPU_FILE}"
     result.files[pool_file.PATH] = pool_file.PoolFile(pools, roots, log_folder(kubelet), checkpoint).text()
     result.files.update({path: None for path in ours if path.endswith(OWN_WEIGHT)})

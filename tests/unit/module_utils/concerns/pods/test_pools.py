@@ -61,7 +61,7 @@ def use_static(slices, shared, entries):
 def test_turning_pools_on_names_each_pod_and_needs_consent(slices):
     step = steps(slices)["pods"]
     assert moves(step) == {"dns": "to CPUs 0-1", "du-0": "to CPUs 6-7", "web": "to CPUs 2-5"}
-    assert step["needs"] == ["pod_disruption"]
+    assert step["needs"] == ["pod_move"]
     assert "within the platform's 2 CPUs, and take that much of Allocatable" in step["summary"]
     assert "pod-outside-pool" in troubles(slices)
 
@@ -96,7 +96,7 @@ def test_a_capture_is_judged_like_its_host(slices, tmp_path):
 )
 def test_changing_pools_or_turning_them_off_needs_consent(slices, options, moved):
     step = steps(converge(slices), options)["pods"]
-    assert (moves(step), step["needs"]) == (moved, ["pod_disruption"])
+    assert (moves(step), step["needs"]) == (moved, ["pod_move"])
 
 
 def test_a_stray_pod_is_an_error_and_is_put_back_with_no_consent(slices):
