@@ -67,6 +67,12 @@ options:
         its cpuset has more. That is how a C(taskset) script leaves it. Give the platform CPUs.
     type: raw
     version_added: 1.1.0
+  platform_pods:
+    description:
+      - Pods that belong on the platform CPUs, which O(trapped_on) therefore does not select.
+      - Each is C(NAMESPACE) or C(NAMESPACE/NAME), with optional wildcards.
+    type: raw
+    version_added: 1.2.0
   exclude:
     description: Processes to leave out, each a PID, a full unit name, or a process name with optional wildcards.
     type: list
@@ -138,6 +144,7 @@ def main() -> None:
         "kernel_threads": {"type": "bool", "default": False},
         "inherited": {"type": "bool", "default": False},
         "trapped_on": {"type": "raw"},
+        "platform_pods": {"type": "raw"},
         "exclude": {"type": "list", "elements": "str"},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .cgroups import Cgroups, ancestors
@@ -32,6 +32,7 @@ class InheritedMask:
     tids: tuple[int, ...]
     mask: CpuSet
     pod: Pod | None  # None for PID 1, a runtime or a shim: those that hand the mask on.
+    may_be_own: bool = False  # Nothing handed it on: a script set it, or the container itself.
 
 
 class PodIndex:
@@ -73,10 +74,12 @@ def inherited_masks(
     boot_isolated: CpuSet = NO_CPUS,
     origins: Sequence[Process] | None = None,
     trap: CpuSet = NO_CPUS,
+    platform_pods: Collection[str] = (),
 ) -> list[InheritedMask]:
     """Masks narrower than their cpuset that come, or would come, from whatever starts containers.
 
     With `trap`, also those of containers that are wholly masked to exactly these CPUs, as a script leaves them.
+    `platform_pods` are the UIDs of the pods that belong there, and so are not trapped.
     `origins` are the processes as they were before any was freed, for a sweep's later rounds.
     """
     narrowed = list(_narrowed(processes or (), cgroups, boot_isolated))
@@ -93,13 +96,12 @@ def inherited_masks(
         pod, container = index.of(process)
         if pod:
             inherited = {mask & cpuset for mask in of_sandbox.get(pod.uid, handed_on)}
-            if container and uniform.get(container.cgroup) == trap & cpuset:
-                inherited.add(trap & cpuset)
+            is_trapped = container and pod.uid not in platform_pods and uniform.get(container.cgroup) == trap & cpuset
             polling = {thread.tid for thread in process.poll_threads}
             for mask in narrow:
                 tids = tuple(tid for tid in process.masks[mask] if tid not in polling)
-                if tids and mask in inherited:
-                    found.append(InheritedMask(process, tids, mask, pod))
+                if tids and (mask in inherited or (is_trapped and mask == trap & cpuset)):
+                    found.append(InheritedMask(process, tids, mask, pod, may_be_own=mask not in inherited))
     return found
 
 

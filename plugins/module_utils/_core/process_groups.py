@@ -5,10 +5,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from .cgroups import contains_pods, in_machine_slice
+from .cgroups import PLATFORM_CPUSET, contains_pods
 from .processes import Process, Thread
 
 
@@ -48,9 +48,7 @@ def group_processes(processes: Iterable[Process], exempt_units: Collection[str])
             others.append(process)
     pollers = [process for process in others if process.poll_threads]
     units = {*exempt_units, *(unit for process in pollers for unit in process.host_units[-1:])}
-    # A VM's helpers go with it. On cgroup v1 it may still be in the unit of the daemon that started it.
-    placed = [each for each in vms if in_machine_slice(each.cgroup) or not in_machine_slice(each.cpuset)]
-    helpers, beside_pollers = _beside(placed, others), _beside(pollers, others)
+    helpers, beside_pollers = _beside(vms, others, _vm_home), _beside(pollers, others, _home)
     spared = {process.pid for process in (*pollers, *helpers, *beside_pollers)}
     spared.update(process.pid for process in others if units.intersection(process.host_units))
     return ProcessGroups(
@@ -63,13 +61,20 @@ def group_processes(processes: Iterable[Process], exempt_units: Collection[str])
     )
 
 
-def _beside(owners: Collection[Process], processes: Iterable[Process]) -> list[Process]:
-    """The processes in the same service or scope as one of `owners`, or in the same cgroup outside any."""
-    homes = {home for owner in owners if (home := _home(owner))}
-    return [process for process in processes if _home(process) in homes] if homes else []
+def _beside(
+    owners: Collection[Process], processes: Iterable[Process], home_of: Callable[[Process], str]
+) -> list[Process]:
+    homes = {home for owner in owners if (home := home_of(owner))}
+    return [process for process in processes if home_of(process) in homes] if homes else []
+
+
+def _vm_home(process: Process) -> str:
+    """On cgroup v1, a VM with a cpuset of its own may still be in the unit of the daemon that started it."""
+    has_own = process.cpuset not in ("", "/", PLATFORM_CPUSET, process.cgroup)
+    return process.cpuset if has_own else _home(process)
 
 
 def _home(process: Process) -> str:
-    """Empty for the root cgroup, which joins nothing. A path, since a user can give a unit any name."""
+    """The path of its service or scope, or else its cgroup. Empty for the root cgroup, which joins nothing."""
     unit = re.match(r".*?\.(?:service|scope)(?=/|$)", process.cgroup)
     return unit[0] if unit else process.cgroup.rstrip("/")

@@ -4,33 +4,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
+from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS, read_options
 from ..._core.host import Applied, Host
 from ..._core.process_groups import group_processes
-from ..._core.steps import Step
+from ..._core.resolve import DEFAULT_EXEMPT_UNITS
+from ..._core.steps import OWN_MODULE, Step
 from ..._core.tuning import UnitCpus
 from ..._core.wording import some
 from ..._system import cgroups, systemd
 from ..._system.machine import Machine
 from ..._system.program import Unit
+from ..._system.record import Record
 from ..._system.session import Session
 from ..._system.unit_cpus import read_unit_cpus
 from ..concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
+from ..cpusets.writing import read_drop_ins
+from ..observe import observe
 from ..pods.guards import guard_pinned_threads
-from . import findings, own_cpus
+from . import exempt_threads, findings, own_cpus, pins
+from .confine import platform_in_force
+from .spared_services import found_services, remembered_services
 from .way_out import way_out_units
+
+_EXEMPT_STAGE = "exempt"
 
 
 class Daemons(Concern):
     name = area = "daemons"
     uses = (*LAYOUT_OPTIONS, "exempt_units")
     findings = (findings, own_cpus)
+    undo_summary = "Free the threads of exempt units"
 
     def observe(self, machine: Machine) -> tuple[UnitCpus, ...]:
         return read_unit_cpus(machine)
@@ -40,30 +50,61 @@ class Daemons(Concern):
         guard_pinned_threads(context.layout, groups, context.prefix)
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
-        if can_confine(context.host):
-            cpus, exempt = context.layout.platform, list(context.declaration.exempt_units)
-            entry = {"workload": "daemons", "cpus": str(cpus), "exempt_units": exempt}
-            step = cpuset_step(context, "daemons", f"Confine host daemons to CPUs {cpus}", entry, static=False)
-            if step.changes:
-                yield replace(step, summary=step.summary + _why_wide(context), warnings=self._warnings(context))
+        machine, host, cpus = context.machine, context.host, context.layout.platform
+        if host.cgroups is None or not can_confine(host):
+            return
+        drop_ins, declared = read_drop_ins(machine), context.declaration.exempt_units
+        exempt = list(dict.fromkeys((*declared, *remembered_services(machine, host, drop_ins, context.at_boot))))
+        earlier = _recorded_platform(host) or platform_in_force(host.cgroups, drop_ins)
+        entry = {"workload": "daemons", "cpus": str(cpus), "exempt_units": exempt}
+        step = cpuset_step(context, "daemons", f"Confine host daemons to CPUs {cpus}", entry, static=False)
+        if step.changes:
+            warnings = (*step.warnings, *self._warnings(context, step, exempt, earlier))
+            yield replace(step, summary=step.summary + _why_wide(context), warnings=warnings)
+        moves = exempt_threads.find_moves(host, declared, self._units(host), cpus, earlier)
+        # A cpuset that widens lets its threads loose, and that cannot be seen beforehand.
+        follows = step.changes and any(exempt_threads.maskable(host, group_processes(host.processes or (), declared)))
+        if moves or follows:
+            summary = f"Keep exempt units on CPUs {cpus}, except for their poll threads and the CPUs that they chose"
+            args = {"cpus": str(cpus), "earlier_cpus": str(earlier), "exempt_units": list(declared)}
+            yield Step(_EXEMPT_STAGE, OWN_MODULE, summary, args, changes=tuple(move.change for move in moves))
 
-    def _warnings(self, context: PlanContext) -> tuple[str, ...]:
+    def _units(self, host: Host) -> Sequence[UnitCpus]:
+        return cast("Sequence[UnitCpus]", host.facts.get(self.name) or ())
+
+    def _warnings(self, context: PlanContext, step: Step, exempt: Collection[str], earlier: CpuSet) -> Iterator[str]:
         host, platform = context.host, context.layout.platform
-        units = cast("tuple[UnitCpus, ...]", host.facts.get(self.name, ()))
-        exempt = group_processes(host.processes or (), context.declaration.exempt_units).exempt_units
-        return tuple(
-            f"{own_cpus.describe_loss(each, platform)}. To spare it, add it to {context.prefix}exempt_units."
-            for each in own_cpus.find_losing(units, platform, host.topology.online, exempt)
-        )
+        groups = group_processes(host.processes or (), exempt)
+        for each in own_cpus.find_losing(self._units(host), platform, host.topology.online, groups):
+            yield f"{own_cpus.describe_loss(each, platform)}. To spare it, add it to {context.prefix}exempt_units."
+        yield from pins.describe_losses(host, groups.daemons, step.changes, platform, earlier)
 
     def apply(self, session: Session, step: Step) -> None:
-        cpusets.run(session, step.args)
+        if step.stage != _EXEMPT_STAGE:
+            cpusets.run(session, step.args)
+            return
+        host = observe(session.machine, api=False, interrupts=False)
+        cpus, earlier = (CpuSet.parse(str(step.args[key])) for key in ("cpus", "earlier_cpus"))
+        exempt_threads.place(session, host, cast("list[str]", step.args["exempt_units"]), cpus, earlier)
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
         if cgroups.version(machine) == "v2":
             return ()
-        exempt = systemd.installed_services(machine, read_options(applied.options)["exempt_units"])
+        declared = read_options(applied.options)["exempt_units"]
+        found = found_services(group_processes(host.processes or (), declared))
+        remembered = remembered_services(machine, host, read_drop_ins(machine))
+        exempt = sorted({*systemd.installed_services(machine, declared), *found, *remembered})
         return way_out_units(cgroups.mount(machine, "cpuset"), exempt) if exempt else ()
+
+    def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
+        if applied := record.kept.get(self.area):
+            exempt = read_options(applied.options).get("exempt_units", DEFAULT_EXEMPT_UNITS)
+            exempt_threads.free(session, host, exempt, CpuSet.parse(applied.layout.get("platform", "")))
+
+
+def _recorded_platform(host: Host) -> CpuSet:
+    applied = host.kept.get(Daemons.area)
+    return CpuSet.parse(applied.layout.get("platform", "")) if applied else NO_CPUS
 
 
 def _why_wide(context: PlanContext) -> str:

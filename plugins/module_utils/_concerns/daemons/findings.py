@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ..._core.audit_context import AuditContext
 from ..._core.cgroups import Cgroups, contains_pods
@@ -20,6 +21,7 @@ from ..._core.tuning import Assignment, Tuning
 from ..._core.wording import counted, plain, some
 from ..._platforms.registry import platform_of
 from .. import remedies
+from .exempt_threads import find_moves
 
 _DAEMON_HOMES = ("/system.slice", "/user.slice", "/init.scope", "/docker")
 _SATURATED_PERCENT = 85
@@ -30,11 +32,12 @@ _WAIT = "# The platform has spread its tasks for a boot or a failover, and pulls
 
 @check("daemons-off-platform", ERROR)
 def daemons_off_platform(context: AuditContext) -> Problem | None:
-    """Host daemons or Docker's own containers may run outside the platform CPUs. VMs and exempt units do not count.
+    """Host daemons or Docker's own containers may run outside the platform CPUs. VMs do not count, nor do an
+    exempt unit's poll threads and the CPUs that it chose.
     It is info while the platform floats its tasks for a boot or a failover, until that marker is stale."""
     host, platform = context.host, context.layout.platform
     if context.groups and context.groups.daemons:
-        strays = [process for process in context.groups.daemons if process.cpus - platform]
+        strays = [process for process in _daemons(context) if process.cpus - platform]
         who, evidence = counted(len(strays), "host process"), _process_lines(strays)
     else:
         who, evidence = "Host daemons", _slice_lines(context, host.cgroups) if host.cgroups else []
@@ -55,8 +58,7 @@ def daemon_on_exclusive_cpu(context: AuditContext, pods: Iterable[Pod], _: objec
     """A host daemon may run on a CPU that the kubelet gave to one container alone."""
     holders = [(pod, container) for pod in pods for container in pod.containers if container.exclusive]
     exclusive = CpuSet.union(container.exclusive for _, container in holders)
-    daemons = context.groups.daemons if context.groups else ()
-    strays = [process for process in daemons if process.cpus & exclusive]
+    strays = [process for process in _daemons(context) if process.cpus & exclusive]
     if not strays:
         if context.may_be_static:
             context.require_whole(KUBELET_STATE)
@@ -126,6 +128,14 @@ def platform_saturated(context: AuditContext, sample: Sample) -> Problem | None:
         "# If these are trapped pods, converge frees them. If they are daemons, see what one more core would take:\n"
         + remedies.converge(context, "daemons", "--check", "--diff", "-e", _with_platform_cores(more)),
     )
+
+
+def _daemons(context: AuditContext) -> list[Process]:
+    """With the threads of exempt units that have no CPUs of their own."""
+    host, exempt = context.host, context.declaration.exempt_units
+    moves = find_moves(host, exempt, host.facts.get("daemons") or (), context.layout.platform)
+    loose = (replace(move.process, masks={move.before: move.tids}) for move in moves)
+    return [*(context.groups.daemons if context.groups else ()), *loose]
 
 
 def _unpin(settings: Sequence[Assignment]) -> list[str]:

@@ -4,16 +4,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..._core.audit_context import AuditContext
-from ..._core.cgroups import contains_pods
-from ..._core.cpuset import CpuSet
+from ..._core.cgroups import contains_pods, in_machine_slice, is_within
+from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.findings import WARNING, Problem, check
+from ..._core.process_groups import ProcessGroups, group_processes
+from ..._core.processes import Process
 from ..._core.tuning import UnitCpus
 from ..._core.wording import plain
 
-_DAEMON_SLICES = ("system.slice", "user.slice")
+DAEMON_SLICES = ("system.slice", "user.slice")
 
 
 @check("unit-loses-cpus", WARNING, "daemons")
@@ -23,8 +26,7 @@ def unit_loses_cpus(context: AuditContext, units: Sequence[UnitCpus]) -> Problem
     if "daemons" not in context.declaration.manage:
         return None
     platform, declared = context.layout.platform, context.declaration.exempt_units
-    exempt = context.groups.exempt_units if context.groups else declared
-    losing = find_losing(units, platform, context.host.topology.online, exempt)
+    losing = find_losing(units, platform, context.host.topology.online, context.groups or group_processes((), declared))
     if not losing:
         context.require("processes")
         return None
@@ -37,12 +39,12 @@ def unit_loses_cpus(context: AuditContext, units: Sequence[UnitCpus]) -> Problem
     )
 
 
-def find_losing(units: Iterable[UnitCpus], platform: CpuSet, online: CpuSet, exempt: Collection[str]) -> list[UnitCpus]:
+def find_losing(units: Iterable[UnitCpus], platform: CpuSet, online: CpuSet, groups: ProcessGroups) -> list[UnitCpus]:
     """One that asks for every CPU has none of its own."""
     return [
         each
         for each in units
-        if (each.cpus & online) - platform and not online <= each.cpus and _is_confined(each, exempt)
+        if (each.cpus & online) - platform and not online <= each.cpus and _is_confined(each, groups)
     ]
 
 
@@ -53,12 +55,33 @@ def describe_loss(unit: UnitCpus, platform: CpuSet) -> str:
     return f"{unit.unit} asks for CPUs {unit.cpus}, and cannot start without one of them"
 
 
-def _is_confined(unit: UnitCpus, exempt: Collection[str]) -> bool:
-    slices = set(_with_parents(unit.unit if unit.unit.endswith(".slice") else unit.slice))
-    if unit.unit in _DAEMON_SLICES or unit.unit == "machine.slice" or any(contains_pods(f"/{each}") for each in slices):
+def asked_by(process: Process, units: Iterable[UnitCpus]) -> CpuSet:
+    """The CPUs that the files of its unit, or of the nearest slice, give all of its threads."""
+    asked = {each.unit: each.cpus for each in units if each.settings[-1].key != "ExecStartPost"}
+    names = (name for unit in reversed(process.host_units) for name in (unit, re.sub(r"@.*\.", "@.", unit)))
+    return next((asked[name] for name in names if name in asked and name not in DAEMON_SLICES), NO_CPUS)
+
+
+def slice_path(name: str) -> str:
+    return "/" if name == "-.slice" else "/" + "/".join(_with_parents(name))
+
+
+def _is_confined(unit: UnitCpus, groups: ProcessGroups) -> bool:
+    is_slice = unit.unit.endswith(".slice")
+    home = slice_path(unit.unit if is_slice else unit.slice)
+    if unit.unit in DAEMON_SLICES or contains_pods(home):
         return False
     template = unit.unit.removesuffix(".service") if unit.unit.endswith("@.service") else None
-    return not any(name == unit.unit or name in slices or (template and name.startswith(template)) for name in exempt)
+    spared = {name for each in (*groups.vms, *groups.exempt) for name in each.host_units}
+    if any(name == unit.unit or (template and name.startswith(template)) for name in (*spared, *groups.exempt_units)):
+        return False
+    if set(home.split("/")).intersection(groups.exempt_units):
+        return False
+    if in_machine_slice(home):  # Only containers are narrowed there, each by its own unit.
+        return not is_slice and any(unit.unit in each.host_units for each in groups.daemons)
+    # A slice elsewhere is narrowed only once a daemon runs in it.
+    is_below_daemons = home.split("/")[1] in DAEMON_SLICES
+    return not is_slice or is_below_daemons or any(is_within(each.cgroup, home) for each in groups.daemons)
 
 
 def _with_parents(name: str) -> Iterator[str]:

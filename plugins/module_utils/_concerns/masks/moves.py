@@ -18,6 +18,7 @@ from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
 from ..._core.processes import KTHREADD, Process
+from ..pods.patterns import matches, read_patterns
 
 LIKE_KTHREADD = "kthreadd"
 _NODE_BOUND = re.compile(r"(?:kswapd|kcompactd)[0-9]")
@@ -35,6 +36,7 @@ class Request:
     kernel_threads: bool = False
     inherited: bool = False
     trapped_on: CpuSet = NO_CPUS
+    platform_pods: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
     @property
@@ -85,6 +87,7 @@ def read_request(params: Mapping[str, Any], online: CpuSet) -> Request:
         kernel_threads=inputs.boolean(params.get("kernel_threads") or False, "kernel_threads"),
         inherited=inputs.boolean(params.get("inherited") or False, "inherited"),
         trapped_on=inputs.cpu_list(trap, "trapped_on") if trap is not None else NO_CPUS,
+        platform_pods=read_patterns(params.get("platform_pods") or (), "platform_pods"),
         exclude=_texts(params.get("exclude")),
     )
     if request.trapped_on and not request.inherited:
@@ -106,7 +109,7 @@ def decide(
     """`named` and `owned` are the PIDs that `names` and `users` match. For `origins`, see `inherited_masks`."""
     decision, index = Decision(), masks.PodIndex(host.pods)
     processes = [process for process in host.processes or () if not _is_excluded(process, request.exclude)]
-    trapped = _trapped(host, index, origins, request.trapped_on) if request.inherited else {}
+    trapped = _trapped(host, index, origins, request) if request.inherited else {}
     kthreadd = next((process.cpus for process in host.processes or () if process.pid == KTHREADD), None)
     for process in processes:
         if process.pid in request.pids:
@@ -123,6 +126,17 @@ def decide(
     if request.cpus is not None:
         _refuse_to_trap(each for each in processes if each.pid in decision.selected and index.starts_containers(each))
     return decision
+
+
+def trapping_masks(request: Request, host: Host, origins: Sequence[Process] | None = None) -> list[masks.InheritedMask]:
+    isolated, spared = host.topology.boot_isolated, matching_pods(host, request.platform_pods)
+    return masks.inherited_masks(host.processes, host.pods, host.cgroups, isolated, origins, request.trapped_on, spared)
+
+
+def matching_pods(host: Host, patterns: Collection[str]) -> frozenset[str]:
+    """Their UIDs."""
+    pods = host.pods or ()
+    return frozenset(pod.uid for pod in pods if any(matches(each, pod.namespace, pod.name) for each in patterns))
 
 
 def kernel_reason(process: Process) -> str | None:
@@ -171,12 +185,11 @@ def _matches(process: Process, request: Request, owned: Collection[int]) -> bool
 
 
 def _trapped(
-    host: Host, index: masks.PodIndex, origins: Sequence[Process] | None, trap: CpuSet
+    host: Host, index: masks.PodIndex, origins: Sequence[Process] | None, request: Request
 ) -> dict[int, dict[CpuSet, tuple[int, ...]]]:
     """What `inherited` selects: thread ids by PID and mask."""
     found: dict[int, dict[CpuSet, tuple[int, ...]]] = {}
-    isolated = host.topology.boot_isolated
-    for each in masks.inherited_masks(host.processes, host.pods, host.cgroups, isolated, origins, trap):
+    for each in trapping_masks(request, host, origins):
         found.setdefault(each.process.pid, {})[each.mask] = each.tids
     for process in filter(index.starts_containers, host.processes or ()):
         cpuset = masks.cpuset_of(process, host.cgroups) or host.topology.online

@@ -59,7 +59,7 @@ def test_a_list_of_exempt_units_replaces_the_default(tree):
     ],
 )
 def test_slices_and_templates_can_be_exempt(tree, path, text, exempt):
-    trapped_pods(tree).write(path, text)
+    trapped_pods(tree).write(path, text).process(960, "du", "0-7", "/ran.slice/du.service", cpuset="/")
     assert len(evidence(tree, "unit-loses-cpus")) == 1
     assert evidence(tree, "unit-loses-cpus", exempt_units=[exempt]) == []
 
