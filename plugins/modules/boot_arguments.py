@@ -15,7 +15,10 @@ description:
   - A trial takes two calls with a reboot between them. The first arms a one-shot entry. The second proves the boot
     from sysfs and a stable kubelet, and only then makes the arguments permanent. It never reboots by itself.
   - A trial boot that panics, or is not confirmed within O(timeout), ends in a boot with the old arguments. The second
-    call then fails, and says so.
+    call then fails with the cause, and quotes the kubelet's log if the kubelet was the cause.
+  - Under a GRUB password, a trial is refused unless the running kernel's entry is C(--unrestricted).
+  - Huge pages that the boot loader reserves already are left out. Arguments that the kernel would drop, such as a
+    second count for one page size, or C(nohz_full) on a kernel with no tickless mode, are refused.
   - Where TuneD, StarlingX, OpenShift or ostree owns the arguments, it refuses and gives their own way.
 author:
   - The coresplit.aio maintainers (@coresplit)
@@ -86,6 +89,10 @@ trial:
   returned: success, and when a trial has failed
   type: str
   sample: armed
+note:
+  description: That the host was rebooted, and what is left of the trial until the next boot.
+  returned: when RV(trial) is V(confirmed)
+  type: str
 reboot_pending:
   description: Whether the next boot has other arguments than this one.
   returned: success

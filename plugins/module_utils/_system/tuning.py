@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._core import kernel_arguments
 from .._core.cgroups import contains_pods, in_machine_slice
 from .._core.errors import Refusal
 from .._core.host import Host
@@ -18,14 +19,17 @@ from .systemd import RUNTIME_UNITS
 from .unit_cpus import mask_settings
 from .units import read_manager, read_unit
 
+GRUB_FRAGMENT = "/etc/default/grub.d/zz-coresplit.cfg"  # Last, since a cloud image's fragment overwrites the variable.
+TUNED_COMMAND_LINE = "/etc/tuned/bootcmdline"
+_CPUS = "/sys/devices/system/cpu"
+_COMMAND_LINE_SETTING = re.compile(r"(?m)^[ \t]*(?:export[ \t]+)?(GRUB_CMDLINE_LINUX\w*|TUNED_BOOT_CMDLINE)=(.*)")
+_ISOLATING = re.compile(r"\b(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity)=[\w,:/-]+")
 _PROFILE_FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
 _PROFILE_NAME = re.compile(r"\w[\w.-]*")
 _MAX_PROFILES = 32
-_BOOT_TOOLS = {
-    "/run/ostree-booted": "rpm-ostree",
-    "/etc/debian_version": "update-grub",
-    "/etc/redhat-release": "grubby",
-}
+# By a file that marks each.
+_GRUB_TOOLS = {"/etc/debian_version": "update-grub", "/etc/redhat-release": "grubby"}
+_OTHER_TOOLS = {"/etc/kernel/proxmox-boot-uuids": "proxmox-boot-tool", "/etc/kernel/cmdline": "kernel-install"}
 
 
 def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
@@ -35,11 +39,49 @@ def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
     for unit in dict.fromkeys((None, *RUNTIME_UNITS, *(_runtime_units(host) if host else ()))):
         with contextlib.suppress(Refusal):  # systemd skips a file that it cannot parse, too.
             affinities += mask_settings(read_unit(machine, unit) if unit else read_manager(machine))
-    return replace(tuning, affinities=tuple(dict.fromkeys(affinities)), boot_tool=boot_tool(machine))
+    return replace(
+        tuning,
+        affinities=tuple(dict.fromkeys(affinities)),
+        boot_tool=boot_tool(machine),
+        boot_settings=tuple(_boot_settings(machine)) if _ISOLATING.search(tuning.command_line or "") else (),
+        shows_isolation=machine.exists(f"{_CPUS}/isolated"),
+        can_be_tickless=can_be_tickless(machine),
+    )
 
 
 def boot_tool(machine: Machine) -> str:
-    return next((tool for path, tool in _BOOT_TOOLS.items() if machine.exists(path)), "")
+    if machine.exists("/run/ostree-booted"):
+        return "rpm-ostree"
+    tools = _OTHER_TOOLS if booted_without_grub(machine) else _GRUB_TOOLS
+    return next((tool for path, tool in tools.items() if machine.exists(path)), "")
+
+
+def booted_without_grub(machine: Machine) -> bool:
+    """GRUB always adds BOOT_IMAGE. A copy of a host may have kept none of the words that tell."""
+    keys = set(map(kernel_arguments.key, kernel_arguments.words(machine.value("/proc/cmdline"))))
+    return "BOOT_IMAGE" not in keys and (machine.live or not keys.isdisjoint(("root", "initrd")))
+
+
+def can_be_tickless(machine: Machine) -> bool:
+    """A kernel built without that mode has no such file. A copy of a host that lacks both files does not tell."""
+    return machine.exists(f"{_CPUS}/nohz_full") or not machine.exists(f"{_CPUS}/isolated")
+
+
+def captured_settings(machine: Machine) -> dict[str, str]:
+    """The files that the command line comes from, with only their isolation arguments."""
+    files: dict[str, str] = {}
+    for each in _boot_settings(machine):
+        files[each.path] = files.get(each.path, "") + f'{each.key}="{each.value}"\n'
+    return files
+
+
+def _boot_settings(machine: Machine) -> Iterator[Assignment]:
+    with contextlib.suppress(Refusal):  # Only a fix is the worse for a file that cannot be read.
+        fragments = [f"/etc/default/grub.d/{name}" for name in machine.entries("/etc/default/grub.d")]
+        for path in (TUNED_COMMAND_LINE, "/etc/default/grub", *(each for each in fragments if each.endswith(".cfg"))):
+            for name, text in _COMMAND_LINE_SETTING.findall(machine.read(path) or ""):
+                if words := _ISOLATING.findall(text):
+                    yield Assignment(path, "", name, " ".join(words))
 
 
 def _runtime_units(host: Host) -> Iterator[str]:

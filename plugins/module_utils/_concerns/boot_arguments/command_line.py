@@ -4,18 +4,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Collection, Sequence
 
 from ..._core import kernel_arguments
 from ..._core.errors import Refusal, quoted
-from ..._core.kernel_arguments import key
+from ..._core.kernel_arguments import ISOLATION_KEYS, key
 from ..._system.machine import Machine
-from ..hugepages.counts import page_size
 
-# Of two with one of these keys the kernel may drop either, so ours replaces any other.
-ISOLATION_KEYS = ("isolcpus", "nohz_full", "rcu_nocbs", "irqaffinity")
+PAGE_KEYS = ("default_hugepagesz", "hugepagesz", "hugepages")  # Their order matters.
 _PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.,:=/@+-]{0,255}")
 
 
@@ -57,15 +54,49 @@ def has_all(words: Sequence[str], ours: Sequence[str]) -> bool:
     return same_pages and {*ours} <= {*words} and {*displaced(words, ours)} <= {*ours}
 
 
-def reserved_pages(words: Sequence[str]) -> dict[int, str]:
-    """By size, the `hugepages` that follows it. The kernel takes the first for each size."""
+def reserved_pages(words: Sequence[str], native_size: int | None = None) -> dict[int, str]:
+    """By size, the `hugepages` that the kernel obeys.
+
+    A count belongs to the size before it. With none before it, it is for the default size wherever that is set, or
+    else for `native_size`. A size or a count that is given twice is ignored the second time.
+    """
     found: dict[int, str] = {}
-    size = None
+    known: set[int] = set()
+    size = default = None
+    bare, ignores = "", False
     for word in words:
-        name, text = key(word), word.partition("=")[2]
-        if name in ("hugepagesz", "default_hugepagesz"):
-            with contextlib.suppress(Refusal):
-                size = page_size(text)
-        elif name == "hugepages" and size:
-            found.setdefault(size, text)
-    return found
+        name, text = key(word), word.partition("=")[2].strip('"')
+        given = _size(text)
+        if name == "hugepagesz":
+            ignores = given is None or (given in known and (given != default or page_total(found.get(given, "")) > 0))
+            if given and not ignores:
+                size = given
+                known.add(given)
+        elif name == "default_hugepagesz":
+            ignores = given is None or default is not None
+            if given and not ignores:
+                default, size = given, size if given in known else given
+                known.add(given)
+                found.update({given: bare} if page_total(bare) else {})
+        elif name == "hugepages":
+            if not ignores and size:
+                found.setdefault(size, text)
+            elif not ignores:
+                bare = bare or text
+            ignores = False
+    return {**found, native_size: bare} if native_size and default is None and page_total(bare) else found
+
+
+def page_total(text: str) -> int:
+    """Of a count, which is `16` or, by node, `0:8,1:8`."""
+    return sum(map(int, re.findall("([0-9]{1,9})(?:,|$)", text)))
+
+
+def default_page_size(words: Sequence[str]) -> int | None:
+    """The first one wins."""
+    return next((_size(word.partition("=")[2]) for word in words if key(word) == "default_hugepagesz"), None)
+
+
+def _size(text: str) -> int | None:
+    match = re.fullmatch("([1-9][0-9]{0,11})(?:([kmg])i?b?)?", text.lower())
+    return int(match[1]) << 10 * " kmg".index(match[2] or " ") if match else None

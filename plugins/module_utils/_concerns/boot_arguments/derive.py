@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,14 +16,15 @@ from ..._core.errors import Refusal, quoted
 from ..._core.layout import Layout
 from ..._core.quantity import GI
 from ..._system.machine import Machine
+from ..._system.tuning import can_be_tickless
 from ..hugepages.counts import declared, short_size, totals
-from .command_line import displaced, read_arguments
+from .command_line import displaced, read_arguments, reserved_pages
 
 ISOLATION = "boot_isolation"
 FURTHER = "boot_arguments"
 REBOOT = "reboot"
 TRIAL, LATER = "trial", "later"
-_BOOT_CPU = 0
+BOOT_CPU = 0
 _FIRST_WITH_NODE_COUNTS = (5, 16)
 
 
@@ -45,7 +46,8 @@ def is_declared(settings: Mapping[str, Any]) -> bool:
 
 
 def arguments(machine: Machine, settings: Mapping[str, Any], layout: Layout, prefix: str = "") -> list[str]:
-    derived, further = _isolation(settings.get(ISOLATION, ()), layout, prefix), settings.get(FURTHER, ())
+    further = settings.get(FURTHER, ())
+    derived = isolation(settings.get(ISOLATION, ()), layout, can_be_tickless(machine), prefix)
     if clash := displaced(further, derived):
         raise Refusal(f"{prefix}{FURTHER} has {quoted(clash[0])}, which {prefix}{ISOLATION} sets too. Keep one.")
     return [*derived, *page_arguments(machine, settings), *further]
@@ -54,26 +56,28 @@ def arguments(machine: Machine, settings: Mapping[str, Any], layout: Layout, pre
 def page_arguments(machine: Machine, settings: Mapping[str, Any]) -> list[str]:
     """Only for gigantic pages. Smaller ones are found early in a boot, and can then change without one."""
     counts = {place: count for place, count in declared(settings).items() if place[0] >= GI}
+    given = reserved_pages(settings.get(FURTHER, ()))  # The kernel ignores a size that is given twice.
     words = []
     for size, total in totals(counts).items():
         by_node = ",".join(f"{node}:{count}" for (each, node), count in counts.items() if each == size and count)
-        if total:
+        if total and size not in given:
             words += [f"hugepagesz={short_size(size)}", f"hugepages={by_node if _takes_nodes(machine) else total}"]
     return words
 
 
-def _isolation(functions: list[str], layout: Layout, prefix: str) -> list[str]:
+def isolation(functions: Sequence[str], layout: Layout, tickless: bool, prefix: str = "") -> list[str]:
     cpus = CpuSet.union(getattr(layout, function) for function in functions)
     if not cpus:
         return []
-    if _BOOT_CPU in cpus:
+    if BOOT_CPU in cpus:
         raise Refusal(
-            f"{prefix}{ISOLATION} {functions} takes in CPU {_BOOT_CPU}, which boots the host and keeps its tick. "
+            f"{prefix}{ISOLATION} {functions} takes in CPU {BOOT_CPU}, which boots the host and keeps its tick. "
             "Give that CPU to the platform."
         )
     # Pods share the application CPUs, and without load balancing each would stay on the CPU where it started.
     flags = "managed_irq" if "application" in functions else "managed_irq,domain"
-    return [f"isolcpus={flags},{cpus}", f"nohz_full={cpus}", f"rcu_nocbs={cpus}", f"irqaffinity={layout.platform}"]
+    ticks = [f"nohz_full={cpus}"] if tickless else []
+    return [f"isolcpus={flags},{cpus}", *ticks, f"rcu_nocbs={cpus}", f"irqaffinity={layout.platform}"]
 
 
 def _takes_nodes(machine: Machine) -> bool:

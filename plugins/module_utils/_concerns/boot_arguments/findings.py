@@ -4,88 +4,116 @@
 
 from __future__ import annotations
 
-import shlex
+from dataclasses import dataclass, field
 
+from ..._core import kernel_arguments
 from ..._core.audit_context import AuditContext
 from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.findings import INFO, REBOOT_PENDING, WARNING, Problem, Unchecked, check
-from ..._core.kernel_arguments import ends_balancing, listed_cpus
+from ..._core.kernel_arguments import ends_balancing, isolation_flags, key
+from ..._core.topology import Topology
 from ..._core.tuning import Tuning
-from ..._platforms.registry import platform_of
-from .derive import ISOLATION
+from .derive import ISOLATION, isolation
+from .fixes import ARGUMENTS, boot_fix, declared_fix
+from .state import State
 
 CONCERN = "boot_arguments"
-_ARGUMENTS = ("isolcpus", "nohz_full", "rcu_nocbs")
+
+
+@dataclass(frozen=True)
+class Facts:
+    written: State = field(default_factory=State)
+    is_pending: bool = False  # Whether those wait for a reboot.
+    outgoing: tuple[str, ...] = ()  # Ours that the running kernel has, and the boot loader no longer.
+    default_page_size: int = 0
 
 
 @check(REBOOT_PENDING, WARNING, by_hand=True)
 def reboot_pending(context: AuditContext) -> Problem | None:
-    """Boot arguments have been written, and the running kernel has others."""
-    pending: str | None = context.host.facts.get(CONCERN)
-    if pending is None:
+    """Boot arguments have been written or removed, and the running kernel has others."""
+    facts: Facts | None = context.host.facts.get(CONCERN)
+    if facts is None or not (facts.is_pending or facts.outgoing):
         return None
+    written = facts.written.arguments
+    evidence = [f"The boot loader has been given: {' '.join(written)}"] if written else []
+    if facts.outgoing:
+        evidence.append(f"Removed from the boot loader, and still in force: {' '.join(facts.outgoing)}")
     return Problem(
-        "New boot arguments are waiting for a reboot.",
-        [f"The boot loader has been given: {pending or 'none of ours'}"],
+        "New boot arguments are waiting for a reboot."
+        if written
+        else "A reboot is pending: the kernel still runs with boot arguments that coresplit has removed.",
+        evidence,
         "# On the host, with a console at hand if they are untried:\nsystemctl reboot",
     )
 
 
 @check("boot-arguments-differ", WARNING, "tuning", by_hand=True)
 def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | None:
-    """`isolcpus` is not the vswitch and isolated CPUs, and only a reboot changes it. It is info where just `nohz_full`
-    or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are the vswitch's.
-    With `coresplit_boot_isolation` set, that is the measure instead."""
-    if ISOLATION in context.declaration.settings:  # Then the declaration says what is right.
-        return None
+    """The CPUs that sysfs shows as isolated are not the vswitch and isolated CPUs, and only a reboot changes that.
+    It is info where just `nohz_full` or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are
+    the vswitch's. Where `coresplit_boot_isolation` names CPUs, those are the measure."""
     if tuning.command_line is None:
         raise Unchecked("/proc/cmdline was not found")
-    layout = context.layout
-    wanted = layout.vswitch | layout.isolated
-    isolated, tickless, offloaded = (_listed(context, tuning, name) for name in _ARGUMENTS)
-    # Pods lose nothing where the CPUs are still balanced.
-    lost = isolated - wanted if ends_balancing(tuning.arguments) else NO_CPUS
-    if not lost and wanted <= isolated & tickless & offloaded:
+    facts: Facts = context.host.facts.get(CONCERN) or Facts()
+    changing = (*facts.outgoing, *(facts.written.arguments if facts.is_pending else ()))
+    if "isolcpus" in map(key, changing):  # `reboot-pending` says so.
         return None
-    values = (f"nohz,domain,managed_irq,{wanted}", wanted, wanted)
-    right = [f"{name}={value}" for name, value in zip(_ARGUMENTS, values) if wanted]
-    booted = ((name, tuning.boot_argument(name)) for name in _ARGUMENTS)
+    layout, topology, functions = context.layout, context.host.topology, context.declaration.settings.get(ISOLATION)
+    if declared := isolation(functions or (), layout, tuning.can_be_tickless):
+        return _unlike_declared(context, tuning, facts.written, declared)
+    wanted = layout.vswitch | layout.isolated
+    unbalanced, tickless = _in_force(tuning, topology)
+    isolated = unbalanced | tuning.spared_managed_irqs(topology)
+    offloaded = tickless | kernel_arguments.cpus(tuning.arguments, "rcu_nocbs", topology.present)
+    lost = unbalanced - wanted  # Pods lose nothing where the CPUs are still balanced.
+    is_quiet = wanted <= (isolated & tickless & offloaded if tuning.can_be_tickless else isolated)
+    if not lost and (is_quiet or functions is not None):
+        return None
+    right = [f"isolcpus=nohz,domain,managed_irq,{wanted}", f"nohz_full={wanted}", f"rcu_nocbs={wanted}"]
+    if not tuning.can_be_tickless:  # Such a kernel drops all of an `isolcpus` that has the flag `nohz`.
+        right = [f"isolcpus=domain,managed_irq,{wanted}", f"rcu_nocbs={wanted}"]
+    right = right if wanted else []
     return Problem(
         f"The kernel should boot with {' '.join(right) or 'no isolcpus, as no vswitch or isolated CPUs are declared'}.",
-        [f"/proc/cmdline has {f'no {name}' if value is None else f'{name}={value}'}" for name, value in booted],
-        _boot_fix(context, tuning, right),
+        _evidence(tuning, topology),
+        boot_fix(context, tuning, right, lost),
         None if lost or layout.isolated - isolated else INFO,
     )
 
 
-def _listed(context: AuditContext, tuning: Tuning, name: str) -> CpuSet:
-    topology = context.host.topology
-    text = listed_cpus(tuning.arguments, name).replace("all", "0-N").replace("N", str(max(topology.present)))
-    return CpuSet.parse(text, f"The boot argument {name}") & topology.online
+def _unlike_declared(context: AuditContext, tuning: Tuning, written: State, declared: list[str]) -> Problem | None:
+    """Arguments that are yet to be written are a step of the plan. This is for those that no step will mend."""
+    topology, evidence = context.host.topology, _evidence(tuning, context.host.topology)
+    cpus = kernel_arguments.cpus(declared, "isolcpus", topology.present)
+    unbalanced, tickless = _in_force(tuning, topology)
+    if {*declared} <= {*tuning.arguments}:
+        wanted = cpus if ends_balancing(declared) else NO_CPUS
+        if unbalanced == wanted and (tickless == cpus or not tuning.can_be_tickless):
+            return None
+        fix = "# On the host, see why the kernel dropped them:\njournalctl --dmesg --grep='Housekeeping|isolcpus|NO_HZ'"
+        return Problem(f"The kernel was given {' '.join(declared)}, and has not followed them.", evidence, fix)
+    if {*declared} <= {*written.failed}:
+        evidence.append(f"These failed their trial: {' '.join(written.failed)}")
+        return Problem(f"The kernel should boot with {' '.join(declared)}.", evidence, declared_fix(context))
+    return None
 
 
-def _boot_fix(context: AuditContext, tuning: Tuning, arguments: list[str]) -> str:
-    if native := platform_of(context.host).boot_fix(context, arguments):
-        return native
-    old = [f"{name}={value}" for name in _ARGUMENTS if (value := tuning.boot_argument(name)) is not None]
-    change = f"put {' '.join(arguments) or 'nothing'} in place of any {', '.join(_ARGUMENTS)}"
-    grubby = ["grubby", "--update-kernel=ALL"]
-    by_tool = {
-        "update-grub": [f"# In GRUB_CMDLINE_LINUX of /etc/default/grub, {change}. Then:", "update-grub"],
-        "grubby": [
-            shlex.join([*grubby, f"--remove-args={' '.join(_ARGUMENTS)}"]),
-            *([shlex.join([*grubby, f"--args={' '.join(arguments)}"])] if arguments else []),
-        ],
-        "rpm-ostree": [
-            shlex.join(
-                [
-                    "rpm-ostree",
-                    "kargs",
-                    *(f"--delete={each}" for each in old),
-                    *(f"--append={each}" for each in arguments),
-                ]
-            )
-        ],
-    }
-    lead = "# If these CPUs are isolated on purpose, declare them in coresplit_isolated_cpus. Otherwise, on the host:"
-    return "\n".join([lead, *by_tool.get(tuning.boot_tool, [f"# In the boot loader, {change}."]), "# Then reboot."])
+def _in_force(tuning: Tuning, topology: Topology) -> tuple[CpuSet, CpuSet]:
+    """The CPUs with no load balancing, and the tickless ones. The command line must do where a copy lacks sysfs."""
+    if tuning.shows_isolation:
+        return topology.boot_isolated, topology.tickless
+    isolated, tickless = (
+        kernel_arguments.cpus(tuning.arguments, name, topology.present) & topology.online for name in ARGUMENTS[:2]
+    )
+    return isolated if ends_balancing(tuning.arguments) else NO_CPUS, tickless
+
+
+def _evidence(tuning: Tuning, topology: Topology) -> list[str]:
+    booted = ((name, tuning.boot_argument(name)) for name in ARGUMENTS)
+    lines = [f"/proc/cmdline has {f'no {name}' if value is None else f'{name}={value}'}" for name, value in booted]
+    if tuning.shows_isolation:
+        lines.append(f'sysfs shows CPUs "{topology.boot_isolated}" as isolated, and "{topology.tickless}" as tickless')
+    if not tuning.can_be_tickless:
+        dropped = ", so it drops an isolcpus with the flag nohz" if "nohz" in isolation_flags(tuning.arguments) else ""
+        lines.append(f"This kernel has no tickless mode{dropped}")
+    return lines

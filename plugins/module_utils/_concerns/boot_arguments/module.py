@@ -8,18 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._core import inputs
+from ..._core import inputs, kernel_arguments
 from ..._core.changes import Change
 from ..._core.errors import Failure, Refusal, SplitError
 from ..._core.host import Host
-from ..._core.quantity import format_bytes
 from ..._core.steps import REBOOT, read_consents, require_consent
 from ..._system.machine import Machine
 from ..._system.record import boot_id
 from ..._system.session import Session
+from ..._system.tuning import can_be_tickless
 from ..hugepages import module as hugepages
 from ..observe import observe
-from . import command_line, derive, proof, state, trial
+from . import command_line, cpus, derive, outgoing, pages, proof, state, trial, unproved
 from .command_line import booted, displaced, has_all, reserved_pages, without
 from .loaders import choice
 from .loaders.base import Loader
@@ -33,12 +33,14 @@ _UNTRIED = "The new boot arguments are written but untried, and take effect at t
 
 @dataclass(frozen=True)
 class Plan:
+    ours: tuple[str, ...] = ()  # Without the pages that the boot loader reserves already.
     changes: tuple[Change, ...] = ()
     whole: tuple[str, ...] = ()  # The new command line.
     replaced: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     in_force: bool = True
     tries: bool = False
+    risks: tuple[str, ...] = ()
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -46,24 +48,30 @@ class Plan:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return () if self.tries or self.in_force or not self.changes else (_UNTRIED,)
+        if self.in_force or not self.changes:
+            return ()
+        return self.risks if self.tries else (*self.risks, _UNTRIED)
 
 
 def plan(machine: Machine, host: Host, ours: Sequence[str], mode: str, prefix: str = "") -> Plan:
     old = state.load(machine)
-    if not ours and old == State():
+    if not ours and not (old.arguments or old.trial):
         return Plan()
     choice.check_owner(machine, host, ours)
     loader = choice.require(machine, ours)
-    is_copy = not machine.live and not machine.read(loader.menu)  # A capture keeps no menu.
-    planned = _edit(machine, old, list(old.arguments) if is_copy else _entry(loader), ours)
+    planned = _edit(machine, old, _entry(loader), ours)
+    ours = planned.ours
+    if planned.changes:
+        pages.check(machine, ours, without(planned.whole, ours))
+        _check_tickless(machine, ours)
+        planned = replace(planned, risks=tuple(cpus.warnings(ours, host.topology)))
     if old.trial:
         planned = replace(
             planned, changes=(*planned.changes, Change(_KIND, "on trial", _text(old.trial.arguments), None))
         )
     is_written = tuple(ours) == old.arguments and not any(change.target == "in GRUB" for change in planned.changes)
     wants_trial = mode == derive.TRIAL and not (is_written or planned.in_force)
-    if wants_trial and not is_copy and (reason := loader.why_no_trial()):
+    if wants_trial and (reason := loader.why_no_trial()):
         raise Refusal(
             f"Nothing was changed: new boot arguments cannot be tried once here, as {reason}. "
             f"Set {prefix}reboot: later to write them untried, then reboot with a console at hand."
@@ -78,11 +86,12 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     seconds = inputs.count(params.get("timeout") or DEFAULT_TIMEOUT, "timeout")
     allow, old = read_consents(params.get("allow")), state.load(machine)
     if old.trial and _has_booted(machine, old) and not session.check_mode:
-        if _conclude(session, old, old.trial, ours, seconds):
-            return _result(machine, ours, (), "confirmed")
+        if note := _conclude(session, old, old.trial, ours, seconds):
+            return {**_result(machine, old.trial.arguments, (), "confirmed"), "note": note}
         old = state.load(machine)
     host = observe(machine, api=False, interrupts=False)
     planned = plan(machine, host, ours, mode, prefix)
+    ours = list(planned.ours)
     session.changes += planned.changes if session.check_mode else ()
     session.warnings += planned.warnings
     if session.check_mode or not planned.changes:
@@ -103,66 +112,98 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 def undo(session: Session) -> None:
     machine, old = session.machine, state.load(session.machine)
-    if old == State():
-        return
-    loader = choice.require(machine, ())
-    planned = _edit(machine, old, _entry(loader), ())
-    if session.begin([Change(_KIND, "of ours", _text(old.arguments), None)]):
-        _write(
-            loader, old, (), replace(planned, in_force=True)
-        )  # Nothing of ours stays, so no note that it is pending.
-    if not planned.in_force or (old.trial and trial.is_this_boot(machine)):
+    if not (old.arguments or old.trial):  # At most a note of a failed trial, or of a removal, is left.
+        if old != State() and session.begin([Change(_KIND, "noted", state.PATH, None)]):
+            state.save(machine, State())
+        is_pending = old.is_pending(booted(machine), boot_id(machine))
+    else:
+        loader = choice.require(machine, ())
+        planned = _edit(machine, old, _entry(loader), ())
+        is_pending = not planned.in_force or bool(old.trial and trial.is_this_boot(machine))
+        if session.begin([Change(_KIND, "of ours", _text(old.arguments), None)]):
+            _write(loader, old, (), replace(planned, in_force=True))  # Only the note in /run stays.
+    if is_pending or outgoing.load(machine):
         session.warnings.append("A reboot is pending: until then, the kernel runs with the boot arguments that we set.")
 
 
-def _edit(machine: Machine, old: State, now: Sequence[str], ours: Sequence[str]) -> Plan:
-    others = without(now, old.arguments)
-    others += [word for word in old.replaced if word not in others]
-    for size in reserved_pages(ours).keys() & reserved_pages(others).keys():
+def has_fallen_back(machine: Machine, old: State) -> bool:
+    """Whether a trial has had its boot, and the host is on the old arguments again."""
+    if old.trial is None or not _has_booted(machine, old):
+        return False
+    return not trial.is_this_boot(machine) and not _is_in_force(machine, old.trial.arguments, old.trial.dropped)
+
+
+def _check_tickless(machine: Machine, ours: Sequence[str]) -> None:
+    flagged = ("isolcpus",) if "nohz" in kernel_arguments.isolation_flags(ours) else ()
+    asked = [word for word in ours if kernel_arguments.key(word) in ("nohz_full", *flagged)]
+    if asked and not can_be_tickless(machine):
         raise Refusal(
-            f"Nothing was changed: the boot loader reserves pages of {format_bytes(size)} already, and the kernel "
-            "would ignore our count. Take its hugepagesz= and hugepages= for that size out, then run again."
+            f"Nothing was changed: this kernel has no tickless mode (CONFIG_NO_HZ_FULL), and would drop {asked[0]}. "
+            "Leave out nohz_full and the nohz flag of isolcpus, or boot a kernel that has that mode."
         )
+
+
+def _others(old: State, now: Sequence[str]) -> list[str]:
+    others = without(now, old.arguments)
+    return [*others, *(word for word in old.replaced if word not in others)]
+
+
+def _edit(machine: Machine, old: State, now: Sequence[str], ours: Sequence[str]) -> Plan:
+    others = _others(old, now)
+    ours = pages.without_reserved(machine, ours, others)
     replaced = displaced(others, ours)
     whole = (*(word for word in others if word not in replaced), *ours)
     dropped = tuple(word for word in now if word not in whole)
     changes = []
     if tuple(ours) != old.arguments or not has_all(now, ours):
         changes.append(Change(_KIND, "in GRUB", _text([*dropped, *(w for w in ours if w in now)]), _text(ours)))
-    return Plan(tuple(changes), whole, tuple(replaced), dropped, _is_in_force(machine, ours, dropped))
+    return Plan(tuple(ours), tuple(changes), whole, tuple(replaced), dropped, _is_in_force(machine, ours, dropped))
 
 
-def _conclude(session: Session, old: State, tried: Trial, ours: Sequence[str], seconds: int) -> bool:
-    """After the reboot. True if the arguments are now permanent, and false if they are no longer wanted."""
-    machine, is_wanted = session.machine, tried.arguments == tuple(ours)
+def _conclude(session: Session, old: State, tried: Trial, ours: Sequence[str], seconds: int) -> str:
+    """After the reboot. Returns a note if the arguments are now permanent, and nothing if they are no longer wanted."""
+    machine = session.machine
     # After a fall-back no timer is running, so a short one is no reason to hurry.
     patience = (seconds if trial.is_this_boot(machine) else max(seconds, DEFAULT_TIMEOUT)) / 2
     fault = proof.kubelet_fault(machine, patience) if tried.had_kubelet else ""
+    log = proof.kubelet_log(machine) if fault else ""
     session.lock()
     loader = choice.require(machine, ours)
-    if not trial.is_this_boot(machine) and not _is_in_force(machine, tried.arguments, tried.dropped):
-        trial.clear(loader, old)
-        cause = tried.fault or "that boot panicked, or was not reached and confirmed in time"
-        message = f"The boot arguments {_text(tried.arguments)} failed their trial: {cause}."
+    others = _others(old, loader.arguments() or ())
+    is_wanted = list(tried.arguments) == pages.without_reserved(machine, ours, others)
+    failed = f"The boot arguments {_text(tried.arguments)} failed their trial"
+
+    def forgetting() -> State:
+        return replace(old, failed=tried.arguments) if unproved.forget(machine, old, tried.arguments, others) else old
+
+    if has_fallen_back(machine, old):
+        trial.clear(loader, forgetting())
+        message = f"{failed}: {tried.fault or 'that boot panicked, or was not reached and confirmed in time'}."
         if not is_wanted:
-            session.warnings.append(message)
-            return False
+            session.changes.append(Change(_KIND, "on trial", _text(tried.arguments), None))
+            session.warnings.append(message + _quoting(tried.log))
+            return ""
         now = f"is back on its old ones, but {fault}" if fault else "came back on its old ones"
-        raise Failure(f"{message} The host {now}. Check its console log, and mend them.", trial="fell_back")
+        fix = "Mend them" if tried.fault else "Check its console log and `journalctl --boot=-1`, mend them"
+        raise Failure(f"{message} The host {now}. {fix}, and run again.{_quoting(tried.log or log)}", trial="fell_back")
     faults = [] if _is_in_force(machine, tried.arguments, tried.dropped) else ["/proc/cmdline has other arguments"]
     faults += [*proof.kernel_faults(machine, tried.arguments), fault, "" if is_wanted else "others are wanted now"]
     if cause := "; ".join(filter(None, faults)):
-        state.save(machine, replace(old, trial=replace(tried, fault=cause)))
+        state.save(machine, replace(forgetting(), trial=replace(tried, fault=cause, log=log)))
         raise Failure(
-            f"The boot arguments {_text(tried.arguments)} failed their trial: {cause}. The next boot has the old ones: "
-            "reboot now, or leave that to the host's own timer.",
+            f"{failed}: {cause}. The next boot has the old ones: reboot now, or leave that to the host's own timer."
+            + _quoting(log),
             trial="rejected",
         )
     planned = _edit(machine, old, _entry(loader), ours)
     trial.stop_timer(machine)  # First: it must not cut a write to the menu short.
-    _write(loader, old, ours, planned)
+    _write(loader, old, planned.ours, planned)
     session.changes += planned.changes
-    return True
+    return trial.end_safeguards(machine, tried)
+
+
+def _quoting(log: str) -> str:
+    return f"\nThe kubelet's log:\n{log}" if log else ""
 
 
 def _write(loader: Loader, old: State, ours: Sequence[str], planned: Plan) -> None:
@@ -183,6 +224,7 @@ def _write(loader: Loader, old: State, ours: Sequence[str], planned: Plan) -> No
         loader.make_permanent(old.arguments, before)
         state.save(machine, replace(old, trial=None))
         raise Failure(f"The boot arguments were not made permanent, and the old ones are back: {error}") from None
+    outgoing.note(machine, (*old.arguments, *(old.trial.arguments if old.trial else ())), planned.whole)
 
 
 def _entry(loader: Loader) -> list[str]:
@@ -211,4 +253,5 @@ def _text(words: Sequence[str]) -> str:
 
 def _result(machine: Machine, ours: Sequence[str], needs: Sequence[str], stage: str | None) -> dict[str, object]:
     pending = stage == "armed" or state.load(machine).is_pending(booted(machine), boot_id(machine))
+    pending = pending or bool(outgoing.load(machine))
     return {"arguments": list(ours), "needs": list(needs), "trial": stage, "reboot_pending": pending}

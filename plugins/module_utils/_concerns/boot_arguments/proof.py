@@ -5,38 +5,38 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import time
 from collections.abc import Iterator, Sequence
 
-from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal, SplitError
-from ..._core.kernel_arguments import ends_balancing, listed_cpus
+from ..._core.kernel_arguments import cpus, ends_balancing, listed_cpus
 from ..._core.quantity import format_bytes
 from ..._system import systemd
 from ..._system.machine import Machine, decode
 from ..._system.sysfs import read_topology
 from ..hugepages import kernel
+from ..kubelet.changing.log import last_words
 from ..kubelet.changing.restart import Service
 from ..kubelet.reading import service
 from ..observe import observe
-from .command_line import reserved_pages
+from .command_line import page_total, reserved_pages
 
 
 def kernel_faults(machine: Machine, ours: Sequence[str]) -> Iterator[str]:
     """The kernel drops an argument that it cannot follow, with no more than a line in its log."""
     topology = read_topology(machine)
-    lists = {
-        "isolated": (listed_cpus(ours, "isolcpus") if ends_balancing(ours) else "", topology.boot_isolated),
-        "nohz_full": (listed_cpus(ours, "nohz_full"), topology.tickless),
-    }
-    for name, (asked, shown) in lists.items():
-        with contextlib.suppress(Refusal):  # The kernel has words of its own for CPUs, such as `N`.
-            if asked and CpuSet.parse(asked) & topology.online != shown:
+    lists = {"nohz_full": ("nohz_full", topology.tickless)}
+    if ends_balancing(ours):
+        lists = {"isolated": ("isolcpus", topology.boot_isolated), **lists}
+    for name, (argument, shown) in lists.items():
+        with contextlib.suppress(Refusal):  # A later kernel may know spellings that we do not.
+            if (asked := listed_cpus(ours, argument)) and cpus(
+                ours, argument, topology.present
+            ) & topology.online != shown:
                 yield f'/sys/devices/system/cpu/{name} is "{shown}", not "{asked}"'
     pools = kernel.read_pools(machine)
     for size, text in reserved_pages(ours).items():
-        wanted = sum(map(int, re.findall("([0-9]{1,9})(?:,|$)", text)))
+        wanted = page_total(text)
         if (got := sum(pool.pages for place, pool in pools.items() if place[0] == size)) < wanted:
             yield f"the kernel found {got} of {wanted} pages of {format_bytes(size)}"
 
@@ -57,3 +57,10 @@ def kubelet_fault(machine: Machine, patience: float) -> str:
     except SplitError as error:
         return f"the kubelet is not stable ({str(error).rstrip('.')})"
     return ""
+
+
+def kubelet_log(machine: Machine) -> str:
+    """Its last errors in this boot, free of secrets."""
+    kubelet = observe(machine, api=False, interrupts=False).kubelet
+    uptime = (machine.value("/proc/uptime") or "0").partition(".")[0]
+    return last_words(machine, kubelet, int(time.time()) - int(uptime)) if kubelet else ""

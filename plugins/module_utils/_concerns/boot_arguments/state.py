@@ -14,7 +14,7 @@ from ..._system.machine import Machine
 from .command_line import has_all
 
 PATH = f"{record.FOLDER}/boot-arguments.json"
-VERSION = 1
+VERSION = 2
 TIMER = "coresplit-trial.service"
 
 
@@ -25,6 +25,8 @@ class Trial:
     armed_in: str  # A boot's id.
     had_kubelet: bool
     fault: str = ""  # Why it was rejected, if it got that far.
+    log: str = ""  # The kubelet's last words in that boot.
+    panic: str = ""  # kernel.panic, as the host had it before.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class State:
     replaced: tuple[str, ...] = ()  # Others', which ours have taken the place of.
     pending_in: str = ""  # The boot that they were written in, if that one did not have them.
     trial: Trial | None = None
+    failed: tuple[str, ...] = ()  # The last ones of a recorded declaration that failed their trial.
 
     def is_pending(self, booted: Sequence[str], boot: str) -> bool:
         return (bool(boot) and self.pending_in == boot) or not has_all(booted, self.arguments)
@@ -44,7 +47,7 @@ def load(machine: Machine) -> State:
 
 
 def save(machine: Machine, state: State) -> None:
-    files.put(machine, PATH, None if state == State() else text(state))
+    files.put(machine, PATH, None if state == State() else text(state), mode=0o600)
 
 
 def text(state: State) -> str:
@@ -52,8 +55,9 @@ def text(state: State) -> str:
 
 
 def _state(data: dict[str, Any]) -> State:
+    """Version 1 lacks `failed`, and a trial's `log` and `panic`."""
     trial = data["trial"] and Trial(**_with_tuples(data["trial"], "arguments", "dropped"))
-    return State(**{**_with_tuples(data, "arguments", "replaced"), "trial": trial})
+    return State(**{**_with_tuples({"failed": (), **data}, "arguments", "replaced", "failed"), "trial": trial})
 
 
 def _with_tuples(data: dict[str, Any], *names: str) -> dict[str, Any]:

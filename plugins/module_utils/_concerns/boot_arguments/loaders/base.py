@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Sequence
 
 from ...._core import kernel_arguments
@@ -15,6 +16,9 @@ from .. import command_line
 TRIAL_TITLE = "Trial of new boot arguments, by coresplit.aio"
 # GRUB reads these, but writes none of them, so it would boot the trial for ever.
 _UNWRITABLE = {"abstraction": {"lvm", "diskfilter", "cryptodisk"}, "fs": {"btrfs", "zfs"}}
+_SUPERUSERS = re.compile(r"(?m)^[^#\n]*\bsuperusers=")  # With an empty list, nobody may boot a restricted entry.
+# The RHEL family's menu always has this, and user.cfg decides.
+_IF_PASSWORD = re.compile(r'if \[ -n "\$\{?GRUB2_PASSWORD\}?" \].*?\bfi\b', re.DOTALL)
 
 
 class Loader:
@@ -29,6 +33,10 @@ class Loader:
     def is_mine(self) -> bool:
         tools = (f"{folder}/{self.name}" for folder in ("/usr/sbin", "/sbin"))
         return any(map(self.machine.exists, tools)) and self.machine.exists(self.menu)
+
+    def obstacle(self) -> str | None:
+        """Why what its command writes would not reach the kernel."""
+        return None
 
     def arguments(self) -> list[str] | None:
         """Those of the running kernel's permanent entry, if it has one."""
@@ -45,7 +53,23 @@ class Loader:
     def remove_trial(self) -> None:
         raise NotImplementedError
 
+    def is_restricted(self) -> bool:
+        """Whether only a superuser may boot the running kernel's entry, once GRUB has any."""
+        raise NotImplementedError
+
+    def has_superusers(self) -> bool:
+        folder = posixpath.dirname(self.menu)
+        text = "\n".join(self.machine.read(path) or "" for path in (self.menu, f"{folder}/custom.cfg"))
+        if not re.search(r"(?m)^GRUB2_PASSWORD=\S", self.machine.read(f"{folder}/user.cfg") or ""):
+            text = _IF_PASSWORD.sub("", text)
+        return bool(_SUPERUSERS.search(text))
+
     def why_no_trial(self) -> str | None:
+        if self.has_superusers() and self.is_restricted():
+            return (
+                f"{self.menu} sets a password, and the running kernel's entry is not --unrestricted, so GRUB would "
+                "wait at its prompt"
+            )
         if "next_entry" not in (self.machine.read(self.menu) or ""):
             return f"{self.menu} does not look for a one-shot entry"
         for target, kinds in _UNWRITABLE.items():
@@ -67,4 +91,4 @@ class Loader:
 
     def is_running_kernel(self, image: str) -> bool:
         booted = kernel_arguments.value(command_line.booted(self.machine), "BOOT_IMAGE") or ""
-        return posixpath.basename(image) == posixpath.basename(booted)
+        return bool(image) and posixpath.basename(image.strip("\"'")) == posixpath.basename(booted)

@@ -7,32 +7,49 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
-from ...._core.errors import Refusal
+from ...._core.errors import Refusal, SplitError
 from ...._core.host import Host
-from ...._core.kernel_arguments import key
+from ...._core.kernel_arguments import ISOLATION_KEYS, key
 from ...._formats import envfile
 from ...._platforms.registry import platform_of
 from ...._system.machine import Machine
-from ...._system.tuning import boot_tool
-from ..command_line import ISOLATION_KEYS
+from ...._system.tuning import TUNED_COMMAND_LINE, boot_tool, booted_without_grub
+from . import captured as capture
 from .base import Loader
+from .captured import Captured
 from .grubby import Grubby
 from .update_grub import UpdateGrub
 
-_TUNED = "/etc/tuned/bootcmdline"
-
 
 def find(machine: Machine) -> Loader | None:
-    return next((loader for loader in (UpdateGrub(machine), Grubby(machine)) if loader.is_mine()), None)
+    if not machine.live and machine.exists(capture.PATH):
+        return Captured(machine)
+    loader = next((each for kind in (UpdateGrub, Grubby) if (each := kind(machine)).is_mine()), None)
+    return Captured(machine) if loader and not machine.live and not machine.read(loader.menu) else loader
 
 
 def require(machine: Machine, ours: Sequence[str]) -> Loader:
-    if loader := find(machine):
+    loader = find(machine)
+    cause = _obstacle(loader) if loader else "this host has no GRUB menu that update-grub or grubby keeps"
+    if loader and not cause:
         return loader
     raise Refusal(
-        "Nothing was changed: this host has no GRUB menu that update-grub or grubby keeps. "
-        f"Give its boot loader these arguments yourself: {' '.join(ours) or 'none'}"
+        f"Nothing was changed: {cause}. Give its boot loader these arguments yourself: {' '.join(ours) or 'none'}"
     )
+
+
+def captured(machine: Machine) -> dict[str, str]:
+    try:
+        loader = find(machine)
+        return {capture.PATH: capture.text(loader, _obstacle(loader))} if loader else {}
+    except SplitError:  # Only root can read the menu.
+        return {}
+
+
+def _obstacle(loader: Loader) -> str | None:
+    if booted_without_grub(loader.machine):
+        return "GRUB is installed, but another boot loader started this kernel"
+    return loader.obstacle()
 
 
 def check_owner(machine: Machine, host: Host, ours: Sequence[str]) -> None:
@@ -41,7 +58,9 @@ def check_owner(machine: Machine, host: Host, ours: Sequence[str]) -> None:
         _refuse(platform.title, platform.boot_remedy.format(arguments=words))
     if boot_tool(machine) == "rpm-ostree":
         _refuse("ostree", f"Run `{shlex.join(['rpm-ostree', 'kargs', *(f'--append={word}' for word in ours)])}`.")
-    tuned = envfile.parse(machine.read(_TUNED) or "", _TUNED).get("TUNED_BOOT_CMDLINE", "").split()
+    tuned = (
+        envfile.parse(machine.read(TUNED_COMMAND_LINE) or "", TUNED_COMMAND_LINE).get("TUNED_BOOT_CMDLINE", "").split()
+    )
     if shared := [word for word in tuned if key(word) in (*ISOLATION_KEYS, *map(key, ours))]:
         fix = f"Put `cmdline={words}` under [bootloader] in its profile, or run `tuned-adm off`."
         _refuse(f"TuneD, which sets {' '.join(shared)},", fix)

@@ -1,25 +1,16 @@
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.boot_arguments import module, proof
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.boot_arguments import module
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset
-from support.boot_loaders import Debian, RedHat, RedHat8
-from support.low_latency import call, counts, host
+from support.boot_loaders import Debian, RedHat, RedHat8, RedHat8OnUefi
+from support.low_latency import call, counts
 
 OURS = ["isolcpus=managed_irq,domain,6-7", "nohz_full=6-7", "hugepagesz=1G", "hugepages=1:2", "skew_tick=1"]
 THEIRS = "console=tty0 console=ttyS0 nohz-full=3"
 TIMER = "/etc/systemd/system/coresplit-trial.service"
 
 
-@pytest.fixture(autouse=True)
-def kubelet_faults(tree, monkeypatch):
-    """What the kubelet is found to be after each reboot. It is stable once the list is used up."""
-    host(tree)
-    faults = []
-    monkeypatch.setattr(proof, "kubelet_fault", lambda *_: faults.pop(0) if faults else "")
-    return faults
-
-
-@pytest.fixture(params=[Debian, RedHat, RedHat8])
+@pytest.fixture(params=[Debian, RedHat, RedHat8, RedHat8OnUefi])
 def grub(request, tree):
     return request.param(tree, THEIRS)
 

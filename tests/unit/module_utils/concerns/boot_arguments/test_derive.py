@@ -4,14 +4,13 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import 
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import state
 from support.boot_loaders import Debian
 from support.cases import audit, capture
-from support.low_latency import RIGHT, call, host
+from support.low_latency import RIGHT, call
 
 LAYOUT = {**RIGHT, "manage": [], "vswitch_cores": {"ens2f0": 1}, "isolated_cpus": "6-7"}
 
 
 @pytest.fixture(autouse=True)
 def grub(tree):
-    host(tree)
     return Debian(tree)
 
 
@@ -60,7 +59,7 @@ def test_refusals(tree, params, message):
 
 
 def test_the_audit_tells_unwritten_from_pending_from_right_on_a_host_and_its_capture(tree, grub, tmp_path_factory):
-    declared = {**LAYOUT, "boot_isolation": ["isolated"], "boot_arguments": ["nosmt"], "reboot": "later"}
+    declared = {**LAYOUT, "boot_isolation": ["isolated"], "boot_arguments": ["skew_tick=1"], "reboot": "later"}
     archive = tmp_path_factory.mktemp("capture") / "host.tar.gz"
 
     def found():
