@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from .cgroups import PLATFORM_CPUSET, contains_pods
+from .cgroups import PLATFORM_CPUSET, contains_pods, in_machine_slice
 from .processes import Process, Thread
 
 
@@ -30,6 +30,8 @@ class ProcessGroups:
         return [
             (process, thread)
             for process in self.vms
+            # Among daemons that have one CPU, every thread looks pinned.
+            if len(process.masks) > 1 or in_machine_slice(process.cgroup) or in_machine_slice(process.cpuset)
             for thread in process.pinned
             if thread.is_vcpu and len(thread.cpus) == 1
         ]

@@ -10,7 +10,7 @@ import posixpath
 import re
 import stat
 
-from .._core.cgroups import in_user_cgroup
+from .._core.cgroups import is_within
 from .._core.errors import Refusal
 from .._core.processes import HYPERVISOR, Process
 from .machine import Machine
@@ -18,6 +18,7 @@ from .units import read_unit
 
 _REAL_UID = re.compile(r"^Uid:\s*([0-9]{1,10})", re.MULTILINE)
 _TRUSTED = "Trusted:"  # A line of our own, in captures.
+_ROOTS_CONTAINER = re.compile(r"/docker/|/(?:system|machine)\.slice/(?:[^/]+\.slice/)?(?:docker|libpod)-[0-9a-f]+\.scope")
 _FIRST_ORDINARY_UID = 1000
 _SERVICE_UIDS = range(60514, 65536)  # Debian's fixed accounts, such as libvirt's, and systemd's dynamic ones.
 
@@ -31,14 +32,13 @@ def is_trusted(machine: Machine, pid: int, cgroup: str) -> bool | None:
     uid = int(found[1])
     if uid == 0:
         return not _is_setuid(machine, pid)
-    is_ordinary = uid >= _FIRST_ORDINARY_UID and uid not in _SERVICE_UIDS
-    if in_user_cgroup(cgroup):
-        return not is_ordinary and f"/user-{uid}.slice" not in cgroup
-    if not is_ordinary:
+    if is_within(cgroup, "/user.slice"):
+        return False
+    if uid < _FIRST_ORDINARY_UID or uid in _SERVICE_UIDS:
         return True
-    # cron and sshd run users' programs in their own service. Only root puts a process in any other cgroup.
-    name = posixpath.basename(cgroup)
-    return _has_own_account(machine, name) if name.endswith(".service") else bool(name)
+    # cron, sshd and batch systems run users' programs in cgroups of their own.
+    service = next((name for name in cgroup.split("/") if name.endswith(".service")), None)
+    return _ROOTS_CONTAINER.match(cgroup) is not None or (service is not None and _has_own_account(machine, service))
 
 
 def runs_hypervisor(machine: Machine, pid: int) -> bool:

@@ -77,7 +77,7 @@ def _pinned_threads(host: Host, moved: Iterable[Process], platform: CpuSet, earl
         if process.looks_like_vm:
             yield (
                 f"{_describe(process, ())} looks like a VM, but an ordinary user runs it, so it gets CPUs {platform}. "
-                "To spare it, start it as root or in a system service."
+                "To spare it, start it as root, or in a system service that sets User."
             )
     for mask, titles in by_mask.items():
         yield f"These are pinned to CPUs {mask}, and lose {mask - platform} as daemons: {'; '.join(titles)}."
