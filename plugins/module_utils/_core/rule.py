@@ -86,8 +86,8 @@ def _memory_faults(declaration: Declaration, memory: Memory | None, topology: To
     for node, amount in wanted.items() if isinstance(wanted, Mapping) else ():
         if node not in topology.nodes:
             yield f"{name} names NUMA node {node}, which this host lacks. Its nodes are {CpuSet(topology.nodes)}."
-        elif memory and amount > memory.node_totals.get(node, amount):
-            capacity = memory.node_totals[node] // MI
+        elif memory and memory.node_totals and amount > memory.node_totals.get(node, 0):
+            capacity = memory.node_totals.get(node, 0) // MI  # A node with no memory is not listed.
             yield f"{name}[{node}] {format_bytes(amount)} is above that node's capacity, {capacity}Mi. Reserve less."
     total = declaration.total_memory
     if memory and total and total >= memory.total - memory.hugepages:

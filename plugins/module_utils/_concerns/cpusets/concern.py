@@ -8,11 +8,9 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
 from ..._core.host import Host
 from ..._core.steps import MOVED, POD_MOVE, AffectedPod, Step
-from ..._core.wording import some
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
@@ -69,7 +67,8 @@ def cpuset_step(context: PlanContext, stage: str, summary: str, entry: Mapping[s
     moved = tuple(_moved_pods(host, target, pending, undone, static))
     # Freeing a pod needs no consent, and neither does putting a stray one back in a pool that stays as it is.
     needs = (POD_MOVE,) if undone or (moved and pool_file.PATH in pending.files) else ()
-    return replace(step, needs=needs, affected_pods=moved, warnings=tuple(_switch_warnings(context, undone)))
+    warnings = tuple(pins.switch_warnings(undone, context.layout.vswitch, context.prefix))
+    return replace(step, needs=needs, affected_pods=moved, warnings=warnings)
 
 
 def _moved_pods(
@@ -81,17 +80,7 @@ def _moved_pods(
         is_exclusive = pod.exclusive and all(each.exclusive or each.sandbox for each in pod.containers)
         keeps_own = is_exclusive and (target.pools or (static and pod.exclusive <= pod.cpus))
         written = (path for each in pod.containers for path in pins.cgroups_of(each, tree) if path in pending.cpus)
-        if own := [str(pin) for pin in undone if pin.pod.uid == pod.uid]:
-            yield AffectedPod(pod.namespace, pod.name, MOVED, f"{some(own)}; the pod goes to CPUs {cpus}")
+        if own := pins.described(undone, pod):
+            yield AffectedPod(pod.namespace, pod.name, MOVED, f"{own}; the pod goes to CPUs {cpus}")
         elif pod.containers and not keeps_own and (pod.cpus != cpus or any(written)):
             yield AffectedPod(pod.namespace, pod.name, MOVED, f"to CPUs {cpus}")
-
-
-def _switch_warnings(context: PlanContext, undone: Sequence[pins.Pin]) -> Iterator[str]:
-    prefix, polled = context.prefix, [pin for pin in undone if pin.polls and pin.cpus <= context.layout.vswitch]
-    for title in dict.fromkeys(pin.pod.title for pin in polled):
-        cpus = CpuSet.union(pin.cpus for pin in polled if pin.pod.title == title)
-        yield (
-            f"Pod {title} has poll threads on vswitch CPUs {cpus}, and would lose those CPUs. To keep them, set "
-            f'{prefix}pod_placement: pools, and {prefix}isolated_pods: {{"{title}": "{cpus}"}}.'
-        )

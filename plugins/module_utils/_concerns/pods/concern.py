@@ -15,7 +15,7 @@ from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Refusal
 from ..._core.host import Applied, Host
 from ..._core.process_groups import group_processes
-from ..._core.steps import Step
+from ..._core.steps import MOVED, POD_MOVE, AffectedPod, Step
 from ..._core.wording import some
 from ..._system.machine import Machine
 from ..._system.program import Unit
@@ -26,7 +26,7 @@ from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.request import is_static, tree_of
 from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
-from . import declared, exclusive_findings, findings, pool_file, pool_findings
+from . import declared, exclusive_findings, findings, pins, pool_file, pool_findings
 from .confine import has_limit, outlives_kubelet_start
 from .demand import platform_requests
 from .description import describe_pools
@@ -89,15 +89,17 @@ def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
     static = context.declaration.cpu_manager_policy == "static" if after_restart else is_static(host)
     if pools := _wanted_pools(context):
         step = _pool_step(context, pools, static)
+        step = _with_kubelets_moves(context, step) if static and after_restart else step
         # A restart can change which pods have exclusive CPUs.
         return [step] if step.changes or after_restart else []
     cpus = _static_cpus(context, after_restart) if static else context.layout.pods
     step = cpuset_step(context, "pods", f"Let pods run on CPUs {cpus}", _entry(context, cpus), static)
     step = replace(step, warnings=(*step.warnings, *_idle_pattern_warnings(context, cpus)))
+    step = _with_kubelets_moves(context, step) if static and after_restart else step
     done = {change for each in context.earlier for change in each.changes}
     undone_by_restart = after_restart and cpus != online and not outlives_kubelet_start(tree_of(host))
     opened = any(each.stage == "widen" and each.args != step.args for each in context.earlier)
-    return [step] if undone_by_restart or opened or not done.issuperset(step.changes) else []
+    return [step] if undone_by_restart or opened or step.needs or not done.issuperset(step.changes) else []
 
 
 def widening_steps(context: PlanContext) -> list[Step]:
@@ -136,6 +138,24 @@ def _static_cpus(context: PlanContext, after_restart: bool) -> CpuSet:
         return host.topology.online
     reserved = host.topology.online - assignable(host)
     return static_limit(host, context.layout, reserved, host.kubelet.settings.strict_reservation)
+
+
+def _with_kubelets_moves(context: PlanContext, step: Step) -> Step:
+    """Under the static policy, the restarted kubelet writes the cpuset of every container that shares CPUs."""
+    host, layout = context.host, context.layout
+    # A pool that has none of the shared CPUs is left whole by the kernel.
+    closed = layout.reserved if context.declaration.strict_reservation and not _wanted_pools(context) else NO_CPUS
+    earlier = (pod for each in context.earlier if each.stage == "kubelet" for pod in each.affected_pods)
+    taken = closed | (layout.application if any(pod.reason == MOVED for pod in earlier) else NO_CPUS)
+    undone = pins.pins_in_kubelets_way(host, tree_of(host), taken, read_drop_ins(context.machine), layout.trap)
+    if not undone:
+        return step
+    moved = {(pod.namespace, pod.name): pod for pod in step.affected_pods}
+    for pod in {pin.pod.uid: pin.pod for pin in undone}.values():
+        detail = f"{pins.described(undone, pod)}; the kubelet will choose among CPUs {host.topology.online - closed}"
+        moved[pod.namespace, pod.name] = AffectedPod(pod.namespace, pod.name, MOVED, detail)
+    warnings = dict.fromkeys((*step.warnings, *pins.switch_warnings(undone, layout.vswitch, context.prefix)))
+    return replace(step, needs=(POD_MOVE,), affected_pods=tuple(moved.values()), warnings=tuple(warnings))
 
 
 def _idle_pattern_warnings(context: PlanContext, cpus: CpuSet) -> Iterator[str]:

@@ -13,6 +13,7 @@ from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.host import Host
 from ..._core.masks import chosen_masks, inherited_masks
 from ..._core.pods import Container, Pod
+from ..._core.wording import some
 from ..._system.bandwidth import NESTED
 from ..cpusets.confinement import allowed_by, configured
 from .confine import LIMIT_DROP_IN, has_pools
@@ -80,13 +81,12 @@ def undone_pins(
     """
     if not wanted:
         return []
-    containers = {path: each for pod in host.pods or () for each in pod.containers for path in cgroups_of(each, tree)}
-    is_static = host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"
+    containers = _containers(host, tree)
 
     def is_the_users(pin: Pin) -> bool:
         """The static policy's shared pool is no pin."""
         container = containers.get(pin.cgroup)
-        return container is None or not (container.sandbox or (is_static and not container.exclusive))
+        return container is None or not (container.sandbox or (_is_static(host) and not container.exclusive))
 
     def loses_a_cpu(pin: Pin) -> bool:
         return bool((pin.cpus & _allowed(pin.cgroup, tree, {})) - _allowed(pin.cgroup, tree, wanted))
@@ -98,11 +98,40 @@ def undone_pins(
     ]
 
 
+def pins_in_kubelets_way(
+    host: Host, tree: Cgroups, taken: CpuSet, drop_ins: Mapping[str, str], trap: CpuSet
+) -> list[Pin]:
+    """What a kubelet would undo as it starts with the static policy. `taken` may leave its shared pool."""
+    containers = _containers(host, tree)
+    shared = {path for path, container in containers.items() if not (container.sandbox or container.exclusive)}
+    cpusets = () if _is_static(host) else cpuset_pins(host, tree, drop_ins)
+    inside = (*inner_pins(host, tree), *thread_pins(host, tree, trap))
+    return [
+        *(pin for pin in cpusets if pin.cgroup in shared and pin.cpus != trap),
+        *(pin for pin in inside if pin.cpus & taken and shared.intersection((pin.cgroup, *ancestors(pin.cgroup)))),
+    ]
+
+
+def described(pins: Collection[Pin], pod: Pod) -> str:
+    """Empty where none of them is the pod's."""
+    return some(str(pin) for pin in pins if pin.pod.uid == pod.uid)
+
+
+def switch_warnings(undone: Collection[Pin], vswitch: CpuSet, prefix: str) -> Iterator[str]:
+    polled = [pin for pin in undone if pin.polls and pin.cpus <= vswitch]
+    for title in dict.fromkeys(pin.pod.title for pin in polled):
+        cpus = CpuSet.union(pin.cpus for pin in polled if pin.pod.title == title)
+        yield (
+            f"Pod {title} has poll threads on vswitch CPUs {cpus}, and would lose those CPUs. To keep them, set "
+            f'{prefix}pod_placement: pools, and {prefix}isolated_pods: {{"{title}": "{cpus}"}}.'
+        )
+
+
 def cpusets_to_leave(
     host: Host, tree: Cgroups, drop_ins: Mapping[str, str], *, of_containers: bool, of_pods: bool
 ) -> set[str]:
     """The cgroups whose lists we do not write. Containers' own inner ones are always among them."""
-    containers = {path: each for pod in host.pods or () for each in pod.containers for path in cgroups_of(each, tree)}
+    containers = _containers(host, tree)
     pins = list(cpuset_pins(host, tree, drop_ins))
     sandboxes = {path for path, container in containers.items() if container.sandbox}
     of_workloads = {(pin.pod.uid, pin.cpus) for pin in pins if pin.cgroup not in sandboxes}
@@ -110,6 +139,14 @@ def cpusets_to_leave(
     left = {pin.cgroup for pin in pins if (pin.pod.uid, pin.cpus) not in of_workloads}
     left.update(pin.cgroup for pin in pins if (of_containers if pin.cgroup in containers else of_pods))
     return left | {pin.cgroup for pin in inner_pins(host, tree)}
+
+
+def _containers(host: Host, tree: Cgroups) -> dict[str, Container]:
+    return {path: each for pod in host.pods or () for each in pod.containers for path in cgroups_of(each, tree)}
+
+
+def _is_static(host: Host) -> bool:
+    return host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"
 
 
 def _lists_above_pods(tree: Cgroups) -> Iterator[CpuSet]:

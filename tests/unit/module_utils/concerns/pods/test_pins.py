@@ -223,6 +223,24 @@ def test_under_static_a_restart_lifts_the_limit_only_for_cpus_that_the_kubelet_g
     assert planned(vswitch_cpus="4-5") == {"widen": "0-7", "pods": "0-3,6-7"}
 
 
+def test_pins_that_a_restarted_kubelet_would_undo_are_named(tree, version):
+    node = Node(tree, version, STATIC)
+    node.run(node.add("kube-system/ovs-1"), "ovs-vswitchd", "0-7", [(3001, "pmd-c06/id:8", "6")])
+    node.add("shop/web")
+
+    step = node.step(strict_reservation=True)
+
+    pinned = "thread pmd-c06/id:8 of ovs-vswitchd is pinned to CPUs 6; the kubelet will choose among CPUs 2-5"
+    assert (details(step), step["needs"], len(step["warnings"])) == ({"ovs-1": pinned}, ["pod_move"], 1)
+
+
+def test_the_static_policy_writes_over_another_writers_cpusets_only_with_consent(tree, version):
+    node = Node(tree.write(REGISTRATION), version)
+    node.add("ran/du-0", "4-5")
+    step = node.step(cpu_manager_policy="static")
+    assert (list(details(step)), step["needs"]) == (["du-0"], ["pod_move"])
+
+
 def test_under_static_the_boot_service_keeps_a_limit_and_never_begins_one(tree):
     node = Node(tree, "v2", STATIC)
     web = node.add("shop/web", "0-7")
