@@ -110,6 +110,7 @@ class Node:
     allocatable: Mapping[str, int] = field(default_factory=dict)  # The other resources, such as `hugepages-2Mi`.
     capacity: Mapping[str, int] = field(default_factory=dict)  # Likewise.
     statuses: Mapping[str, PodStatus] = field(default_factory=dict)  # By UID; pods that have ended too.
+    heartbeat: float = 0  # When the kubelet last reported, in epoch seconds; 0 if unknown.
 
 
 def with_partitions(cgroups: Cgroups, path: str, partitioned: CpuSet) -> CpuSet:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from ..._core.cgroups import PLATFORM_CPUSET
 from ..._core.changes import CPUSET, MEMBERS, MEMS
 from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.errors import Failure
@@ -19,7 +20,6 @@ from ..._system import affinity, cri, files, processes, record, systemd
 from ..._system.machine import Machine
 from ..._system.session import Session
 from ..._system.sysfs import read_possible
-from ..daemons.confine import PLATFORM_CPUSET
 from ..observe import observe
 from ..pods import pins
 from ..pods.confine import has_pools

@@ -14,7 +14,6 @@ from ..._core.changes import CPUSET, MEMBERS, MEMS, Change
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
-from ..._core.process_groups import group_processes
 from ..._core.resolve import DEFAULT_EXEMPT_UNITS
 from ..._system import files, systemd
 from ..._system.bandwidth import NESTED
@@ -66,7 +65,7 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
     wanted = _named(machine, tree, [target for target in targets if not target.workload])
     for target in targets:
         if target.workload == "daemons" and target.cpus:
-            wanted.update(_daemons(machine, host, target.cpus, target.exempt_units, drop_ins))
+            wanted.update(daemons.confine_daemons(machine, host, tree, target.cpus, target.exempt_units, drop_ins))
         elif target.workload == "pods" and target.cpus:
             left = _left_alone(machine, host, target, static, drop_ins)
             if target.pools:
@@ -92,15 +91,6 @@ def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Cha
         *(Change(MEMS, path, str(mems[path]), str(to)) for path, to in pending.mems.items()),
         *(Change(MEMBERS, to, origin, to, label="of the daemons' cpuset") for origin, to in routes),
     ]
-
-
-def _daemons(
-    machine: Machine, host: Host, cpus: CpuSet, exempt: Sequence[str], drop_ins: dict[str, str]
-) -> Confinement:
-    tree, groups = tree_of(host), group_processes(host.processes or (), exempt)
-    if tree.unified:
-        return daemons.confine_unified(cpus, tree, groups, systemd.installed_services(machine, exempt), drop_ins)
-    return daemons.confine_legacy(cpus, tree, groups, systemd.is_installed(machine, "docker.service"))
 
 
 def _left_alone(machine: Machine, host: Host, target: Target, static: bool, drop_ins: Mapping[str, str]) -> set[str]:

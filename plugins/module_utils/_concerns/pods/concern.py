@@ -71,6 +71,21 @@ class Pods(Concern):
     def apply(self, session: Session, step: Step) -> None:
         cpusets.run(session, step.args)
 
+    def lasts_alone(self, host: Host, applied: Applied) -> bool:
+        """Pools need the watcher, and a kubelet's start widens a cpuset that systemd does not hold."""
+        if host.facts.get(self.name):
+            return False
+        is_wide = applied.layout["pods"] == str(applied.online)
+        return is_wide or host.cgroups is None or outlives_kubelet_start(host.cgroups)
+
+    def plan_give_up(self, context: PlanContext) -> Iterator[Step]:
+        if can_place_pods(context):
+            cpus = context.host.topology.online
+            summary = f"Let pods run on CPUs {cpus}, since they are no longer managed"
+            entry = {"workload": "pods", "cpus": str(cpus), "keep_pinned": True}
+            step = cpuset_step(context, "give-up-pods", summary, entry, is_static(context.host))
+            yield from [step] if step.changes else []
+
     def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
         return declared.UNSET
 
