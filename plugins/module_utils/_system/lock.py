@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from .._core.errors import Refusal
 from . import files
-from .machine import Machine
+from .machine import Machine, encode
 
 FOLDER = "/run/coresplit"
 PATH = f"{FOLDER}/lock"
@@ -52,11 +52,10 @@ def is_held(machine: Machine) -> bool:
 
 def acquire(machine: Machine, run: Run | None, holder: str) -> int:
     """The descriptor that holds the lock. A forked child keeps it held."""
-    os.makedirs(machine.locate(FOLDER), 0o700, exist_ok=True)
-    descriptor = os.open(machine.locate(PATH), os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = files.open_in_place(machine, PATH)
     try:
         _wait_for(machine, descriptor)
-        machine.set_value(PATH, holder)
+        _overwrite(descriptor, holder + "\n")
         if holder != BOOT_SERVICE:
             _restamp(machine, run)
     except BaseException:
@@ -84,8 +83,13 @@ def _restamp(machine: Machine, run: Run | None) -> None:
     current = stamp(machine)
     if run and current != run.seen and not current.startswith(f"{run.id}."):
         raise Refusal("Another run has changed this host since this run made its plan. Run again when it has ended.")
-    with open(machine.locate(STAMP), "w", encoding="ascii") as file:
-        file.write(f"{run.id if run else 'module'}.{os.urandom(4).hex()}")
+    with open(files.open_in_place(machine, STAMP), "wb") as file:
+        _overwrite(file.fileno(), f"{run.id if run else 'module'}.{os.urandom(4).hex()}")
+
+
+def _overwrite(descriptor: int, text: str) -> None:
+    os.ftruncate(descriptor, 0)
+    os.pwrite(descriptor, encode(text), 0)
 
 
 def _try(descriptor: int, kind: int) -> bool:
