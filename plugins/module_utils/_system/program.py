@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from .record import FOLDER
 PATH = f"{FOLDER}/boot.pyz"
 WATCH = "watch"  # Its commands, beside an area's name.
 AUDIT = "audit"
+SYSTEM_PYTHON = "/usr/bin/python3"
+# Runs its first argument, or else whichever python3 the host has by then. To systemd, `$$` is one dollar sign.
+_OR_ANY_PYTHON = """/bin/sh -c '[ -x "$$0" ] && exec "$$0" "$$@"; exec python3 "$$@"'"""
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,20 @@ class Unit:
 
 def command(*arguments: str) -> str:
     """For a unit's ExecStart."""
-    interpreter = sys.executable.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
-    return " ".join([f'"{interpreter}"', "-I", PATH, *arguments])
+    return " ".join([_interpreter(), "-I", PATH, *arguments])
+
+
+def _interpreter() -> str:
+    """The Python that runs now, in a form that still starts after an OS upgrade has removed its version."""
+    if _is_system_python():
+        return f'"{SYSTEM_PYTHON}"'
+    escaped = sys.executable.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
+    return f'{_OR_ANY_PYTHON} "{escaped}"'
+
+
+def _is_system_python() -> bool:
+    """A virtual environment links to the same program, but has libraries of its own."""
+    return sys.prefix == sys.base_prefix and os.path.realpath(sys.executable) == os.path.realpath(SYSTEM_PYTHON)
 
 
 def log(message: str) -> None:

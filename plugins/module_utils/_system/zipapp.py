@@ -4,12 +4,15 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import posixpath
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from types import ModuleType
 from typing import Any
 
 _PACKAGE = "coresplit"
@@ -31,22 +34,33 @@ def build() -> bytes:
 
 
 def _sources() -> dict[str, bytes]:
-    """The entry point and all that it imports. The loader reads from Ansible's payload as well as from a folder."""
-    loader: Any = __spec__.loader
-    top = posixpath.dirname(posixpath.dirname(__file__))
+    """The entry point and all that it imports."""
     sources, waiting, seen = {}, [_ENTRY], {_ENTRY}
     while waiting:
         name = waiting.pop()
-        try:
-            source = loader.get_data(f"{top}/{name}.py")
-        except OSError:
-            continue  # A package, a class or a function.
-        if source:
+        if source := _source(name):
             sources[name] = source
             new = set(_imports(name, source.decode())) - seen
             seen |= new
             waiting += new
     return sources
+
+
+def _source(name: str) -> bytes:
+    """Empty for a package, a class or a function. A loader reads from Ansible's payload as well as from a folder."""
+    loader = _loader(sys.modules[__name__])
+    try:
+        if hasattr(loader, "get_data"):
+            return bytes(loader.get_data(f"{posixpath.dirname(posixpath.dirname(__file__))}/{name}.py"))
+        # Mitogen has no files on the host, and gives a module's source only once it has fetched that module.
+        module = importlib.import_module(".".join([*__name__.split(".")[:-2], *name.split("/")]))
+    except (OSError, ModuleNotFoundError):
+        return b""
+    return b"" if hasattr(module, "__path__") else str(_loader(module).get_source(module.__name__)).encode()
+
+
+def _loader(module: ModuleType) -> Any:
+    return module.__spec__.loader if module.__spec__ else module.__loader__
 
 
 def _imports(name: str, source: str) -> Iterator[str]:

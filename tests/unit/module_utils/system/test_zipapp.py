@@ -1,6 +1,8 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
+from types import SimpleNamespace
 
 from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
 
@@ -29,3 +31,14 @@ def test_the_program_holds_no_time_or_path_that_would_change_its_bytes(tmp_path)
     members = zipfile.ZipFile(program).infolist()
     assert {member.date_time for member in members} == {(1980, 1, 1, 0, 0, 0)}
     assert [member.filename for member in members] == sorted(member.filename for member in members)
+
+
+def test_a_loader_with_no_files_gives_the_same_program(monkeypatch):
+    """Mitogen's has only `get_source`."""
+    expected = zipapp.build()
+
+    def without_files(module):
+        return SimpleNamespace(get_source=lambda name: Path(sys.modules[name].__file__).read_text())
+
+    monkeypatch.setattr(zipapp, "_loader", without_files)
+    assert zipapp.build() == expected
