@@ -11,6 +11,7 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from ._core.changes import as_diff
 from ._core.errors import MissingLibrary, SplitError
+from ._core.steps import POD_DISRUPTION
 from ._core.wording import encodable
 from ._system.lock import Run
 from ._system.machine import Machine
@@ -22,6 +23,7 @@ Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
 def execute(module: AnsibleModule, operation: Operation) -> None:
     """Run one operation and report it. Its list of changes yields `changed` and the diff."""
     session = Session(Machine(), check_mode=module.check_mode, run=Run.from_environment())
+    session.may_fail_pods = session.run is not None or POD_DISRUPTION in str(module.params.get("allow")).lower()
     failure = None
     try:
         result = dict(operation(session, module.params))

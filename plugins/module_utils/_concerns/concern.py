@@ -44,6 +44,7 @@ class Concern:
     requires: tuple[str, ...] = ()  # The parts of the host that must be readable before it plans.
     findings: tuple[ModuleType, ...] = ()  # The files with its checks.
     commands: Mapping[str, Callable[[Machine], None]] = {}  # What its units can have the boot program do.
+    unit_areas: tuple[str, ...] = ()  # The areas that need its units, where that is more than its own.
     lasting_units: tuple[str, ...] = ()  # Those that its module installs by itself, so that only reset removes them.
 
     undo_summary = ""  # Empty where it records nothing.

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from .._concerns import registry
 from .._concerns.concern import PlanContext
-from .._core.declaration import AREAS
 from .._core.errors import Failure, Refusal, SplitError
 from .._core.host import Applied, Host
 from .._core.resolve import complete_options
@@ -33,12 +32,15 @@ def keep(machine: Machine, stamp: str) -> None:
     fail_on(faults if reasons else apply_recorded(machine, stamp))
 
 
-def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] = AREAS) -> list[str]:
-    """Do all that can be done. The answer is why the rest could not. A refusal means that nothing was tried."""
+def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] | None = None) -> list[str]:
+    """Do all that can be done. The answer is why the rest could not. A refusal means that nothing was tried.
+
+    `areas` is for drift between runs. Nobody has seen a plan for that, so a step that needs consent is left out.
+    """
     kept, online = record.load(machine).kept, sysfs.read_online(machine)
     if not kept:
         raise Refusal(f"{record.PATH} has no declaration. Run coresplit.aio.converge.")
-    kept = {area: applied for area, applied in kept.items() if area in areas}
+    kept = {area: applied for area, applied in kept.items() if areas is None or area in areas}
     faults = {
         area: f'The online CPUs changed from "{applied.online}" to "{online}" since the split was recorded. '
         "Run coresplit.aio.converge."
@@ -48,6 +50,7 @@ def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] = AREAS)
     if faults and len(faults) == len(kept):
         raise Refusal(next(iter(faults.values())))
     session = Session(machine, run=lock.Run(lock.BOOT_SERVICE, stamp), holder=lock.BOOT_SERVICE)
+    session.may_fail_pods = False
     session.lock()
     try:
         if lock.stamp(machine) != stamp:
@@ -59,6 +62,9 @@ def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] = AREAS)
                 with _noting_fault(faults, concern.name):
                     steps += steps_of(concern, _context(machine, host, kept[concern.area], kept))
         for step in needed(steps):
+            if step.needs and areas is not None:
+                log(f"Left for coresplit.aio.converge, since it needs {' and '.join(step.needs)}: {step.summary}")
+                continue
             with _noting_fault(faults, step.stage):
                 session.concern = step.concern
                 registry.named(step.concern).apply(session, step)

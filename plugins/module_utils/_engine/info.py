@@ -17,7 +17,7 @@ from .._core.host import KUBELET_CONFIG, KUBELET_STATE, THREADS
 from .._core.process_groups import group_processes
 from .._core.rule import apply_rule
 from .._core.steps import Step
-from .._system import lock
+from .._system import lock, run_end
 from .._system.roots import open_root
 from .._system.sample import take_sample
 from .._system.session import Session
@@ -54,6 +54,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         unchecked.append(f"{', '.join(audit.PLAN_FINDINGS)}: {gap}")
     if host.kubelet and not host.node:
         unchecked.append(f"node-labels, pod-requests: {host.gaps['node']}")
+    if session.run and not session.check_mode:  # The proof, which is a run's last call.
+        run_end.note(machine, session.run)
     return {
         "topology": results.describe_topology(host.topology),
         "layout": layout.as_lists(),

@@ -14,6 +14,7 @@ from .._core.errors import Refusal
 from .._core.host import Host
 from .._core.steps import INSTALL_PACKAGES, REBOOT, Step
 from .._formats.document import MissingYaml
+from .._system import gpus
 from . import state
 
 
@@ -35,8 +36,10 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
         package = "python3-yaml" if context.machine.exists("/etc/debian_version") else "python3-pyyaml"
         summary = f"Install {package}, to read the kubelet's files"
         return [Step("packages", "ansible.builtin.package", summary, {"names": [package]}, (INSTALL_PACKAGES,))]
+    steps = [*needed(steps), *state.plan(context, only)]
+    steps = [gpus.with_consent(context.machine, context.host.pods, step) for step in steps]
     # A reboot comes last, when all that the boot service needs has been recorded.
-    return sorted([*needed(steps), *state.plan(context, only)], key=lambda step: REBOOT in step.needs)
+    return sorted(steps, key=lambda step: REBOOT in step.needs)
 
 
 def steps_of(concern: Concern, context: PlanContext) -> list[Step]:

@@ -31,6 +31,8 @@ _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
 _BOOT_ARGUMENTS = re.compile(
     r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus|systemd\.cpu[_-]affinity)(?:=|$)|--$"
     r"|(?:default_)?hugepagesz?="
+    r"|BOOT_IMAGE=[\w/(),.+@-]*$|initrd=\\[\w\\.+-]*$|nosm[tp](?:=force)?$|(?:maxcpus|nr[_-]cpus|possible[_-]cpus)="
+    r"|systemd\.wants=coresplit-trial"
 )
 _PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
 _COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|worker|controller|run|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")

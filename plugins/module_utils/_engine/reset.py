@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from .._concerns.registry import CONCERNS
+from .._core.changes import CPUSET, MEMS
 from .._core.host import Host
 from .._core.resolve import complete_options
 from .._core.steps import OWN_MODULE, Step, read_consents, require_consent
-from .._system import files, lock, record
+from .._system import files, gpus, lock, record
 from .._system.session import Session
 from . import boot_service
 from .observe import observe
@@ -27,6 +28,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     if changes := tuple(boot_service.removal_changes(machine)):
         steps.append(Step("undo-service", OWN_MODULE, "Remove the boot service", changes=changes))
     steps += _plan(session, host, state, may_roll_back=False)
+    steps = [gpus.with_consent(machine, host.pods, step, reloads=_reloads(step)) for step in steps]
     if session.check_mode:
         session.begin([change for step in steps for change in step.changes])
     elif steps or machine.exists(record.PATH):
@@ -39,6 +41,11 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "host": describe_host(machine, host) if session.check_mode else None,
         "stamp": stamp,
     }
+
+
+def _reloads(step: Step) -> bool:
+    """Undoing a cpuset reloads systemd, even where no file goes."""
+    return any(change.kind in (CPUSET, MEMS) for change in step.changes)
 
 
 def _previous(state: record.Record) -> dict[str, object] | None:

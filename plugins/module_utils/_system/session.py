@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 
 from .._core.changes import Change
-from . import lock, record
+from . import gpus, lock, record
 from .machine import Machine
 
 
@@ -20,6 +20,7 @@ class Session:
         self.check_mode = check_mode
         self.run = run  # None for a module that is used on its own.
         self.recording = True  # Off while undoing, and for what should leave no trace.
+        self.may_fail_pods = True  # An entry point turns it off where no plan has asked for that consent.
         self.concern = ""  # Whose changes are being begun. Each operation sets it.
         self.changes: list[Change] = []
         self.warnings: list[str] = []
@@ -38,6 +39,8 @@ class Session:
     def begin(self, changes: Sequence[Change]) -> bool:
         """Note changes before they are made, so that a crash loses no original. True means: now make them."""
         if changes and not self.check_mode:
+            if not self.may_fail_pods:
+                gpus.refuse_loss(self.machine, changes)
             self._note(changes)
         self.changes += changes
         return bool(changes) and not self.check_mode
