@@ -105,8 +105,9 @@ options:
     version_added: 1.1.0
   watch:
     description:
-      - Whether a service on the host confines new scopes and slices, and logs other drift, between runs.
-      - The default is true with pools or O(metrics_file), and otherwise false.
+      - Whether a service on the host keeps the split between runs. It confines new scopes and containers, steers late
+        IRQs, lifts the quota of new exclusive containers, and logs other drift.
+      - The default is true wherever one of those can happen.
     type: raw
     version_added: 1.1.0
   metrics_file:

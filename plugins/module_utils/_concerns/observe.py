@@ -41,6 +41,9 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
     kubelet = with_version(machine, kubelet) if kubelet and version else kubelet
     if kubelet and kubelet.unread_file:
         gaps[KUBELET_CONFIG] = f"the kubelet runs in a container, and the host has no {kubelet.unread_file}"
+    if tree and kubelet:
+        own_roots = (*kubelet.traits.pod_roots, *kubelet.traits.platform_pod_roots)
+        tree = tree.of_kubelet(str(kubelet.settings.values.get("cgroupRoot") or "/"), own_roots)
     running = part("pods", lambda: pods.read_pods(machine, tree, kubelet) if tree else None, "there is no cgroup tree")
     node = part(
         "node",

@@ -20,6 +20,7 @@ from .._platforms.registry import PLATFORMS
 from .._system import capture_notes, cgroups, record
 from .._system.apiserver import NODE_SNAPSHOT, node_snapshot
 from .._system.archive import FOLDER, Member, pack
+from .._system.identity import owner_line
 from .._system.machine import Machine, decode, encode
 from .._system.tuning import read_tuning
 from . import redaction
@@ -193,9 +194,11 @@ def _process_files(process: Process) -> Iterator[tuple[str, str]]:
     figures = {4: process.parent, 9: process.flags, 20: int(alone), 22: process.started, 41: 6 * process.deadline}
     fields = " ".join(str(figures.get(number, 0)) for number in range(4, 42))
     yield f"{folder}/stat", f"{process.pid} ({process.name}) S {fields}\n"
-    for cpus, tids in process.masks.items():
+    if alone or owner_line(process):
+        yield f"{folder}/status", (f"Cpus_allowed_list:\t{process.cpus}\n" if alone else "\n") + owner_line(process)
+    for cpus, tids in () if alone else process.masks.items():
         for tid in tids:
-            yield f"{folder}/status" if alone else f"{folder}/task/{tid}/status", f"Cpus_allowed_list:\t{cpus}\n"
+            yield f"{folder}/task/{tid}/status", f"Cpus_allowed_list:\t{cpus}\n"
     for thread in process.pinned:
         if thread.tid != process.pid:
             yield f"{folder}/task/{thread.tid}/comm", f"{thread.name}\n"
