@@ -49,7 +49,8 @@ options:
   platform_memory:
     description:
       - Memory that the kubelet reserves, as one amount such as V(16500Mi) or as a map of NUMA node to amount.
-      - The default is 10000Mi and 1000Mi for each further NUMA node with CPUs, at most an eighth of all memory.
+      - Unset, it is what the kubelet reserves. Only if that is nothing, the default is 10000Mi and 1000Mi for each
+        further NUMA node with CPUs, at most an eighth of all memory.
     type: raw
   cpu_manager_policy:
     description: The kubelet's CPU manager policy, V(none) or V(static).
@@ -59,7 +60,8 @@ options:
     type: raw
   labels:
     description:
-      - A map with C(openstack-compute-node) or C(kube-cpu-mgr-policy), which outranks the Node's own labels.
+      - A map with C(openstack-compute-node), C(kube-cpu-mgr-policy) or C(kube-topology-mgr-policy), which outranks
+        the Node's own labels.
       - The Node is never labelled.
     type: raw
   cfs_quota:

@@ -34,7 +34,8 @@ options:
     type: dict
   allow:
     description:
-      - The consents for O(state=absent), out of V(kubelet_restart), V(pod_disruption) and V(override_owner).
+      - The consents for O(state=absent), out of V(kubelet_restart), V(pod_move), V(pod_disruption) and
+        V(override_owner).
       - The default is V(kubelet_restart). Check mode lists what is needed, and refuses nothing.
     type: raw
   only:
@@ -75,9 +76,16 @@ steps:
   type: list
   elements: dict
 previous:
-  description: The declaration before the last one, or null.
+  description:
+    - The declaration before the last one, with earlier values for the options that only the last one set.
+    - Null if there is none, or with RV(previous_refusal).
   returned: when O(state=absent)
   type: dict
+previous_refusal:
+  description: Why the host could not go wholly back to the declaration before the last one, or null.
+  returned: when O(state=absent)
+  type: str
+  version_added: 1.2.0
 host:
   description: Private to the roles, which use it to order a pair.
   returned: when O(state=absent), in check mode

@@ -17,7 +17,7 @@ from .._core.layout import Layout
 from .._core.steps import OWN_MODULE, Step
 from .._system.machine import Machine
 from .._system.program import Unit
-from .._system.record import Record
+from .._system.record import Original, Record
 from .._system.session import Session
 
 
@@ -74,6 +74,10 @@ class Concern:
         """What its options amount to where `settings` lack them. Going back to those settings needs it spelt out."""
         return {}
 
+    def earlier_values(self, host: Host, record: Record) -> Mapping[str, object]:
+        """For options that keep what the host has when they are unset: what it had before they were first set."""
+        return {}
+
     def prepare_audit(self, context: AuditContext) -> AuditContext:
         return context
 
@@ -94,12 +98,25 @@ class Concern:
     def wait_at_boot(self, machine: Machine) -> str | None:
         """Wait for whatever overwrites the split as it starts. The answer is why that was in vain."""
 
+    def lasts_alone(self, host: Host, applied: Applied) -> bool:
+        """Whether its work stays whole with no boot service or watcher. If not, its area is undone when given up."""
+        return True
+
+    def gives_up(self, host: Host, entry: Original) -> bool:
+        """Whether undoing its area puts this entry of the record back."""
+        return False
+
+    def plan_give_up(self, context: PlanContext) -> Iterable[Step]:
+        """The steps that undo its area, where putting entries back would not do."""
+        return ()
+
     def plan_undo(self, session: Session, host: Host, record: Record) -> Step | None:
         trial = Session(session.machine, check_mode=True)
         self.undo(trial, host, record, ())
         if session.check_mode:
             session.warnings += trial.warnings
-        step = Step(f"undo-{self.name}", OWN_MODULE, self.undo_summary, changes=tuple(trial.changes))
+        changes, warnings = tuple(trial.changes), tuple(trial.warnings)
+        step = Step(f"undo-{self.name}", OWN_MODULE, self.undo_summary, changes=changes, warnings=warnings)
         return step if trial.changes else None
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:

@@ -22,6 +22,8 @@ OPT_IN_AREAS = ("hugepages", "boot_arguments")  # Each is managed once a variabl
 AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
 OPENSTACK_LABEL = "openstack-compute-node"
 POLICY_LABEL = "kube-cpu-mgr-policy"
+TOPOLOGY_LABEL = "kube-topology-mgr-policy"
+TOPOLOGY_POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
 PER_NODE_OPTIONS = (*(f"{function}_cores" for function in FUNCTIONS), "platform_memory")
 LAYOUT_OPTIONS = (*(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cores", "cpus")), "allow_split_cores")
 
@@ -102,6 +104,7 @@ def _labels(value: object, name: str) -> dict[str, str]:
     readers: dict[str, Callable[[object, str], str]] = {
         OPENSTACK_LABEL: partial(_switch, modes=("enabled", "disabled")),
         POLICY_LABEL: partial(inputs.choice, choices=POLICIES),
+        TOPOLOGY_LABEL: partial(inputs.choice, choices=TOPOLOGY_POLICIES),
     }
     if not isinstance(value, Mapping):
         raise Refusal(f"{name} {quoted(value)} is not a map. Write it like {{{OPENSTACK_LABEL}: enabled}}.")

@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Mapping, Sequence
 
 from .._concerns.registry import CONCERNS
-from .._core.changes import Change
+from .._core.changes import FILE, Change
 from .._core.host import Applied, Host
 from .._system import files, installation, program, systemd
 from .._system.installation import installed_units, unit_path
@@ -36,6 +37,27 @@ def pending_changes(machine: Machine, units: Sequence[Unit]) -> list[Change]:
     return changes
 
 
+def foreseen_changes(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> list[Change]:
+    """For a plan from a copy of a host: the files that would come and go. Their text cannot be compared there."""
+    if machine.live:
+        return []
+    wanted, recorded = _paths(machine, host, kept), _paths(machine, host, host.kept) if host.applied else []
+    # A copy that does not list our units is taken to have what its record calls for.
+    is_listed = machine.exists(unit_path(systemd.BOOT_SERVICE))
+    present = [path for path in (*wanted, *recorded) if machine.exists(path)] if is_listed else []
+    present += [path for path in recorded if not (is_listed and posixpath.dirname(path) == systemd.DROP_IN_FOLDER)]
+    lasting = [unit_path(name) for concern in CONCERNS for name in concern.lasting_units]
+    return [
+        *(Change(FILE, path, None, "ours\n") for path in wanted if path not in present),
+        *(Change(FILE, path, "ours\n", None) for path in recorded if path in present and path not in wanted + lasting),
+    ]
+
+
+def new_services(changes: Sequence[Change]) -> list[str]:
+    paths = (change.target for change in changes if change.kind == FILE and change.before is None)
+    return [posixpath.basename(path) for path in paths if path.endswith(".service")]
+
+
 def removal_changes(machine: Machine) -> list[Change]:
     packed = [installation.program_change("the program\n", None)] if machine.exists(program.PATH) else []
     return [*files.file_changes(machine, dict.fromkeys(installed_units(machine))), *packed]
@@ -52,6 +74,10 @@ def remove(machine: Machine) -> None:
     installation.remove_units(machine, installed_units(machine))
     files.put(machine, program.PATH, None)
     systemd.reload(machine)
+
+
+def _paths(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> list[str]:
+    return [*dict.fromkeys(unit_path(unit.name) for unit in wanted_units(machine, host, kept)), program.PATH]
 
 
 def _main_unit(triggers: Sequence[str]) -> Unit:

@@ -15,7 +15,7 @@ from .._core.host import Host
 from .._core.steps import INSTALL_PACKAGES, REBOOT, Step
 from .._formats.document import MissingYaml
 from .._system import gpus
-from . import state
+from . import give_up, state
 
 
 def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list[Step]:
@@ -32,6 +32,8 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
             concern.guard(context)
         for concern in concerns:
             steps += steps_of(concern, replace(context, earlier=tuple(steps)))
+        # Just before the record changes, or a kubelet's restart would have the boot service bring the area back.
+        steps += give_up.plan(context, only)
     except MissingYaml:
         package = "python3-yaml" if context.machine.exists("/etc/debian_version") else "python3-pyyaml"
         summary = f"Install {package}, to read the kubelet's files"

@@ -10,12 +10,12 @@ from typing import Any
 
 from .._concerns.registry import CONCERNS
 from .._core.changes import CPUSET, MEMS
+from .._core.errors import Refusal
 from .._core.host import Host
-from .._core.resolve import complete_options
 from .._core.steps import OWN_MODULE, Step, read_consents, require_consent
 from .._system import files, gpus, lock, record
 from .._system.session import Session
-from . import boot_service
+from . import boot_service, previous
 from .observe import observe
 from .results import describe_host, describe_step
 
@@ -37,7 +37,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         _undo(session, host, state, steps, allow)
     return {
         "steps": [describe_step(step) for step in steps],
-        "previous": _previous(state),
+        **_previous(host, state),
         "host": describe_host(machine, host) if session.check_mode else None,
         "stamp": stamp,
     }
@@ -48,13 +48,12 @@ def _reloads(step: Step) -> bool:
     return any(change.kind in (CPUSET, MEMS) for change in step.changes)
 
 
-def _previous(state: record.Record) -> dict[str, object] | None:
-    """An option that is left out would be remembered from the last declaration, and so stay in force."""
-    if state.previous is None:
-        return None
-    options, last = complete_options(state.previous), state.applied.options if state.applied else {}
-    unset = {name: value for concern in CONCERNS for name, value in concern.unset_values(options).items()}
-    return {**{name: value for name, value in unset.items() if name in last}, **options}
+def _previous(host: Host, state: record.Record) -> dict[str, object]:
+    """A reset to the original state goes ahead even where one to the previous declaration could not."""
+    try:
+        return {"previous": previous.options(host, state), "previous_refusal": None}
+    except Refusal as refusal:
+        return {"previous": None, "previous_refusal": str(refusal)}
 
 
 def _plan(session: Session, host: Host, state: record.Record, *, may_roll_back: bool) -> Iterator[Step]:

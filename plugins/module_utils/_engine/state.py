@@ -22,7 +22,7 @@ from .._core.steps import OWN_MODULE, Step
 from .._system import installation, record
 from .._system.machine import Machine
 from .._system.session import Session
-from . import boot_service
+from . import boot_service, give_up
 from .observe import observe
 
 STAGE = "state"
@@ -36,17 +36,25 @@ def read_only(value: object) -> tuple[str, ...] | None:
 
 
 def plan(context: PlanContext, only: Collection[str] | None) -> list[Step]:
-    if not (context.host.cgroups and context.areas):
+    machine, host, given_up = context.machine, context.host, give_up.areas(context, only)
+    if not (host.cgroups and (context.areas or given_up)):
         return []
-    applied = as_applied(context.declaration, context.layout, context.host)
-    changes = tuple(_pending(context.machine, context.host, applied, _kept(context.host, applied, only)))
+    applied = as_applied(context.declaration, context.layout, host)
+    kept = _kept(host, applied, only)
+    changes = (*_pending(machine, host, applied, kept), *boot_service.foreseen_changes(machine, host, kept))
     args = {"declaration": applied.options, "layout": applied.layout, **({"only": list(only)} if only else {})}
     summary = "Record the declaration, and keep it across reboots"
-    return [Step(STAGE, OWN_MODULE, summary, args, changes=changes)] if changes else []
+    if new := boot_service.new_services(changes):
+        summary += f". Install {', '.join(new)}"
+    warnings = tuple(give_up.outcome(host, area) for area in given_up)
+    return [Step(STAGE, OWN_MODULE, summary, args, changes=changes, warnings=warnings)] if changes else []
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     if step := params.get("step"):
+        if step["stage"] == give_up.STAGE:
+            give_up.apply(session, step["area"])
+            return {}
         session.concern = step["concern"]
         registry.named(step["concern"]).apply(session, Step(step["stage"], OWN_MODULE, "", step["args"]))
         return {}
@@ -78,7 +86,8 @@ def _kept(host: Host, applied: Applied, only: Collection[str] | None) -> dict[st
     """What the boot service is to keep in each area. A narrow run leaves the other areas' as it is."""
     managed = registry.managed_areas(registry.read_options(applied.options)["manage"], applied.options)
     kept = {**host.kept, **dict.fromkeys(managed if only is None else only, applied)}
-    return {area: kept[area] for area in AREAS if area in kept and area in managed}
+    given_up = [area for area in only or AREAS if area not in managed]
+    return {area: kept[area] for area in AREAS if area in kept and area not in given_up}
 
 
 def _pending(machine: Machine, host: Host, applied: Applied, kept: Mapping[str, Applied]) -> list[Change]:
