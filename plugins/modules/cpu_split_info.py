@@ -68,7 +68,10 @@ options:
     description: V(enabled), V(disabled), or V(exclusive_exempt) to lift it only from containers with exclusive CPUs.
     type: raw
   exempt_units:
-    description: The systemd units that are never moved. The default is Open vSwitch's.
+    description:
+      - The systemd units whose poll threads, and the CPUs that they chose, are left alone. Their other threads run on
+        the platform CPUs.
+      - The default is Open vSwitch's.
     type: raw
   manage:
     description: What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.

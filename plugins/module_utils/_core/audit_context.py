@@ -47,6 +47,7 @@ class AuditContext:
     sample: Sample | None = None
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
     planned_memory: Memory | None = None  # With the declared huge pages.
+    platform_pods: frozenset[str] = frozenset()  # The UIDs of the pods that a platform pattern matches.
 
     def require(self, part: str) -> object:
         if part not in PARTS:  # A concern's own facts.
@@ -88,13 +89,22 @@ class AuditContext:
     @cached_property
     def inherited_masks(self) -> list[InheritedMask]:
         host = self.host
-        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
+        return inherited_masks(
+            host.processes, host.pods, host.cgroups, host.topology.boot_isolated, platform_pods=self.platform_pods
+        )
 
     @cached_property
     def trapping_masks(self) -> list[InheritedMask]:
         """The inherited ones, and those of containers that are wholly masked to the platform CPUs."""
         host, trap = self.host, self.layout.trap
-        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated, trap=trap)
+        return inherited_masks(
+            host.processes,
+            host.pods,
+            host.cgroups,
+            host.topology.boot_isolated,
+            trap=trap,
+            platform_pods=self.platform_pods,
+        )
 
     def _knows(self, field: str) -> bool:
         kubelet = self.host.kubelet

@@ -68,7 +68,7 @@ def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] | None =
             with _noting_fault(faults, step.stage):
                 session.concern = step.concern
                 registry.named(step.concern).apply(session, step)
-                log(step.summary)
+                log("\n".join((step.summary, *step.warnings)))
     finally:
         session.unlock()
     return [f"{name}: {fault}" for name, fault in faults.items()]

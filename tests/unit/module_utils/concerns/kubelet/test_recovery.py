@@ -67,9 +67,9 @@ def cuts(tmp_path, monkeypatch):
             put(*arguments, **options)
             copy()
 
-        def replace(*arguments, replace=os.replace):
+        def replace(*arguments, replace=os.replace, **options):
             copy()
-            replace(*arguments)
+            replace(*arguments, **options)
 
         with monkeypatch.context() as patch:
             patch.setattr(files, "put", put)
