@@ -89,9 +89,7 @@ class AuditContext:
     @cached_property
     def inherited_masks(self) -> list[InheritedMask]:
         host = self.host
-        return inherited_masks(
-            host.processes, host.pods, host.cgroups, host.topology.boot_isolated, platform_pods=self.platform_pods
-        )
+        return inherited_masks(host.processes, host.pods, host.cgroups, host.topology.boot_isolated)
 
     @cached_property
     def trapping_masks(self) -> list[InheritedMask]:

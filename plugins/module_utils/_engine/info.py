@@ -54,7 +54,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         unchecked.append(f"{', '.join(audit.PLAN_FINDINGS)}: {gap}")
     if host.kubelet and not host.node:
         unchecked.append(f"node-labels, pod-requests: {host.gaps['node']}")
-    if session.run and not session.check_mode:  # The proof, which is a run's last call.
+    if session.run:  # The proof is a run's last call, and the only read under the stamp's own id.
         run_end.note(machine, session.run)
     return {
         "topology": results.describe_topology(host.topology),
