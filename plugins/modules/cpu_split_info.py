@@ -119,6 +119,10 @@ options:
     description: A C(.prom) file on the host, in which that service keeps the metrics of its own audits.
     type: raw
     version_added: 1.1.0
+  ignore_findings:
+    description: Ids of findings that do not count in O(metrics_file). This module returns them all the same.
+    type: raw
+    version_added: 1.2.0
   hugepages:
     description: A map of page size to a count, or to a map of NUMA node to count.
     type: raw

@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import errno
 import os
-import select
 from collections.abc import Iterable
 
 from .._core.errors import Failure
@@ -34,8 +33,8 @@ class Inotify:
             self._libc.inotify_rm_watch(self._descriptor, stale)
         return bool(self._watches - before)
 
-    def wait(self, seconds: float | None) -> None:
-        select.select([self], [], [], seconds)
+    def drain(self) -> None:
+        """Forget the events so far. `select` then waits for the next."""
         with contextlib.suppress(BlockingIOError):
             while os.read(self._descriptor, 65536):
                 pass

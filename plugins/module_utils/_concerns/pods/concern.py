@@ -91,7 +91,7 @@ class Pods(Concern):
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
         has_pools = declared.asks_for_pools(applied.options) and not host.traits.places_pods
-        return [watcher.unit()] if has_pools or watcher.asks_for_watch(applied.options) else []
+        return [watcher.unit()] if has_pools else []
 
 
 def can_place_pods(context: PlanContext) -> bool:

@@ -21,15 +21,16 @@ from .settings import keeps_split
 class Watcher(Concern):
     name = "watcher"
     area = "daemons"
+    unit_areas = ("daemons", "pods", "quota", "irqs")
     options = settings.OPTIONS
     findings = (findings,)
     undo_summary = "Remove the metrics file"
 
     def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
-        return {"watch": keeps_split(settings), "metrics_file": ""}
+        return {"watch": keeps_split(settings), "metrics_file": "", "ignore_findings": []}
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> Iterable[Unit]:
-        return [settings.unit()] if settings.asks_for_watch(applied.options) else []
+        return [settings.unit()] if keeps_split(applied.options) else []
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         """The watcher removes it as it stops, unless it was killed."""

@@ -1,7 +1,8 @@
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._engine import info, self_audit
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import audit, info, self_audit, state
 from ansible_collections.coresplit.aio.plugins.module_utils._system import lock
 from support.cases import trapped_pods
+from support.low_latency import call
 
 METRICS = "/var/lib/prometheus/node-exporter/coresplit.prom"
 
@@ -33,3 +34,18 @@ def test_an_audit_that_a_run_overtakes_says_nothing(tree, capsys, monkeypatch):
         self_audit.run(trapped_pods(tree).machine(), "/metrics.prom")
 
     assert (capsys.readouterr().out, tree.path("/metrics.prom").exists()) == ("", False)
+
+
+def test_a_host_whose_findings_are_all_ignored_is_healthy(tree, capsys, monkeypatch):
+    def as_a_live_host(session, options, read=info.run):
+        return {**read(session, options), "unchecked": [] if options["sample_seconds"] else ["No sample was taken."]}
+
+    monkeypatch.setattr(info, "run", as_a_live_host)
+    machine = trapped_pods(tree).machine()
+    ignored = [name.replace("-", "_").upper() for name in audit.finding_ids()]
+    call(state.run, machine, {"declaration": {"metrics_file": METRICS, "ignore_findings": ignored}})
+
+    self_audit.run(machine, METRICS)
+
+    assert 'status="healthy"} 1\n' in tree.read(METRICS)
+    assert (capsys.readouterr().out, "coresplit_finding{" in tree.read(METRICS)) == ("", False)

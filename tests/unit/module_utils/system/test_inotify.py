@@ -13,7 +13,7 @@ def inotify():
 
 def is_woken(inotify):
     woken = bool(select.select([inotify], [], [], 0)[0])
-    inotify.wait(0)
+    inotify.drain()
     return woken
 
 
