@@ -47,6 +47,7 @@ class Confining(Job):
         self._basis: object = None
         self._base, self._unified = cgroups.MOUNT, True
         self._settled: set[_Cgroup] = set()  # Narrow already, or spared. They are not read again.
+        self._pinned: set[_Cgroup] = set()  # Those of them that chose their own CPUs.
         self._narrowed: dict[_Cgroup, float] = {}  # By us, and when.
 
     def run(self, recorded: Recorded, now: float) -> float:
@@ -55,11 +56,12 @@ class Confining(Job):
             self.folders = ()
             return NEVER
         if (basis := (applied, lock.stamp(machine))) != self._basis:
-            self._basis, self._settled = basis, set()
+            self._basis, self._settled, self._pinned = basis, set(), set()
             self._base, self._unified = cgroups.mount(machine, "cpuset"), cgroups.version(machine) == "v2"
         platform, parents = platform_of(applied), ["/"]
         present = list(self._walk("/", platform, parents))
         self._settled.intersection_update(present)
+        self._pinned.intersection_update(present)
         self._narrowed = {each: self._narrowed[each] for each in present if each in self._narrowed}
         for_rule: dict[Hashable, str] = {}
         for each in (each for each in present if each not in self._settled):
@@ -68,6 +70,8 @@ class Confining(Job):
             elif each not in self._settled and each not in self._narrowed and each.path.endswith(".slice"):
                 parents.append(each.path)  # It is still empty.
         self.folders = [self._base + path for path in parents]
+        if for_rule and self._pinned:  # The whole rule would take their CPUs too, and nobody has seen that in a plan.
+            return RECHECK
         return min(self._mender.mend(for_rule, now), RECHECK if self._narrowed else NEVER)
 
     def _walk(self, parent: str, platform: CpuSet, parents: list[str]) -> Iterator[_Cgroup]:
@@ -119,6 +123,7 @@ class Confining(Job):
             usual &= CpuSet.parse(machine.value(f"{self._base}{path}/cpuset.cpus.effective") or "")
         chosen = CpuSet.union(mask for each in daemons for mask in each.masks if not usual <= mask) - platform
         if chosen:
+            self._pinned.add(cgroup)
             log(plain(f"{path} has chosen CPUs {chosen}, and the watcher takes none away. Run coresplit.aio.audit."))
         if chosen or not daemons:
             self._settled.add(cgroup)

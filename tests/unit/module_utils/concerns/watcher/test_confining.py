@@ -1,9 +1,12 @@
+import contextlib
 import shutil
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher.jobs import confining
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
+from support.kernels import Kernel
 from support.slices import run_cpusets
+from support.watcher import Watched
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +87,30 @@ def test_a_write_that_a_reload_undid_is_made_again(host):
 def test_a_scope_that_one_write_cannot_confine_is_handed_to_the_rule_once(host):
     host.unit("/system.slice/system-cron.slice/job.scope", controller=False)
     host.run(200)
+    assert host.calls() == ["daemons"]
+
+
+def test_the_rule_is_not_run_while_it_would_take_cpus_that_a_new_unit_chose(host):
+    pinned = host.unit("/system.slice/pinned.scope", cpus="6")
+    host.unit("/system.slice/system-cron.slice/job.scope", controller=False)
+    host.run(100)
+    assert host.calls() == []
+
+    shutil.rmtree(host.tree.path(f"/sys/fs/cgroup{pinned}"))
+    host.run(confining.RECHECK)
+
+    assert host.calls() == ["daemons"]
+
+
+def test_on_cgroup_v1_a_new_podman_container_is_handed_to_the_rule(tree, capsys, monkeypatch):
+    shutil.rmtree(tree.path("/sys/fs/cgroup"))
+    host, container = Watched(Kernel(tree), capsys, monkeypatch), "/machine.slice/libpod-0123.scope"
+    with contextlib.closing(host.watcher):
+        tree.cgroup("/machine.slice", {"cpuset.effective_cpus": "0-7"}, "cpuset")
+        host.run()
+        tree.cgroup(container, {"cpuset.effective_cpus": "0-7", "cgroup.procs": 700}, "cpuset")
+        tree.process(700, "nginx", "0-7", container, cpuset=container)
+        host.run(60)
     assert host.calls() == ["daemons"]
 
 
