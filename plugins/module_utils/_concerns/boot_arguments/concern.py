@@ -28,6 +28,7 @@ from ..kubelet.planning.declared import TIMEOUT
 from ..kubelet.planning.outlook import with_allocatable
 from ..kubelet.planning.request import DEFAULT_TIMEOUT
 from . import command_line, cpus, derive, findings, outgoing, pages, state
+from .findings import Facts
 
 _TRIAL_IN_KUBELET_TIMEOUTS = 5
 _NOT_TICKLESS = (
@@ -45,10 +46,10 @@ class BootArguments(Concern):
     lasting_units = (state.TIMER,)
     undo_summary = "Put the boot arguments back"
 
-    def observe(self, machine: Machine) -> findings.Facts:
+    def observe(self, machine: Machine) -> Facts:
         written = state.load(machine)
         is_pending = written != state.State() and written.is_pending(command_line.booted(machine), boot_id(machine))
-        return findings.Facts(written, is_pending, tuple(outgoing.load(machine)), pages.current_default(machine))
+        return Facts(written, is_pending, tuple(outgoing.load(machine)), pages.current_default(machine))
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         from .loaders import choice

@@ -19,4 +19,10 @@ def live_counts(machine: Machine, settings: Mapping[str, Any]) -> Counts:
         return counts
     booted = command_line.reserved_pages(command_line.booted(machine))
     wanted = command_line.reserved_pages([*derive.page_arguments(machine, settings), *settings.get(derive.FURTHER, ())])
-    return {place: count for place, count in counts.items() if wanted.get(place[0]) in (None, booted.get(place[0]))}
+    waiting = {size for size, text in wanted.items() if not _is_same(text, booted.get(size, ""))}
+    return {place: count for place, count in counts.items() if place[0] not in waiting}
+
+
+def _is_same(wanted: str, booted: str) -> bool:
+    """The boot loader's own `16` serves for our `0:8,1:8`."""
+    return wanted == booted or (booted.isdigit() and command_line.page_total(wanted) == int(booted))
