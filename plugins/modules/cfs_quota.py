@@ -22,7 +22,8 @@ options:
     description:
       - V(lifted) removes the quota.
       - V(enforced) sets the quota that a new pod would get. Limits come from the API server or a static pod's
-        manifest, else from the record of what this module lifted. A pod whose limits are in neither is listed in
+        manifest, so they follow a resize. Failing those, they come from the record of what this module lifted.
+        A pod whose limits are in neither is listed in
         RV(affected_pods).
       - V(enforced) leaves alone what the kubelet itself exempts. From 1.33, that is containers with exclusive CPUs,
         and their pods.
@@ -51,6 +52,12 @@ options:
   all:
     description: Select every pod that no other selector rules out.
     type: bool
+  allow:
+    description:
+      - V(pod_disruption) lets the module update a container that has its GPUs from NVIDIA's hook, and would lose them.
+        Without it the module names those pods, and changes nothing.
+    type: list
+    elements: str
 notes:
   - A pod or container that starts later gets its quota from the kubelet. To change that, set
     O(coresplit.aio.kubelet_reserved#module:cpu_cfs_quota).
@@ -147,6 +154,7 @@ def main() -> None:
             "qos_classes": {"type": "list", "elements": "str"},
             "exclusive_cpus": {"type": "bool"},
             "all": {"type": "bool"},
+            "allow": {"type": "list", "elements": "str"},
         },
         supports_check_mode=True,
     )

@@ -9,8 +9,9 @@ module: irq_affinity
 short_description: Steer IRQs and unbound workqueues to CPUs, and configure irqbalance to match
 version_added: 1.0.0
 description:
-  - Configures irqbalance first, where it is installed, since it would undo the rest within seconds. It is restarted
-    only if it is running and its file has changed.
+  - Configures irqbalance first, where it is installed, since it would undo the rest within seconds. The settings go in
+    the environment file that its unit reads last, whatever the unit is called. A unit that reads none under C(/etc)
+    gets a drop-in for C(/etc/coresplit-irqbalance.env). irqbalance is restarted only if it runs and a setting changed.
   - Then sets the default mask for new IRQs, the masks of unbound workqueues and each IRQ's, and reads them back.
   - An IRQ that is on some of its wanted CPUs and on no other is already right, because irqbalance narrows each to one.
   - An IRQ that cannot move is reported. It is neither a failure nor a change.
@@ -30,7 +31,10 @@ options:
     elements: dict
     suboptions:
       name:
-        description: A name from C(/proc/interrupts), an interface, a PCI address or an IRQ number. Wildcards work.
+        description:
+          - A name from C(/proc/interrupts), an interface, a PCI address or an IRQ number.
+          - A name is taken literally first, brackets and all. Otherwise wildcards work.
+          - A bond, a VLAN or another interface with no IRQs of its own has those of the interfaces below it.
         type: str
         required: true
       cpus:
@@ -45,6 +49,10 @@ notes:
   - irqbalance's settings outlive a reboot, and the masks do not. After a converge, the boot service sets them again.
   - irqbalance is kept off O(devices) by the policy script C(/usr/local/sbin/coresplit-irq-policy), which knows them by
     PCI address or by name, since IRQ numbers change at boot. For other IRQs it runs the script that was set before.
+  - Where SELinux is enforcing, irqbalance cannot run a script, so the IRQs are banned by number. After a converge, the
+    boot service and the watcher write the numbers anew.
+  - CRI-O keeps a copy of irqbalance's ban in C(/etc/sysconfig/orig_irq_banned_cpus), and restores it as it starts.
+    Where that file exists it gets the new ban too, and reset takes ours out of it.
   - Before Linux 6.12 only a write shows that an IRQ cannot move, so the first check mode after a boot may count it as
     a change. The same goes for a lack of vectors on any kernel.
   - Refusals are remembered until the next boot in C(/run/coresplit/irq-refusals). Remove that file to try again.

@@ -26,7 +26,14 @@ class Irq:
     devices: tuple[str, ...]
     cpus: CpuSet
     movable: bool
-    effective: CpuSet | None = None  # Where it fires; read only for one that cannot move.
+    effective: CpuSet | None = None  # Where it fires.
+    # Of one that is effective outside its mask: whether that may be a move which waits for its next interrupt.
+    may_be_moving: bool = False
+
+    @property
+    def is_astray(self) -> bool:
+        """It could move, but is not where its mask says."""
+        return bool(self.movable and self.devices and self.effective and not self.effective & self.cpus)
 
     @property
     def is_managed(self) -> bool:
@@ -56,10 +63,14 @@ class Refused:
 
 @dataclass(frozen=True)
 class Irqbalance:
-    path: str  # Its environment file.
+    path: str  # The environment file that has the last word.
     running: bool
     banned: CpuSet | None  # By whichever variable wins; None where neither is set.
     isolated: CpuSet = NO_CPUS  # By `isolcpus` or `nohz_full`.
+    unit: str = "irqbalance.service"
+    inherited: Mapping[str, str] = field(default_factory=dict)  # What its unit and earlier files set.
+    takes_arguments: bool = True  # Whether its unit passes on IRQBALANCE_ARGS.
+    runs_scripts: bool = True  # SELinux lets it start no shell.
 
     @property
     def avoids(self) -> CpuSet:

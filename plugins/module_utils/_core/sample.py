@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .cpuset import CpuSet
 from .pods import Bandwidth
@@ -33,3 +33,6 @@ class Sample:
     seconds: float
     throttling: Mapping[str, Bandwidth]  # How far the counters rose, by the cgroup of a pod or container.
     load: Load | None = None  # None without psutil.
+    interrupts: Mapping[tuple[int, int], int] = field(
+        default_factory=dict
+    )  # By IRQ and CPU, for those that are astray.

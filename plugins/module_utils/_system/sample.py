@@ -12,6 +12,7 @@ from typing import Any
 from .._core.host import Host
 from .._core.pods import Bandwidth
 from .._core.sample import Consumer, Load, Sample
+from .irq_counts import read_counts
 from .machine import Machine
 from .pods import read_pods
 
@@ -23,11 +24,25 @@ def take_sample(machine: Machine, seconds: float, host: Host) -> Sample | None:
     if not seconds or not machine.live:
         return None
     meter = _LoadMeter.start(host)
-    before = _counters(machine, host)
+    before, fired = _counters(machine, host), _firings(machine, host)
     time.sleep(seconds)
     load = meter.stop() if meter else None
     after = _counters(machine, host)
-    return Sample(seconds, {path: _rise(before[path], now) for path, now in after.items() if path in before}, load)
+    throttling = {path: _rise(before[path], now) for path, now in after.items() if path in before}
+    interrupts = {key: now - fired[key] for key, now in _firings(machine, host).items() if key in fired}
+    return Sample(seconds, throttling, load, interrupts)
+
+
+def _firings(machine: Machine, host: Host) -> dict[tuple[int, int], int]:
+    """Only their counts tell IRQs that are stuck on other CPUs from idle ones that have yet to move."""
+    moving = [irq for irq in host.interrupts.irqs if irq.may_be_moving] if host.interrupts else []
+    counts = read_counts(machine) if moving else {}
+    return {
+        (irq.number, cpu): counts[irq.number].by_cpu.get(cpu, 0)
+        for irq in moving
+        if irq.number in counts
+        for cpu in irq.fires_on
+    }
 
 
 def _counters(machine: Machine, host: Host) -> dict[str, Bandwidth]:

@@ -11,13 +11,14 @@ from typing import Any
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.host import Host
 from ..._core.steps import Step
+from ..._system import gpus, irq_counts
 from ..._system.devices import irq_files
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..masks import module as masks
-from . import devices, findings, module
+from . import crio, devices, findings, kernel, module, placed, policy
 
 
 class Irqs(Concern):
@@ -28,7 +29,12 @@ class Irqs(Concern):
     undo_summary = "Put IRQs back"
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
-        return dict.fromkeys(irq_files(machine), "")
+        irqs = host.interrupts.irqs if host.interrupts else ()
+        for irq in irqs:
+            kernel.read_hint(machine, irq)  # A kernel file is kept by being read.
+        paths = (irq_counts.PATH, policy.PATH, crio.SAVED_BAN)
+        texts = {path: text for path in paths if (text := machine.read(path)) is not None}
+        return {**dict.fromkeys(irq_files(machine), ""), **texts, **gpus.capture(machine)}
 
     def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
         return {devices.OPTION: {}}
@@ -37,15 +43,21 @@ class Irqs(Concern):
         machine, host, cpus = context.machine, context.host, context.layout.platform
         args: dict[str, object] = {"kernel_threads": True, "cpus": str(cpus)}
         if host.processes and (changes := tuple(masks.plan(machine, host, args))):
-            yield Step("kthreads", masks.NAME, f"Move kernel threads to CPUs {cpus}", args, changes=changes)
+            warnings = tuple(placed.thread_warnings(host, changes, f"{context.prefix}manage"))
+            summary = f"Move kernel threads to CPUs {cpus}"
+            yield Step("kthreads", masks.NAME, summary, args, changes=changes, warnings=warnings)
         settings = context.declaration.settings
         if not context.at_boot:  # Then a driver may be yet to load.
             devices.check(settings, host, context.prefix)
         choices = devices.as_choices(settings, host)
         args = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
-        if changes := tuple(module.plan(machine, host, args)):
+        decided = module.decide(machine, host, args)
+        if changes := tuple(decided.changes):
             own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)
-            yield Step("irqs", module.NAME, f"Move IRQs and workqueues to CPUs {cpus}{own}", args, changes=changes)
+            declared, option = devices.declared_cpus(settings, host), context.prefix + devices.OPTION
+            warnings = (*decided.warnings, *placed.irq_warnings(machine, host, changes, declared, option))
+            summary = f"Move IRQs and workqueues to CPUs {cpus}{own}"
+            yield Step("irqs", module.NAME, summary, args, changes=changes, warnings=warnings)
 
     def apply(self, session: Session, step: Step) -> None:
         (masks if step.module == masks.NAME else module).run(session, step.args)

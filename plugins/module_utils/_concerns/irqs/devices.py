@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -44,12 +44,9 @@ def check(settings: Mapping[str, Any], host: Host, prefix: str) -> None:
 
 
 def matching(pattern: str, irqs: Iterable[Irq], devices: Mapping[str, Device]) -> list[Irq]:
-    numbers = owned(pattern, devices)
-    return [
-        irq
-        for irq in irqs
-        if irq.number in numbers or any(fnmatchcase(name, pattern) for name in (str(irq.number), *irq.devices))
-    ]
+    numbers, names = owned(pattern, devices), {irq: (str(irq.number), *irq.devices) for irq in irqs}
+    found = _names_for(pattern, {name for each in names.values() for name in each})
+    return [irq for irq, each in names.items() if irq.number in numbers or not found.isdisjoint(each)]
 
 
 def owned(pattern: str, devices: Mapping[str, Device]) -> set[int]:
@@ -66,4 +63,12 @@ def _named(pattern: str, devices: Mapping[str, Device]) -> list[Device]:
     """Wildcards match interfaces, and not addresses: `*1` is meant for `eth1`."""
     if address := whole_address(pattern):
         return [devices[address]] if address in devices else []
-    return [device for name, device in devices.items() if fnmatchcase(name, pattern) and not whole_address(name)]
+    return [devices[name] for name in _names_for(pattern, [name for name in devices if not whole_address(name)])]
+
+
+def _names_for(pattern: str, names: Collection[str]) -> set[str]:
+    """Many names have brackets, as `vfio-msix[1]` does, so they stand for a choice only where nothing else matches."""
+    if pattern in names:
+        return {pattern}
+    spellings = (pattern.replace("[", "[[]"), pattern)
+    return next(filter(None, ({name for name in names if fnmatchcase(name, each)} for each in spellings)), set())

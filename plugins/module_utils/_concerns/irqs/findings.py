@@ -4,13 +4,17 @@
 
 from __future__ import annotations
 
+from ..._core import kernel_arguments
 from ..._core.audit_context import AuditContext
-from ..._core.cpuset import CpuSet
+from ..._core.cpuset import NO_CPUS, CpuSet
+from ..._core.errors import quoted
 from ..._core.findings import INFO, WARNING, Problem, check
-from ..._core.irqs import Interrupts
+from ..._core.irqs import NO_VECTORS, Interrupts, Irq
 from ..._core.wording import some
 from .. import remedies
-from . import devices
+from . import bans, devices
+
+_STILL_FIRING = 2  # An IRQ's move ends with one last interrupt on the old CPU.
 
 
 @check("irqs-off-platform", WARNING, "interrupts")
@@ -22,7 +26,10 @@ def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem 
     evidence = [
         f"/proc/irq/{irq.number}/smp_affinity_list is {irq.cpus} ({some(irq.devices) or 'no device'})"
         for irq in interrupts.irqs
-        if irq.movable and irq not in own and (irq.cpus & online) - platform
+        if irq.movable
+        and irq not in own
+        and (irq.cpus & online) - platform
+        and not _lacks_vectors(irq, platform, interrupts)
     ]
     wide_default = interrupts.default is not None and bool((interrupts.default & online) - platform)
     if wide_default:
@@ -44,10 +51,53 @@ def device_irqs_differ(context: AuditContext, interrupts: Interrupts) -> Problem
     evidence = [
         f"{irq.path} is {irq.cpus}, not {cpus} ({some(irq.devices) or 'no device'})"
         for irq, cpus in devices.declared_cpus(context.declaration.settings, host).items()
-        if irq.movable and (irq.cpus & host.topology.online) - cpus
+        if irq.movable and (irq.cpus & host.topology.online) - cpus and not _lacks_vectors(irq, cpus, interrupts)
     ]
     message = "Devices' interrupts may fire outside the CPUs that are declared for them."
     return Problem(message, evidence, remedies.converge(context, "irqs")) if evidence else None
+
+
+@check("irqs-out-of-vectors", WARNING, "interrupts", by_hand=True)
+def irqs_out_of_vectors(context: AuditContext, interrupts: Interrupts) -> Problem | None:
+    """Movable interrupts fire outside their CPUs, whatever their masks say, since those CPUs had no free interrupt
+    vector. An x86 CPU has about 200. An idle interrupt whose move waits for its next firing does not count."""
+    own, sample = devices.declared_cpus(context.declaration.settings, context.host), context.sample
+    evidence, undecided = [], False
+    for irq in interrupts.irqs:
+        wanted = own.get(irq, context.layout.platform)
+        outside = (irq.fires_on & context.host.topology.online) - wanted
+        if outside and _lacks_vectors(irq, wanted, interrupts):
+            evidence.append(f"IRQ {irq.title} stays on {irq.cpus}: the kernel found no vector on {wanted}")
+        elif outside and irq.is_astray:
+            fired = sum(sample.interrupts.get((irq.number, cpu), 0) for cpu in outside) if sample else 0
+            if not irq.may_be_moving or fired >= _STILL_FIRING:
+                evidence.append(f"IRQ {irq.title} fires on {irq.fires_on}, though its mask is {irq.cpus}")
+            undecided |= irq.may_be_moving and sample is None
+    if not evidence:
+        if undecided:
+            context.require("sample")
+        return None
+    return Problem(
+        "Interrupts fire outside their CPUs, which ran out of interrupt vectors.",
+        evidence,
+        "# Give the devices fewer queues (ethtool -L), or more CPUs with coresplit_irq_devices or\n"
+        "# coresplit_platform_cores. The kernel places these IRQs anew when their driver or the host restarts.",
+    )
+
+
+@check("device-irqs-not-kept", WARNING, "interrupts", by_hand=True)
+def device_irqs_not_kept(context: AuditContext, interrupts: Interrupts) -> Problem | None:
+    """One of `coresplit_irq_devices` has no effect: it matches no IRQ, or irqbalance's unit gives no way to keep
+    irqbalance off it."""
+    given, present = context.declaration.settings.get(devices.OPTION, {}), context.host.devices
+    idle = [name for name in given if not devices.matching(name, interrupts.irqs, present)]
+    evidence = [f"{quoted(name)} matches no IRQ" for name in idle]
+    fixes = ["# Bring the device up, or give a name from /proc/interrupts."] if idle else []
+    if len(idle) < len(given) and (obstacle := bans.obstacle(interrupts.irqbalance)):
+        evidence.append(obstacle)
+        fixes.append("# Add $IRQBALANCE_ARGS to the ExecStart of irqbalance's unit, then converge again.")
+    message = "Not all of coresplit_irq_devices can be kept on the declared CPUs."
+    return Problem(message, evidence, "\n".join(fixes)) if evidence else None
 
 
 @check("managed-irqs-on-dedicated-cpus", INFO, "interrupts")
@@ -60,9 +110,24 @@ def managed_irqs_on_dedicated_cpus(context: AuditContext, interrupts: Interrupts
     if not found:
         return None
     reached = CpuSet.union(irq.fires_on for irq in found) & dedicated
+    advice = f"# Only the boot argument isolcpus=managed_irq,{dedicated} moves them: see coresplit_boot_isolation."
+    if reached <= _shielded(context):
+        advice = "# Nothing more can move them: the kernel already keeps managed IRQs off those CPUs where it can."
     return Problem(
         f"Managed interrupts fire on dedicated CPUs {reached}.",
         [f"IRQ {irq.number} ({some(irq.devices)}) fires on {irq.fires_on}, for CPUs {irq.cpus}" for irq in found],
-        f"# Only the boot argument isolcpus=managed_irq,{dedicated} moves them.\n"
-        "# A queue that serves only those CPUs stays, and fires when a task there does I/O.",
+        f"{advice}\n# A queue that serves only those CPUs stays, and fires when a task there does I/O.",
     )
+
+
+def _lacks_vectors(irq: Irq, wanted: CpuSet, interrupts: Interrupts) -> bool:
+    refused = interrupts.refused.get(irq.path)
+    return refused is not None and (refused.reason, refused.cpus) == (NO_VECTORS, wanted) and not irq.cpus <= wanted
+
+
+def _shielded(context: AuditContext) -> CpuSet:
+    """The CPUs that the kernel booted to keep managed IRQs off. No file in sysfs shows them."""
+    arguments = context.tuning.arguments if context.tuning else []
+    if "managed_irq" not in kernel_arguments.isolation_flags(arguments):
+        return NO_CPUS
+    return kernel_arguments.cpus(arguments, "isolcpus", context.host.topology.online)

@@ -1,26 +1,26 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""IRQ and workqueue masks, irqbalance's file, and the writes that the kernel has refused."""
+"""IRQ and workqueue masks, and the writes that the kernel has refused."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import re
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..._core import irqs
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
-from ..._core.irqs import Interrupts, Irq, Irqbalance, Refused
-from ..._system import files, lock, systemd
-from ..._system.cgroups import MOUNT
+from ..._core.irqs import Interrupts, Irq, Refused
+from ..._system import files, lock
+from ..._system.irq_counts import read_counts
 from ..._system.machine import Machine
-from . import irqbalance
+from .service import read_irqbalance
 
-IRQBALANCE_UNIT = "irqbalance.service"
-IRQBALANCE_FILES = ("/etc/sysconfig/irqbalance", "/etc/default/irqbalance")
 # Before Linux 6.12 only a write tells that an IRQ cannot move. /run forgets the answer with the boot.
 REFUSALS = f"{lock.FOLDER}/irq-refusals"
 
@@ -33,6 +33,8 @@ _REASONS = {
     errno.ENOENT: irqs.NOT_KEPT,
 }
 _BUSY_TRIES = 3
+# With x86's interrupt remapping, and on Arm, a write moves an IRQ at once. Elsewhere its next interrupt does.
+_MOVES_AT_ONCE = re.compile("IR-|GIC|ITS")
 
 
 def read_interrupts(machine: Machine) -> Interrupts | None:
@@ -43,10 +45,10 @@ def read_interrupts(machine: Machine) -> Interrupts | None:
     if not found and default is None:
         return None
     return Interrupts(
-        irqs=found,
+        irqs=_with_moves(machine, found),
         default=default,
         workqueues=read_mask(machine, irqs.WORKQUEUE_MASK),
-        irqbalance=_read_irqbalance(machine),
+        irqbalance=read_irqbalance(machine),
         writeback=read_mask(machine, irqs.WRITEBACK_MASK),
         refused=refused,
     )
@@ -57,6 +59,11 @@ def read_mask(machine: Machine, path: str) -> CpuSet | None:
     if not text:
         return None
     return CpuSet.parse(text, path) if path.endswith("_list") else CpuSet.parse_mask(text, path)
+
+
+def read_hint(machine: Machine, irq: Irq) -> CpuSet | None:
+    """The CPUs that its driver asked for."""
+    return read_mask(machine, f"/proc/irq/{irq.number}/affinity_hint")
 
 
 def write_mask(machine: Machine, path: str, cpus: CpuSet) -> str | None:
@@ -96,21 +103,22 @@ def _read_irq(machine: Machine, number: int, refused: Mapping[str, Refused]) -> 
             writable = bool((machine.mode(path) or 0) & stat.S_IWUSR)
             fixed = path in refused and refused[path].reason == irqs.IMMOVABLE
             movable = writable and not fixed
-            effective = None if movable else machine.value(f"{folder}/effective_affinity_list")
+            effective = machine.value(f"{folder}/effective_affinity_list")
             fires_on = None if effective is None else CpuSet.parse(effective, "An IRQ's effective affinity")
             return Irq(number, tuple(machine.folders(folder)), cpus, movable, fires_on)
     return None
 
 
-def _read_irqbalance(machine: Machine) -> Irqbalance | None:
-    path = next(filter(machine.exists, IRQBALANCE_FILES), None)
-    if path is None:
-        if not systemd.is_installed(machine, IRQBALANCE_UNIT):
-            return None
-        path = IRQBALANCE_FILES[machine.exists("/etc/debian_version") or not machine.is_folder("/etc/sysconfig")]
-    # Its cgroup answers as well as systemctl would, with no command.
-    members = (f"{MOUNT}{tree}/system.slice/{IRQBALANCE_UNIT}/cgroup.procs" for tree in ("", "/systemd"))
-    running = any(map(machine.value, members))
-    lists = (machine.value(f"/sys/devices/system/cpu/{name}") or "" for name in ("isolated", "nohz_full"))
-    isolated = CpuSet.union(CpuSet.parse(text) for text in lists if text != "(null)")
-    return Irqbalance(path, running, irqbalance.banned_cpus(machine.read(path) or "", path), isolated)
+def _with_moves(machine: Machine, found: Sequence[Irq]) -> tuple[Irq, ...]:
+    """/proc/interrupts is slow on a large host, so it is read only for an IRQ that is astray."""
+    counts = read_counts(machine) if any(irq.is_astray for irq in found) else {}
+
+    def settled(irq: Irq) -> Irq:
+        if not irq.is_astray or irq.number not in counts:
+            return irq
+        by_cpu, chip = counts[irq.number]
+        if not any(by_cpu.get(cpu) for cpu in irq.fires_on):
+            return replace(irq, effective=None)  # It has never fired there.
+        return replace(irq, may_be_moving=not _MOVES_AT_ONCE.match(chip))
+
+    return tuple(map(settled, found))

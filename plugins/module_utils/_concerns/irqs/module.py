@@ -14,7 +14,7 @@ from ..._core.cpuset import CpuSet
 from ..._core.devices import whole_address
 from ..._core.errors import Failure, Refusal, quoted
 from ..._core.host import Host
-from ..._core.irqs import Interrupts, Irq, Refused
+from ..._core.irqs import Interrupts, Irq, Irqbalance, Refused
 from ..._core.topology import Topology
 from ..._system import files, systemd
 from ..._system.devices import read_devices
@@ -22,7 +22,7 @@ from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import devices, irqbalance, kernel, policy
+from . import bans, crio, devices, irqbalance, kernel, policy, service
 
 NAME = "irq_affinity"
 CONCERN = "irqs"
@@ -30,14 +30,18 @@ _TITLES = {irqs.DEFAULT_MASK: "default", irqs.WORKQUEUE_MASK: "workqueues", irqs
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     changes: list[Change]  # irqbalance's files first, or it would undo the rest.
     unmovable: dict[str, str]  # The reason, by affinity file.
     warnings: list[str]
 
 
 def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
-    return _decide(machine, host.topology, host.interrupts, args).changes if host.interrupts else []
+    return decide(machine, host, args).changes
+
+
+def decide(machine: Machine, host: Host, args: Mapping[str, Any]) -> Plan:
+    return _decide(machine, host.topology, host.interrupts, args) if host.interrupts else Plan([], {}, [])
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
@@ -48,6 +52,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         raise Refusal("/proc/irq lists no IRQ, as in a container. Run this on the host itself.")
     decided = _decide(machine, topology, interrupts, params)
     session.warnings += decided.warnings
+    if decided.changes:
+        session.adopt(crio.copies_of_ours(machine, load(machine), topology.online))
     refused = _apply(session, decided.changes, interrupts, topology.online)
     lasting = {path: each for path, each in refused.items() if each.reason != irqs.BUSY}
     if lasting:
@@ -76,7 +82,7 @@ def undo(session: Session, host: Host, record: Record) -> None:
         kernel.save_refusals(machine, {})
 
 
-def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: Mapping[str, Any]) -> _Plan:
+def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: Mapping[str, Any]) -> Plan:
     online = topology.online
     cpus = None if args.get("cpus") is None else inputs.online_cpus(args["cpus"], "cpus", online)
     if cpus is None and not args.get("devices"):
@@ -84,13 +90,10 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
     chosen, addresses, warnings = _choose(machine, interrupts.irqs, args.get("devices") or (), online)
     changes = []
     if balancer := interrupts.irqbalance:
-        text = edited = machine.read(balancer.path) or ""
-        if cpus and not (balancer.banned is None and balancer.avoids & online == online - cpus):
-            edited = irqbalance.ban_cpus(text, online - cpus, online, balancer.path)
-        if banned := [irq for irq in chosen if irq.movable]:
-            script, edited = _ban_devices(machine, interrupts, banned, addresses, edited, balancer.path)
-            changes += files.file_changes(machine, {policy.PATH: script})
-        changes += files.file_changes(machine, {balancer.path: edited}) if edited != text else []
+        banned = [irq for irq in chosen if irq.movable]
+        changes += bans.edits(machine, balancer, online, cpus, interrupts.irqs, banned, addresses)
+        if banned and (obstacle := bans.obstacle(balancer)):
+            warnings.append(f"irqbalance will move the devices' IRQs again: {obstacle}. Add it to ExecStart.")
     workqueues = args.get("workqueues") is None or inputs.boolean(args["workqueues"], "workqueues")
     steered = [
         (path, _TITLES[path], now, cpus)
@@ -113,7 +116,7 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
             unmovable[path] = known.reason
         else:
             changes.append(Change(IRQ, path, str(now), str(wanted), title))
-    return _Plan(changes, unmovable, warnings)
+    return Plan(changes, unmovable, warnings)
 
 
 def _choose(
@@ -136,30 +139,17 @@ def _choose(
     return chosen, addresses, warnings
 
 
-def _ban_devices(
-    machine: Machine, interrupts: Interrupts, banned: Sequence[Irq], addresses: Mapping[int, str], text: str, path: str
-) -> tuple[str, str]:
-    """Our policy script, and irqbalance's file. Release 1.0.0's bans by number are named if they still apply."""
-    state, boot = load(machine), boot_id(machine)
-    numbers: set[int] = set()
-    if entry := state.originals.get((FILE, path)):
-        numbers = irqbalance.banned_irqs(entry.ours or "", path) - irqbalance.banned_irqs(entry.original or "", path)
-    steered = {each.target for each in state.of_kind(IRQ) if each.boot == boot}
-    earlier = [irq for irq in interrupts.irqs if irq.number in numbers and irq.path in steered]
-    bans = [line for irq in (*banned, *earlier) for line in policy.ban_lines(irq, addresses.get(irq.number))]
-    script = policy.script(machine.read(policy.PATH), bans, irqbalance.other_policy(text, policy.PATH, path))
-    return script, irqbalance.use_policy(text, policy.PATH, numbers, path)
-
-
 def _shared_masks(interrupts: Interrupts) -> dict[str, CpuSet]:
     masks = (interrupts.default, interrupts.workqueues, interrupts.writeback)
     return {path: mask for path, mask in zip(_TITLES, masks) if mask is not None}
 
 
-def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None, record: Record) -> _Plan:
-    decided = _Plan([], {}, [])
+def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None, record: Record) -> Plan:
+    decided = Plan([], {}, [])
     for entry in record.of_concern(CONCERN, FILE):
-        _undo_file(machine, entry, decided)
+        _undo_file(machine, entry, online, decided)
+    copies = crio.copies_of_ours(machine, record, online)
+    decided.changes.extend(files.file_changes(machine, {copy.target: None for copy in copies}))
     if interrupts is None:
         return decided
     boot = boot_id(machine)
@@ -184,13 +174,13 @@ def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None
     return decided
 
 
-def _undo_file(machine: Machine, entry: Original, decided: _Plan) -> None:
+def _undo_file(machine: Machine, entry: Original, online: CpuSet, decided: Plan) -> None:
     path, text = entry.target, machine.read(entry.target)
     if text is None or text == entry.original:
         return
     wanted = entry.original
-    if text != entry.ours and path != policy.PATH:
-        wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path)
+    if text != entry.ours and path not in (policy.PATH, crio.SAVED_BAN) and not _is_drop_in(path):
+        wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path, online)
         kept = f", except {' and '.join(foreign)}, which they changed" if foreign else ""
         decided.warnings.append(f"Someone else has since edited {path}. Only our own settings are taken back{kept}.")
     decided.changes.extend(files.file_changes(machine, {path: wanted}))
@@ -206,7 +196,7 @@ def _apply(
     refused, done = {}, set()
     try:
         if edits := [change for change in changes if change.kind == FILE]:
-            _configure(machine, edits, bool(interrupts and interrupts.irqbalance and interrupts.irqbalance.running))
+            _configure(machine, edits, interrupts.irqbalance if interrupts else None)
             done.update(edits)
         for change in (change for change in changes if change.kind == IRQ):
             if reason := _steer(machine, change, online):
@@ -218,27 +208,38 @@ def _apply(
     return refused
 
 
-def _configure(machine: Machine, edits: Sequence[Change], running: bool) -> None:
-    def put(path: str, text: str | None) -> None:
-        files.put(machine, path, text, mode=0o755 if path == policy.PATH else 0o644)
+def _is_drop_in(path: str) -> bool:
+    return path.endswith(f"/{service.DROP_IN_NAME}")
 
+
+def _configure(machine: Machine, edits: Sequence[Change], balancer: Irqbalance | None) -> None:
+    def put(path: str, text: str | None) -> None:
+        if text is None and _is_drop_in(path):
+            files.remove_with_folder(machine, path)
+        else:
+            files.put(machine, path, text, mode=0o755 if path == policy.PATH else 0o644)
+        if _is_drop_in(path):
+            systemd.reload(machine)
+
+    restarts = balancer and balancer.running and any(edit.target != crio.SAVED_BAN for edit in edits)
+    unit = balancer.unit if balancer else ""
     written = []
     try:
         for edit in edits:
             put(edit.target, edit.after)
             written.append(edit)
-        if running:
-            systemd.systemctl(machine, "try-restart", kernel.IRQBALANCE_UNIT)
+        if restarts:
+            systemd.systemctl(machine, "try-restart", unit)
     except Failure as error:
         # Or the next run would find the files right, and never restart it.
         for edit in written:
             put(edit.target, edit.before)
         if len(written) < len(edits):
             raise
-        machine.run(["systemctl", "restart", kernel.IRQBALANCE_UNIT], check=False)
+        machine.run(["systemctl", "restart", unit], check=False)
         raise Failure(
             f"irqbalance did not restart, so its settings are as they were and no IRQ has moved: {error} "
-            f"See `journalctl -u {kernel.IRQBALANCE_UNIT}`."
+            f"See `journalctl -u {unit}`."
         ) from None
 
 

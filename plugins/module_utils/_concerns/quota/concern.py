@@ -45,12 +45,12 @@ class Quota(Concern):
                 continue  # Converge has put quota back, and new pods get theirs from the kubelet.
             state = "lifted" if stage == "lift" else "enforced"
             args = {"state": state, "all": True if exclusive is None else None, "exclusive_cpus": exclusive}
-            found = module.plan(context.machine, host, args)
+            found = module.plan(context.machine, host, args, spare_gpus=context.at_boot)
             if found.changes or (new_mode and found.affected_pods) or (unsettled and mode != "disabled"):
                 yield Step(stage, module.NAME, summary, args, (), tuple(found.affected_pods), tuple(found.changes))
 
     def apply(self, session: Session, step: Step) -> None:
-        module.run(session, step.args)
+        module.run(session, step.args, spare_gpus=True)  # At boot, no one is there to consent.
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)

@@ -140,6 +140,11 @@ def enforce(levels: Iterable[Level], evidence: Evidence) -> QuotaPlan:
     )
 
 
+def restored(level: Level, original: Quota, evidence: Evidence) -> Quota:
+    """What to put back. A pod may have been resized since, so its limits count for more than the record."""
+    return _wanted(level, evidence) if original.limited and not level.quota.limited else original
+
+
 def in_safe_order(updates: Sequence[Update]) -> tuple[list[Update], list[Update], list[Update]]:
     """Pods that rise, containers, then pods that fall: cgroup v1 refuses a child's quota above its parent's."""
     pods = [update for update in updates if not update.level.container]

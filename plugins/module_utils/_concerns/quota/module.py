@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,26 +14,41 @@ from ..._core.errors import Failure, Refusal
 from ..._core.host import Host
 from ..._core.pods import Bandwidth, Pod
 from ..._core.quota import Quota
-from ..._system import record
+from ..._core.steps import read_consents
+from ..._system import gpus, record
 from ..._system.machine import Machine
 from ..._system.session import Session
 from ..observe import observe
-from .levels import ENFORCED, LIFTED, Evidence, QuotaPlan, Selector, Update, enforce, lift, read_selector
+from .levels import (
+    ENFORCED,
+    LIFTED,
+    Evidence,
+    Level,
+    QuotaPlan,
+    Selector,
+    Update,
+    enforce,
+    lift,
+    read_selector,
+    restored,
+)
 
 NAME = "cfs_quota"
 CONCERN = "quota"
 
 
-def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> QuotaPlan:
+def plan(machine: Machine, host: Host, args: Mapping[str, Any], *, spare_gpus: bool = False) -> QuotaPlan:
     levels = read_selector(args).levels(host.pods or ())
+    levels = _without_gpus(machine, levels) if spare_gpus else levels
     if _state(args) == LIFTED:
         return lift(levels)
     return enforce(levels, _evidence(machine, host, record.load(machine)))
 
 
-def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
+def run(session: Session, params: Mapping[str, Any], *, spare_gpus: bool = False) -> dict[str, object]:
     session.concern = CONCERN
     machine, state, selector = session.machine, _state(params), read_selector(params)
+    read_consents(params.get("allow"))  # The session applies it.
     host = observe(machine, api=state == ENFORCED, interrupts=False)
     if host.pods is None:
         cause = host.gaps.get("pods") or host.gaps.get("cgroups") or "there is no cgroup tree"
@@ -42,6 +57,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         cause = host.gaps.get("kubelet") or "no kubelet was found"
         raise Refusal(f"exclusive_cpus needs the kubelet's checkpoint: {cause.rstrip('.')}. Use another selector.")
     levels = selector.levels(host.pods)
+    levels = _without_gpus(machine, levels) if spare_gpus else levels
     if not levels and (selector.names or selector.namespaces):
         session.warnings.append("No running pod matches the selectors.")
     if state == LIFTED:
@@ -60,20 +76,27 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 def undo(session: Session, host: Host, state: record.Record) -> None:
     """Restore what was recorded, and give a quota to pods that started while we had it turned off."""
     entries = _entries(session.machine, state)
+    evidence = _evidence(session.machine, host, state)
     updates, newer = [], []
     for level in Selector().levels(host.pods or ()):
         entry = entries.get(level.cgroup)
         if entry is None:
             newer.append(level)
         elif level.quota.matches(Quota.parse(entry.ours)):
-            updates.append(Update(level, Quota.parse(entry.original)))
+            updates.append(Update(level, restored(level, Quota.parse(entry.original), evidence)))
         elif not level.quota.matches(Quota.parse(entry.original)):
             session.warnings.append(f"The quota of {level.title} has since been set to {level.quota}, and is left so.")
     if _is_on_again(host, state):
-        planned = enforce(newer, _evidence(session.machine, host, state))
+        planned = enforce(newer, evidence)
         updates += [update for update in planned.updates if not update.level.quota.limited]
         session.warnings += [f"Pod {pod} has no CFS quota." for pod in planned.affected_pods]
     _apply(session, host, [update for update in updates if not update.quota.matches(update.level.quota)])
+
+
+def _without_gpus(machine: Machine, levels: Iterable[Level]) -> list[Level]:
+    """Leave out the containers that an update would cost their GPUs."""
+    scopes = gpus.at_risk(machine)
+    return [level for level in levels if level.cgroup not in scopes]
 
 
 def _state(args: Mapping[str, Any]) -> str:

@@ -136,7 +136,7 @@ def test_a_stopped_irqbalance_is_configured_and_not_started(tree, kernel):
 @pytest.mark.parametrize("installed", [False, True])
 def test_a_missing_file_is_made_only_for_an_installed_irqbalance(tree, kernel, installed):
     tree.path(DEBIAN).unlink()
-    tree.write(f"/usr/lib/systemd/system/{'irqbalance' if installed else 'other'}.service")
+    tree.write(MEMBERS).write(f"/usr/lib/systemd/system/{'irqbalance' if installed else 'other'}.service")
     run(kernel, PLATFORM)
     assert kernel.exists(DEBIAN) == installed
     undo(kernel)
