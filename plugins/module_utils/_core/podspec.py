@@ -5,10 +5,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .errors import Refusal, quoted
-from .pods import PodSpec
+from .node_match import mismatch
+from .pods import PodSpec, PodStatus
 from .quantity import parse_bytes, parse_millicores
 
 Object = Mapping[str, Any]
@@ -19,15 +21,41 @@ _NATIVE = {"cpu", "memory", "ephemeral-storage"}
 _CRITICAL_PRIORITY = 2_000_000_000
 
 
-def parse_pod(pod: Object) -> PodSpec:
-    """From a manifest, or from the API server."""
+def parse_pod(pod: Object, node: Object | None = None) -> PodSpec:
+    """From a manifest, or from the API server with its Node."""
     try:
-        return _parse(pod["metadata"], pod["spec"], pod.get("status") or {})
+        parsed = _parse(pod["metadata"], pod["spec"], pod.get("status") or {})
+        return replace(parsed, mismatch=mismatch(pod["spec"], node, parsed.static)) if node else parsed
     except (KeyError, TypeError, AttributeError) as error:
         raise Refusal(f"A pod's definition is malformed near {quoted(str(error))}. Check it with kubectl.") from None
 
 
+def parse_status(pod: Object) -> tuple[str, PodStatus]:
+    """The pod's UID, and what has become of it."""
+    metadata, status = pod["metadata"], pod.get("status") or {}
+    containers = [each for kind in ("initContainer", "container") for each in status.get(f"{kind}Statuses") or ()]
+    ended = [(each.get(moment) or {}).get("terminated") for each in containers for moment in ("lastState", "state")]
+    return _uid(metadata), PodStatus(
+        phase=str(status.get("phase") or ""),
+        reason=str(status.get("reason") or ""),
+        deleting=bool(metadata.get("deletionTimestamp")),
+        runs_to_completion=pod["spec"].get("restartPolicy") in ("Never", "OnFailure"),
+        restarts=sum(int(each.get("restartCount") or 0) for each in containers),
+        exits={str(each.get("containerID")).rpartition("/")[2]: _exit(each) for each in ended if each},
+    )
+
+
+def _exit(ended: Object) -> str:
+    reason = ended.get("reason")
+    return str(reason) if reason and reason != "Error" else f"exit code {ended.get('exitCode')}"
+
+
+def _uid(metadata: Object) -> str:
+    return str((metadata.get("annotations") or {}).get(_MIRROR) or metadata.get("uid") or "")
+
+
 def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
+    spec = {**spec, "resources": _pod_resources(spec, status)}
     inits, mains = (_containers(spec, status, kind) for kind in ("initContainer", "container"))
     overhead = {"resources": {"limits": spec.get("overhead")}}
 
@@ -43,14 +71,14 @@ def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
     shared = _limit(spec, "cpu")
     pod_limit = shared or (total(_limit, "cpu") if all(own.values()) else 0)
     annotations = metadata.get("annotations") or {}
-    if spec.get("runtimeClassName") and annotations.get(_CRIO_QUOTA) in ("disable", "true"):
-        own, pod_limit = {}, 0
-    static_uid = annotations.get(_MIRROR)
+    asks = {name: annotations.get(f"{_CRIO_QUOTA}/{name}", annotations.get(_CRIO_QUOTA)) for name in own}
+    if spec.get("runtimeClassName") and (lifted := [name for name in own if asks[name] in ("disable", "true")]):
+        own, pod_limit = {name: limit for name, limit in own.items() if name not in lifted}, 0
     return PodSpec(
-        uid=str(static_uid or metadata.get("uid") or ""),
+        uid=_uid(metadata),
         namespace=str(metadata.get("namespace") or "default"),
         name=str(metadata["name"]),
-        static=bool(static_uid),
+        static=bool(annotations.get(_MIRROR)),
         millicores=request("cpu"),
         memory=request("memory"),
         cpu_limits={name: limit or shared for name, limit in own.items() if limit or shared},
@@ -58,7 +86,18 @@ def _parse(metadata: Object, spec: Object, status: Object) -> PodSpec:
         created=str(metadata.get("creationTimestamp") or ""),
         critical=(spec.get("priority") or 0) >= _CRITICAL_PRIORITY,
         devices=tuple(sorted({str(name) for each in inits + mains for name in _limits(each)} - _NATIVE)),
+        ephemeral_storage=request("ephemeral-storage"),
+        pod_level=any(spec["resources"].values()),
     )
+
+
+def _pod_resources(spec: Object, status: Object) -> Object:
+    """Those set on the pod as a whole. The spec may hold a resize that was deferred or found infeasible."""
+    wished, in_force = spec.get("resources") or {}, status.get("resources") or {}
+    return {
+        kind: {name: (in_force.get(kind) or {}).get(name, amount) for name, amount in (wished.get(kind) or {}).items()}
+        for kind in ("requests", "limits")
+    }
 
 
 def _containers(spec: Object, status: Object, kind: str) -> list[Object]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.errors import MALFORMED, Failure, Refusal, quoted
 from .._core.kubelet.state import Kubelet
 from .._core.pods import Node, PodSpec
-from .._core.podspec import parse_pod
+from .._core.podspec import parse_pod, parse_status
 from .._core.quantity import MI, parse_bytes, parse_millicores
 from .kubeconfig import Access, read_access, tls_context
 from .machine import Machine
@@ -44,7 +44,8 @@ def read_node(machine: Machine, kubelet: Kubelet | None, pods: bool = True) -> N
 
 def node_snapshot(node: Node) -> str:
     """What a capture keeps in place of the API server: names, labels and figures."""
-    return json.dumps(asdict(node), sort_keys=True)
+    kept = {name: value for name, value in asdict(node).items() if name != "statuses"}  # Only a live run needs those.
+    return json.dumps(kept, sort_keys=True)
 
 
 def _ask(access: Access, name: str, pods: bool) -> Node:
@@ -54,12 +55,13 @@ def _ask(access: Access, name: str, pods: bool) -> Node:
     name = quote(name, safe="")
     try:
         with contextlib.closing(_connect(access)) as connection:
-            node = _node(_get(connection, access, f"nodes/{name}?"))
+            answer = _get(connection, access, f"nodes/{name}?")
+            node = _node(answer)
             # The Node is worth having even where its pods are not to be had.
             with contextlib.suppress(Failure, Refusal, OSError, HTTPException, *MALFORMED):
                 if pods:
                     listed = _get(connection, access, f"pods?fieldSelector=spec.nodeName%3D{name}&")
-                    return replace(node, pods=_specs(listed))
+                    return _with_pods(node, answer, listed)
             return node
     except OSError as error:
         raise Failure(f"the API server {quoted(access.server)} cannot be reached: {error}") from None
@@ -112,11 +114,24 @@ def _node(data: Mapping[str, Any]) -> Node:
         allocatable_millicores=parse_millicores(allocatable.get("cpu", 0), "The Node's allocatable CPU"),
         allocatable_memory=parse_bytes(allocatable.get("memory", 0), "The Node's allocatable memory"),
         pods=None,
+        allocatable=_other_resources(allocatable),
+        capacity=_other_resources(status.get("capacity") or {}),
     )
 
 
-def _specs(data: Mapping[str, Any]) -> tuple[PodSpec, ...]:
-    return tuple(parse_pod(pod) for pod in data["items"] or () if pod.get("status", {}).get("phase") not in _FINISHED)
+def _other_resources(quantities: Mapping[str, Any]) -> dict[str, int]:
+    """A device plugin's odd quantity must not cost us the Node."""
+    amounts = {}
+    for name in quantities.keys() - {"cpu", "memory"}:
+        with contextlib.suppress(Refusal):
+            amounts[name] = parse_bytes(quantities[name], name)
+    return amounts
+
+
+def _with_pods(node: Node, answer: Mapping[str, Any], listed: Mapping[str, Any]) -> Node:
+    items = listed["items"] or ()
+    specs = tuple(parse_pod(pod, answer) for pod in items if pod.get("status", {}).get("phase") not in _FINISHED)
+    return replace(node, pods=specs, statuses=dict(map(parse_status, items)))
 
 
 def _read_snapshot(machine: Machine) -> Node:
@@ -132,6 +147,8 @@ def _read_snapshot(machine: Machine) -> Node:
             allocatable_millicores=int(data["allocatable_millicores"]),
             allocatable_memory=int(data["allocatable_memory"]),
             pods=None if data["pods"] is None else tuple(_stored_spec(PodSpec(**each)) for each in data["pods"]),
+            allocatable={name: int(amount) for name, amount in data.get("allocatable", {}).items()},
+            capacity={name: int(amount) for name, amount in data.get("capacity", {}).items()},
         )
     except MALFORMED as error:
         raise Failure(f"{NODE_SNAPSHOT} is corrupt ({type(error).__name__})") from None
@@ -139,8 +156,9 @@ def _read_snapshot(machine: Machine) -> Node:
 
 def _stored_spec(spec: PodSpec) -> PodSpec:
     """A capture comes from elsewhere, so its types are checked before anything computes with them."""
-    texts = (spec.uid, spec.namespace, spec.name, spec.created)
+    texts = (spec.uid, spec.namespace, spec.name, spec.created, spec.mismatch)
     figures = (spec.millicores, spec.memory, spec.pod_cpu_limit, *spec.cpu_limits.values())
+    spec = replace(spec, ephemeral_storage=int(spec.ephemeral_storage))
     if not all(isinstance(text, str) for text in texts) or not all(isinstance(each or 0, int) for each in figures):
         raise TypeError
     devices = None if spec.devices is None else tuple(map(str, spec.devices))

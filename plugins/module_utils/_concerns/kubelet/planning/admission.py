@@ -15,7 +15,7 @@ from ...._core.kubelet.fields import node_limits
 from ...._core.kubelet.state import FULL_CORES, Kubelet, Settings
 from ...._core.pods import GUARANTEED, Pod, PodSpec
 from ...._core.quantity import format_bytes
-from ...._core.steps import WILL_NOT_FIT, AffectedPod
+from ...._core.steps import MAY_FAIL, WILL_NOT_FIT, AffectedPod
 from ...._core.wording import counted
 
 _STRICTNESS = {"restricted": 1, "single-numa-node": 2}  # The topology policies that reject pods.
@@ -32,10 +32,12 @@ class _Claim:
     nodes: frozenset[int]  # The NUMA nodes of what it keeps.
 
 
-def exclusive_sizes(pod: Pod, spec: PodSpec | None) -> list[int] | None:
+def exclusive_sizes(pod: Pod, spec: PodSpec | None, pod_level_too: bool) -> list[int] | None:
     """How many CPUs the static policy gives each container that gets any. None where that is unknown."""
     if pod.qos != GUARANTEED:
         return []
+    if spec and spec.pod_level:
+        return ([len(each.exclusive) for each in pod.containers if each.exclusive] or None) if pod_level_too else []
     limits: Collection[float] = spec.cpu_limits.values() if spec else ()
     if not limits:
         bandwidths = [each.bandwidth for each in pod.containers if not each.sandbox]
@@ -47,21 +49,23 @@ def exclusive_sizes(pod: Pod, spec: PodSpec | None) -> list[int] | None:
     return [int(limit // 1000) for limit in limits if limit % 1000 == 0]
 
 
+def manages_pod_level(kubelet: Kubelet, settings: Settings) -> bool:
+    """Whether the managers give anything to a pod whose resources are set on the pod as a whole."""
+    return settings.gate("PodLevelResourceManagers", False) or bool(kubelet.version and kubelet.version < (1, 34))
+
+
 def turned_away(host: Host, kubelet: Kubelet, settings: Settings, discarded: Collection[str]) -> list[AffectedPod]:
     """Those that cannot be shown to survive a start with `settings`, once the `discarded` checkpoints are gone."""
     managers = _Managers(host, kubelet, settings, discarded)
     pods = {pod.uid: pod for pod in host.pods or ()}
     specs = sorted((spec for spec in host.pod_specs if spec.uid in pods), key=admission_order)
-    return [
-        AffectedPod(spec.namespace, spec.name, WILL_NOT_FIT, obstacle)
-        for spec in specs
-        if (obstacle := managers.admit(pods[spec.uid], spec))
-    ]
+    return [affected for spec in specs if (affected := managers.admit(pods[spec.uid], spec))]
 
 
 class _Managers:
     def __init__(self, host: Host, kubelet: Kubelet, settings: Settings, discarded: Collection[str]) -> None:
         self._topology, self._settings = host.topology, settings
+        self._pod_level_too = manages_pod_level(kubelet, settings)
         cpus, pages = kubelet.cpu_checkpoint, kubelet.memory_checkpoint
         self._kept_cpus = cpus.assignments if cpus and cpus.path not in discarded else None
         self._kept_memory = pages.pods if pages and pages.path not in discarded else None
@@ -76,22 +80,25 @@ class _Managers:
         self._stricter = self._strictness > (0 if rescoped else _STRICTNESS.get(old.topology_policy, 0))
         self._taken_cpus = self._taken_memory = 0  # By the pods admitted so far.
 
-    def admit(self, pod: Pod, spec: PodSpec) -> str:
-        """What may stop it, if anything."""
+    def admit(self, pod: Pod, spec: PodSpec) -> AffectedPod | None:
+        """None for a pod that is sure to get in."""
         claim = self._claim(pod, spec)
-        obstacle = self._whole_cores_obstacle(claim) or self._numa_obstacle(claim)
+        if obstacle := self._part_of_a_core(claim):
+            return AffectedPod(spec.namespace, spec.name, WILL_NOT_FIT, obstacle)
+        doubt = self._whole_cores_obstacle(claim) or self._numa_obstacle(claim)
         # One that is in doubt may well get in, and take its share.
         self._taken_cpus += -(-(spec.millicores or 0) // 1000) if claim.cpus is None else claim.cpus
         self._taken_memory += claim.memory or 0
-        return obstacle
+        return AffectedPod(spec.namespace, spec.name, MAY_FAIL, doubt) if doubt else None
 
     def _claim(self, pod: Pod, spec: PodSpec) -> _Claim:
-        sizes = exclusive_sizes(pod, spec) if self._settings.cpu_policy == "static" else []
+        sizes = exclusive_sizes(pod, spec, self._pod_level_too) if self._settings.cpu_policy == "static" else []
         kept = CpuSet.union((self._kept_cpus or {}).get(pod.uid, {}).values())
         cpus = None if sizes is None else sum(sizes)
         if cpus and spec.millicores:  # An init container's CPUs are used again.
             cpus = min(cpus, spec.millicores // 1000)
-        pinned_memory = self._settings.memory_policy == "Static" and pod.qos == GUARANTEED
+        managed = pod.qos == GUARANTEED and (self._pod_level_too or not spec.pod_level)
+        pinned_memory = self._settings.memory_policy == "Static" and managed
         return _Claim(
             spec,
             [] if sizes is None and self._kept_cpus is not None else sizes,  # The checkpoint would list it.
@@ -101,17 +108,19 @@ class _Managers:
             | (self._kept_memory or {}).get(pod.uid, frozenset()),
         )
 
+    def _part_of_a_core(self, claim: _Claim) -> str:
+        threads = len(self._topology.online) // len(self._topology.cores)
+        odd = [size for size in claim.sizes or () if size % threads]
+        if not odd or FULL_CORES not in self._settings.cpu_options:
+            return ""
+        return f"SMTAlignmentError: it requests {counted(odd[0], 'CPU')}, and {FULL_CORES} gives {threads} at a time"
+
     def _whole_cores_obstacle(self, claim: _Claim) -> str:
         if FULL_CORES not in self._settings.cpu_options:
             return ""
         if claim.sizes is None:
             return f"{FULL_CORES} takes whole cores only, and its request for CPU is unknown"
-        threads, free = len(self._topology.online) // len(self._topology.cores), len(self._free) - self._taken_cpus
-        for size in claim.sizes:
-            if size % threads:
-                return (
-                    f"SMTAlignmentError: it requests {counted(size, 'CPU')}, and {FULL_CORES} gives {threads} at a time"
-                )
+        free = len(self._free) - self._taken_cpus
         # The kubelet counts the free cores before it sees that a container has its own already.
         if (needed := claim.cpus or max(claim.sizes, default=0)) > max(free, 0):
             return f"SMTAlignmentError: {FULL_CORES} wants {needed} free CPUs on whole cores, and finds {max(free, 0)}"
@@ -124,7 +133,7 @@ class _Managers:
         manager = f"topology policy {self._settings.topology_policy}" if self._strictness else "the memory manager"
         devices = self._devices(claim)
         if devices is None or claim.memory is None or (self._strictness and claim.cpus is None):
-            return f"{manager} aligns what it requests, which is unknown"
+            return f"{manager} must place its requests, which are unknown without the API server"
         if devices:
             return f"{manager} may not find its {', '.join(devices)} on the right NUMA node"
         nodes = claim.nodes if self._strictness and claim.nodes else frozenset(self._topology.nodes)

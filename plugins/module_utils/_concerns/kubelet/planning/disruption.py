@@ -13,12 +13,16 @@ from ...._core.errors import Refusal
 from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
 from ...._core.host import Host
 from ...._core.kubelet.checkpoints import Invalid
-from ...._core.kubelet.state import Kubelet, Settings
+from ...._core.kubelet.merge import last_flag
+from ...._core.kubelet.state import RESERVATIONS, Kubelet, Settings
 from ...._core.memory_use import MemoryUse, short_under_limit
 from ...._core.pods import GUARANTEED
-from ...._core.steps import FAILING, MOVED, POD_DISRUPTION, POD_MOVE, AffectedPod, worst_of
+from ...._core.quantity import parse_bytes
+from ...._core.steps import FAILING, MOVED, POD_DISRUPTION, POD_MOVE, WILL_FAIL, AffectedPod, worst_of
 from ...._core.wording import counted
-from .admission import exclusive_sizes, turned_away
+from .admission import exclusive_sizes, manages_pod_level, turned_away
+
+_STORAGE = "ephemeral-storage"
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,14 @@ def predict(
     harmed = worst_of(
         [
             *_displaced(host, kubelet, settings, counted),
+            *_mismatched(host),
             *turned_away(host, kubelet, settings, paths),
             *(_out_of_memory(use, kubelet.settings, settings) if use else ()),
             *_unpinned(host, discarded),
         ]
     )
     starts_afresh = kubelet.cpu_checkpoint is None or kubelet.cpu_checkpoint.path in paths
-    pinned = _pinned(host, settings) if starts_afresh and settings.cpu_policy == "static" else []
+    pinned = _pinned(host, kubelet, settings) if starts_afresh and settings.cpu_policy == "static" else []
     named = {(pod.namespace, pod.name) for pod in harmed}
     return Disruption(tuple(harmed), tuple(pod for pod in pinned if (pod.namespace, pod.name) not in named))
 
@@ -70,20 +75,56 @@ def _out_of_memory(use: MemoryUse, old: Settings, new: Settings) -> list[Affecte
 
 
 def _displaced(host: Host, kubelet: Kubelet, settings: Settings, counted: int | None) -> list[AffectedPod]:
+    millicores, memory = _lowered(host, kubelet, settings, counted)
+    storage, most_pods = _storage(host, settings), _most_pods(host, kubelet, settings)
+    return pods_that_will_not_fit(host.pod_specs, millicores, memory, storage, most_pods)
+
+
+def _lowered(host: Host, kubelet: Kubelet, settings: Settings, counted: int | None) -> tuple[int | None, int | None]:
+    """The new Allocatable CPU and memory. None is one that does not fall, so the pods that fit it now still do."""
     if host.memory is None:
-        return []
+        return None, None
     at_its_start = host.memory if counted is None else replace(host.memory, hugepages=counted)
     old = allocatable(kubelet.settings, host.topology, at_its_start)
-    new = allocatable(settings, host.topology, host.memory)
-    if not new.is_below(old) and not new.is_below(reported(host.node) or old):
-        return []
+    new, offered = allocatable(settings, host.topology, host.memory), reported(host.node) or old
+    if not new.is_below(old) and not new.is_below(offered):
+        return None, None
     if not new.memory:
         raise Refusal("Nothing was changed: reservations and huge pages would leave pods no memory. Reserve less.")
     if shortfall := static_pods_shortfall(host.pod_specs, new.millicores, new.memory):
         raise Refusal(
             f"Nothing was changed: {shortfall.rstrip('.')}. Reserve less, or lower the static pods' requests."
         )
-    return pods_that_will_not_fit(host.pod_specs, new.millicores, new.memory)
+    return (
+        new.millicores if new.millicores < max(old.millicores, offered.millicores) else None,
+        new.memory if new.memory < max(old.memory, offered.memory) else None,
+    )
+
+
+def _storage(host: Host, settings: Settings) -> int | None:
+    """Allocatable ephemeral storage. Only the Node tells its capacity."""
+    if not (capacity := host.node.capacity.get(_STORAGE) if host.node else None):
+        return None
+    reservations = (settings.mapping(name).get(_STORAGE, 0) for name in RESERVATIONS)
+    reserved = sum(parse_bytes(each, f"The kubelet's reserved {_STORAGE}") for each in reservations)
+    return max(capacity - reserved - eviction_threshold(settings, "nodefs.available", capacity), 0)
+
+
+def _most_pods(host: Host, kubelet: Kubelet, settings: Settings) -> int | None:
+    """The files may have been edited since the Node got its figure."""
+
+    def setting(flag: str, name: str) -> int:
+        text = str(last_flag(kubelet.sources, flag) or settings.values.get(name))
+        return int(text) if text.isdecimal() else 0
+
+    most = setting("max-pods", "maxPods") or (host.node.allocatable.get("pods") if host.node else None)
+    return min(filter(None, (most, setting("pods-per-core", "podsPerCore") * len(host.topology.online))), default=None)
+
+
+def _mismatched(host: Host) -> list[AffectedPod]:
+    return [
+        AffectedPod(spec.namespace, spec.name, WILL_FAIL, spec.mismatch) for spec in host.pod_specs if spec.mismatch
+    ]
 
 
 def _unpinned(host: Host, discarded: Sequence[Invalid]) -> list[AffectedPod]:
@@ -96,10 +137,10 @@ def _unpinned(host: Host, discarded: Sequence[Invalid]) -> list[AffectedPod]:
     ]
 
 
-def _pinned(host: Host, settings: Settings) -> list[AffectedPod]:
+def _pinned(host: Host, kubelet: Kubelet, settings: Settings) -> list[AffectedPod]:
     specs = {spec.uid: spec for spec in host.pod_specs}
     running = [pod for pod in host.pods or () if pod.containers]
-    sizes = {pod.uid: exclusive_sizes(pod, specs.get(pod.uid)) for pod in running}
+    sizes = {pod.uid: exclusive_sizes(pod, specs.get(pod.uid), manages_pod_level(kubelet, settings)) for pod in running}
     pool = host.topology.online - (reserved_cpus(settings, host.topology) if settings.strict_reservation else NO_CPUS)
     shrinks = any(each != [] for each in sizes.values())
     moved = []

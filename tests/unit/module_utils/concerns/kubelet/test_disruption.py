@@ -55,7 +55,7 @@ def plan(tree, flags, pods, args, files=None, **parts):
 
 
 def at_risk(found):
-    pods = {each.name: each.detail for each in found.affected_pods if each.reason == "will not fit"}
+    pods = {each.name: each.detail for each in found.affected_pods if each.reason != "moved"}
     assert ("pod_disruption" in found.needs) == bool(pods)
     return pods
 
@@ -73,7 +73,7 @@ def at_risk(found):
         ("", [pod("a", 5)], {**TO_STATIC, **ONE_NODE}, "a", "may not find 5 CPUs on one NUMA node"),
         ("", [pod("a", 3), pod("b", 3)], {**TO_STATIC, **ONE_NODE}, "b", "may not find 3 CPUs"),
         ("", [pod("a", 1, qos="Burstable", **{"x.io/nic": 2}), pod("b", 1)], ONE_NODE, "a", "its x.io/nic"),
-        ("", [unlisted(pod("a", 1))], {"topology_manager_policy": "restricted"}, "a", "which is unknown"),
+        ("", [unlisted(pod("a", 1))], {"topology_manager_policy": "restricted"}, "a", "which are unknown"),
         ("", [pod("a", 1, memory="9Gi")], {"memory_manager_policy": "Static"}, "a", "9Gi of memory on one"),
         ("", [pod("a", 1, **{"hugepages-2Mi": "4Mi"})], {"memory_manager_policy": "Static"}, "a", "hugepages-2Mi"),
     ],
