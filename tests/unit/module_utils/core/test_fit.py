@@ -31,7 +31,7 @@ def test_static_and_critical_pods_displace_older_ones():
 def test_what_is_unknown_or_estimated_says_so():
     assert failed([spec("a", 10, None), spec("b", 0, 2 * GI, estimated=True)]) == {
         "a": "its request for memory is unknown",
-        "b": "may request 2Gi of memory, with 1Gi left",
+        "b": "may request 2Gi of memory, with 1Gi left at worst",
     }
 
 

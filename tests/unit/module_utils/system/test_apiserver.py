@@ -1,6 +1,7 @@
 import base64
 import json
 import ssl
+from dataclasses import replace
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
@@ -8,7 +9,7 @@ from socketserver import TCPServer
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure
 from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
-from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node, PodSpec
+from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node, PodSpec, PodStatus
 from ansible_collections.coresplit.aio.plugins.module_utils._system.apiserver import (
     NODE_SNAPSHOT,
     node_snapshot,
@@ -104,7 +105,7 @@ def encoded(data):
     ],
 )
 def test_each_way_of_signing_in(server, ask, user, proof):
-    assert ask(user) == EXPECTED
+    assert ask(user) == replace(EXPECTED, statuses={"1-2": PodStatus("Failed")})
     assert server.seen == [
         ("/api/v1/nodes/node-1?resourceVersion=0", *proof),
         ("/api/v1/pods?fieldSelector=spec.nodeName%3Dnode-1&resourceVersion=0", *proof),
