@@ -6,12 +6,14 @@ from __future__ import annotations
 
 import os
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._core.declaration import AREAS
 from ..module_utils._core.errors import Refusal, quoted
+from ..module_utils._core.steps import REBOOT
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._plan import PACKAGE_MODULE, Plan
@@ -46,13 +48,14 @@ class ActionModule(Action):
         options, info = self._read(variables, areas)
         if info.get("failed"):
             return info
-        plan = Plan(info, variables.allow, live=not variables.root, areas=areas)
+        plan = Plan(info, variables.allow, live=not variables.root, areas=areas, ignored=variables.ignore_findings)
         brief, costs = (
             self.is_brief(variables.output),
             {"missing_consents": plan.missing, "affected_pods": plan.pod_count},
         )
         self.show([] if brief else plan_lines(self.host, plan))
         plan.require_site(variables.site)
+        self._require_way_back(plan)
         if not check:
             try:
                 plan.require_consent()
@@ -82,6 +85,10 @@ class ActionModule(Action):
             "stamp": info["stamp"],
             "hooks": hooks if plan.disruptive else {},
             "staged": plan.staged,
+            "errors": plan.errors,
+            "ignored": list(plan.ignored),
+            "pod_states": info.get("pod_states") if plan.steps and not check else None,
+            "read_at": time.time(),
             "member": {
                 "site": variables.site,
                 "disruptive": plan.disruptive,
@@ -108,6 +115,13 @@ class ActionModule(Action):
         if variables.reset_to == "previous" and undo.get("previous") is not None:
             return undo["previous"], self.read(undo["previous"])
         return None, undo
+
+    def _require_way_back(self, plan: Plan) -> None:
+        if plan.live and REBOOT in plan.needs and str(self._connection.transport).rpartition(".")[2] == "local":
+            raise Refusal(
+                "Nothing was changed: new boot arguments are tried in a reboot, and over a local connection that would "
+                "end this run too. Set coresplit_reboot: later and reboot by hand, or run from another machine."
+            )
 
     def _require_order(self, plan: Plan) -> None:
         if plan.disruptive and not self.in_step and len(self.vars["ansible_play_batch"]) > 1:

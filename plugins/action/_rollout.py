@@ -19,7 +19,7 @@ from ..plugin_utils._plan_text import diff_lines, plan_lines
 from ..plugin_utils._reports import plan as plan_report
 from ..plugin_utils._reports.page import as_plan_page
 from ..plugin_utils._reports.report import as_json, now
-from ..plugin_utils._summary import alike, as_stats, summarise
+from ..plugin_utils._summary import alike, as_stats, left_behind, summarise
 from ..plugin_utils._summary_text import progress_lines, summary_lines, wave_lines
 from ..plugin_utils._tags import callers_tags
 from ..plugin_utils._variables import read_declaration
@@ -101,6 +101,7 @@ class ActionModule(Action):
                 self._write_plans()
         self.warn(_waves.layout_warnings(members))
         summary = summarise(_waves.outcomes(members), map(fleet.last_seen, names), plans)
+        summary.update(left_behind({name: fleet.ending(name) for name in names}))
         self.show(summary_lines(summary, brief))
         return {"summary": summary, **as_stats(goal, summary)}
 

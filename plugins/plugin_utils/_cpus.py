@@ -17,6 +17,7 @@ ALL_FUNCTIONS = (*FUNCTIONS, "application")
 # The keys of `usage`, and what each is called in a map.
 OCCUPANTS = {
     "daemons": "daemons",
+    "exempt": "exempt",
     "pods": "pods",
     "exclusive": "exclusive",
     "vms": "VMs",
@@ -87,6 +88,12 @@ def pools(info: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
     return info["host"].get("pools") or ()
 
 
+def holders(info: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Who is behind the occupants `exclusive` and `exempt`, and where. Reports up to release 1.1.0 do not say."""
+    kinds = info.get("holders", {}).items()
+    return {kind: [f"{each['name']} on {each['cpus']}" for each in held] for kind, held in kinds if held}
+
+
 def present(info: Mapping[str, Any]) -> list[str]:
     """The occupants that this host has."""
     return list(_places(info["usage"]))
@@ -94,12 +101,12 @@ def present(info: Mapping[str, Any]) -> list[str]:
 
 def unknown(info: Mapping[str, Any]) -> list[str]:
     """The occupants that could not be looked for."""
-    return [label for key, label in OCCUPANTS.items() if info["usage"][key] is None]
+    return [label for key, label in OCCUPANTS.items() if info["usage"].get(key, "") is None]
 
 
 def _places(usage: Mapping[str, str | None]) -> dict[str, set[int]]:
-    """A report of release 1.0.0 has no managed IRQs."""
-    places = {label: set(CpuSet.parse(usage[key] or "")) for key, label in OCCUPANTS.items()}
+    """A report of release 1.0.0 has no managed IRQs, and one of 1.1.0 no exempt units."""
+    places = {label: set(CpuSet.parse(usage.get(key) or "")) for key, label in OCCUPANTS.items()}
     places[MANAGED_IRQS] = set(CpuSet.parse(usage.get("managed_irqs") or "")) - places[OCCUPANTS["irqs"]]
     return {label: cpus for label, cpus in places.items() if cpus}
 

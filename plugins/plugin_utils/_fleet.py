@@ -10,7 +10,7 @@ from typing import Any
 
 from ..module_utils._core.errors import Refusal
 from . import _waves
-from ._plan import awaits_reboot
+from ._plan import settled_state
 from ._variables import read_variable
 from ._waves import Member
 
@@ -73,6 +73,11 @@ class Fleet:
         )
         return seen
 
+    def ending(self, name: str) -> Mapping[str, Any]:
+        """The result of a host's steps in this play, or of its plan if it had none."""
+        plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
+        return applied if plan and applied.get("run") == plan["run"] else plan
+
     def report_dir(self, name: str, registered: Mapping[str, Any]) -> str | None:
         """`registered` is the result of the host's own task, which has read the variable if it ran."""
         folder: str | None = registered.get("report_dir")
@@ -96,14 +101,10 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
     if plan.get("failed") or plan.get("unreachable"):
         return _waves.UNPLANNED
     if not plan["calls"]:
-        return _waves.STAGED if plan["staged"] else _settled(plan["report"], _waves.RIGHT)
+        return _waves.STAGED if plan["staged"] else settled_state(plan["report"], plan["errors"], _waves.RIGHT)
     if waiting or not plan["apply"]:
         return _waves.PENDING
     # Only a host that says it finished has: a caller's `rescue` would hide a failure from the play's host lists.
     if applied.get("verified") != plan["run"] or (plan["hooks"] and variables.get(_FINISHED) != plan["run"]):
         return _waves.FAILED
-    return _waves.STAGED if applied["staged"] else _settled(applied["after"], _waves.DONE)
-
-
-def _settled(report: Mapping[str, Any], otherwise: str) -> str:
-    return _waves.REBOOT_PENDING if awaits_reboot(report) else otherwise
+    return _waves.STAGED if applied["staged"] else settled_state(applied["after"], applied["errors"], _waves.DONE)

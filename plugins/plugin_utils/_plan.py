@@ -8,9 +8,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils._core.declaration import AREAS
+from ..module_utils._concerns.registry import CONCERNS
+from ..module_utils._core.declaration import AREAS, DEFAULT_AREAS
 from ..module_utils._core.errors import Refusal
-from ..module_utils._core.findings import REBOOT_PENDING
+from ..module_utils._core.findings import ERROR, REBOOT_PENDING
 from ..module_utils._core.steps import (
     CONSENTS,
     KUBELET_RESTART,
@@ -23,6 +24,7 @@ from ..module_utils._core.steps import (
     missing_consents,
     require_consent,
 )
+from . import _waves
 
 DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, REBOOT)
 PACKAGE_MODULE = "ansible.builtin.package"
@@ -35,6 +37,7 @@ class Plan:
     allow: Collection[str] = ()
     live: bool = True  # A capture with no kubelet may only be incomplete.
     areas: Collection[str] = AREAS  # Those that this run may change.
+    ignored: Collection[str] = ()  # The ids in coresplit_ignore_findings.
 
     @property
     def steps(self) -> list[Mapping[str, Any]]:
@@ -102,10 +105,19 @@ class Plan:
     @property
     def staged(self) -> bool:
         """Whether the kubelet's settings are ours to set, and wait for it to start."""
-        managed = self.info.get("declaration", {}).get("manage", {}).get("value") or ()
         kubelet = self._host("kubelet")
-        ours = self.live and "kubelet" in managed and "kubelet" in self.areas
+        ours = self.live and "kubelet" in (self.declared("manage") or ()) and "kubelet" in self.areas
         return ours and not (kubelet and kubelet["initialised"] and kubelet["running"])
+
+    @property
+    def errors(self) -> list[str]:
+        """For a host with no step left: each error finding, and what would mend it."""
+        ignored = {word.lower().replace("_", "-") for word in self.ignored}
+        found = (each["id"] for each in self.info.get("findings", ()) if each["severity"] == ERROR)
+        return [] if self.steps else [f"{name}. {self._remedy(name)}" for name in found if name not in ignored]
+
+    def declared(self, name: str) -> Any:
+        return self.info.get("declaration", {}).get(name, {}).get("value")
 
     def require_consent(self) -> None:
         pods = [pod for step in self.steps if POD_CONSENTS & set(step["needs"]) for pod in affected_pods(step)]
@@ -118,12 +130,24 @@ class Plan:
                 "peer cannot be checked. Give both hosts the same coresplit_site in the inventory."
             )
 
+    def _remedy(self, finding: str) -> str:
+        checks = ((concern.area, check) for concern in CONCERNS for check in concern.checks)
+        area = next((area for area, check in checks if check.id == finding and not check.by_hand), None)
+        if area in DEFAULT_AREAS and area not in (self.declared("manage") or ()):
+            return f"The area {area} would mend it, but coresplit_manage leaves that out."
+        if area and area not in self.areas:
+            return f"The area {area} would mend it, but this run left that out."
+        return "No step mends it: follow the finding's fix."
+
     def _host(self, part: str) -> Mapping[str, Any]:
         return self.info["host"][part] or {}
 
 
-def awaits_reboot(info: Mapping[str, Any]) -> bool:
-    return any(finding["id"] == REBOOT_PENDING for finding in info.get("findings", ()))
+def settled_state(info: Mapping[str, Any], errors: Collection[str], otherwise: str) -> str:
+    """What to call a host that has no step left."""
+    if any(finding["id"] == REBOOT_PENDING for finding in info.get("findings", ())):
+        return _waves.REBOOT_PENDING
+    return _waves.ERRORS_REMAIN if errors else otherwise
 
 
 def affected_pods(step: Mapping[str, Any]) -> list[AffectedPod]:

@@ -12,9 +12,11 @@ from typing import Any
 from ..module_utils._core.changes import LIVE
 from ..module_utils._core.steps import CONSENTS, missing_consents
 from ..module_utils._core.wording import counted, plain, some
+from ._aftermath import Casualty
 from ._cpus import ALL_FUNCTIONS
-from ._plan import Plan, affected_pods, awaits_reboot
+from ._plan import Plan, affected_pods, settled_state
 from ._terminal import allocatable_lines, cpu_map, declared_text, finding_lines, wrapped
+from ._waves import ERRORS_REMAIN
 
 STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
 
@@ -22,8 +24,9 @@ STAGED = "The kubelet's settings are staged: no kubelet is running, and they tak
 def plan_lines(host: str, plan: Plan, others: Sequence[str] = ()) -> list[str]:
     """`others` are the hosts with the same steps and findings."""
     count = len(plan.listed_steps)
-    title = f"{counted(count, 'step')} pending" if count else "nothing to do"
-    body = _state(plan.info) + (_steps(plan) + _missing_consent(plan) if count else [])
+    idle = f"no step pending, but {ERRORS_REMAIN}" if plan.errors else "nothing to do"
+    title = f"{counted(count, 'step')} pending" if count else idle
+    body = _still_wrong(plan) + _state(plan) + (_steps(plan) + _missing_consent(plan) if count else [])
     example = wrapped(f"The same steps and findings on {len(others) + 1} hosts. These details are {host}'s.")
     lines = [
         *wrapped(f"{some([host, *others])}: {title}", "Plan for "),
@@ -32,15 +35,16 @@ def plan_lines(host: str, plan: Plan, others: Sequence[str] = ()) -> list[str]:
     return lines if count else lines + _left_over(plan)
 
 
-def result_lines(host: str, plan: Plan) -> list[str]:
+def result_lines(host: str, plan: Plan, harmed: Sequence[Casualty] = (), notes: Sequence[str] = ()) -> list[str]:
+    told = [line for text in (*notes, *(f"Pod {pod}" for pod in harmed)) for line in wrapped(text, "  ", "    ")]
+    lines = [f"Result for {plain(host)}: {_outcome(plan, harmed)}", *told]
     if plan.steps:
-        return [f"Result for {plain(host)}: steps are still pending", *_indented(_steps(plan))]
+        return [*lines, *_indented(_steps(plan))]
     if "layout" not in plan.info:
-        return [f"Result for {plain(host)}: reset"]
-    outcome = "reboot pending" if awaits_reboot(plan.info) else "converged"
+        return lines
     return [
-        f"Result for {plain(host)}: {'staged' if plan.staged else outcome}",
-        *_indented([*_map(plan.info, "after"), *allocatable_lines(plan.info, "current")]),
+        *lines,
+        *_indented([*_still_wrong(plan), *_map(plan.info, "after"), *allocatable_lines(plan.info, "current")]),
         *_left_over(plan),
     ]
 
@@ -72,7 +76,30 @@ def changed_lines(step: Mapping[str, Any], side: str) -> list[str]:
     return lines
 
 
-def _state(info: Mapping[str, Any]) -> list[str]:
+def _outcome(plan: Plan, harmed: Sequence[Casualty]) -> str:
+    if plan.steps:
+        return "steps are still pending"
+    if any(pod.fails_the_host for pod in harmed):
+        return "pods were harmed that the plan did not warn of"
+    whole = "converged" if "layout" in plan.info else "reset"
+    outcome = "staged" if plan.staged else settled_state(plan.info, plan.errors, whole)
+    return f"{outcome}, and {counted(len(harmed), 'pod')} failed or restarted" if harmed else outcome
+
+
+def _still_wrong(plan: Plan) -> list[str]:
+    return [line for error in plan.errors for line in wrapped(error, "Still wrong: ")]
+
+
+def _pod_places(plan: Plan) -> str:
+    layout = {name: cpus or "none" for name, cpus in plan.info["layout"].items()}
+    if plan.declared("pod_placement") != "pools" or plan.declared("openstack_compute"):
+        return f"Pods may run on {layout['pods']}"
+    isolated = f", isolated pods on {layout['isolated']}," if plan.declared("isolated_pods") else ""
+    return f"Platform pods run on {layout['platform']}{isolated} and other pods on {layout['application']}"
+
+
+def _state(plan: Plan) -> list[str]:
+    info = plan.info
     if "layout" not in info:  # An undo has steps only.
         return []
     layout = {name: cpus or "none" for name, cpus in info["layout"].items()}
@@ -83,7 +110,7 @@ def _state(info: Mapping[str, Any]) -> list[str]:
     return [
         *_map(info, "now"),
         *wrapped("; ".join(f"{function} {layout[function]}" for function in ALL_FUNCTIONS), "Layout: "),
-        *wrapped(f"Pods may run on {layout['pods']}; the kubelet reserves {layout['reserved']}."),
+        *wrapped(f"{_pod_places(plan)}; the kubelet reserves {layout['reserved']}."),
         "Values, by where they came from:",
         *(line for text in values for line in wrapped(text, "  ", "    ")),
         *allocatable_lines(info, "planned"),

@@ -24,6 +24,20 @@ def summarise(
     }
 
 
+def left_behind(endings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """What the hosts' last results tell beyond a status. A key is there only if it has something to say."""
+    errors: dict[str, list[str]] = {}
+    for name, ending in endings.items():
+        for error in ending.get("errors", ()):
+            errors.setdefault(error, []).append(name)
+    parts = {
+        "errors": [{"error": error, "hosts": names} for error, names in errors.items()],
+        "harmed_pods": {name: each["harmed_pods"] for name, each in endings.items() if each.get("harmed_pods")},
+        "rebooted": [name for name, each in endings.items() if each.get("rebooted")],
+    }
+    return {key: part for key, part in parts.items() if part}
+
+
 def spread(reports: Iterable[Report]) -> list[dict[str, Any]]:
     """Each finding, and how many hosts have it: worst first, then most common."""
     hosts = Counter((each["severity"], each["id"]) for report in reports for each in report.get("findings", ()))

@@ -32,6 +32,14 @@ def progress_lines(wave: int, last: int, names: Sequence[str], so_far: Counter[s
 
 
 def summary_lines(summary: Mapping[str, Any], brief: bool) -> list[str]:
+    texts = [f"Rebooted: {some(summary['rebooted'])}"] if "rebooted" in summary else []
+    texts += [f"Still wrong on {some(each['hosts'])}: {each['error']}" for each in summary.get("errors", ())]
+    texts += [f"On {name}, pod {pod}" for name, pods in summary.get("harmed_pods", {}).items() for pod in pods]
+    notes = [line for text in texts for line in wrapped(text, margin="  ")]
+    return [*_tally_lines(summary, brief), *(["", *notes] if notes else [])]
+
+
+def _tally_lines(summary: Mapping[str, Any], brief: bool) -> list[str]:
     hosts = summary["hosts"]
     if not brief:
         return ["Summary:", *(line for state in hosts for line in wrapped(", ".join(hosts[state]), f"  {state}: "))]

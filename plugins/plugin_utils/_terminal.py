@@ -19,7 +19,9 @@ _LIST_WIDTH = 24  # For all the CPU lists of a row: what the other columns leave
 _IRQS, _MANAGED = _cpus.OCCUPANTS["irqs"], "IRQ*"  # They share a column.
 _STATES = {"current": "now", "planned": "planned"}
 _SHELL_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\S)+""")
-_MANAGED_NOTE = f"{_MANAGED}: managed IRQs of device queues, which only the boot argument isolcpus=managed_irq moves"
+_MANAGED_NOTE = (
+    f"{_MANAGED}: managed IRQs of device queues, which the kernel places and nothing moves on a running host"
+)
 
 
 def cpu_map(info: Mapping[str, Any]) -> list[str]:
@@ -41,7 +43,8 @@ def cpu_map(info: Mapping[str, Any]) -> list[str]:
     unknown = _cpus.unknown(info)
     managed = [_MANAGED_NOTE] if _cpus.MANAGED_IRQS in present else []
     pools = [line for pool in _cpus.pools(info) for line in _pool_lines(pool)]
-    return _table(rows) + managed + pools + ([f"not known: {', '.join(unknown)}"] if unknown else [])
+    holders = [line for kind, each in _cpus.holders(info).items() for line in wrapped("; ".join(each), f"{kind}: ")]
+    return _table(rows) + managed + holders + pools + ([f"not known: {', '.join(unknown)}"] if unknown else [])
 
 
 def finding_lines(findings: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -73,7 +73,10 @@ def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
 
 def read_declaration(task_vars: Mapping[str, Any], templar: Templar) -> dict[str, object]:
     """The options of cpu_split_info."""
-    return write_options(read_options({name: _given(name, task_vars, templar) for name in OPTIONS}, PREFIX))
+    given = {name: _given(name, task_vars, templar) for name in OPTIONS}
+    if not given["metrics_file"]:  # On the host, only the watcher's metrics use it.
+        given.pop("ignore_findings", None)
+    return write_options(read_options(given, PREFIX))
 
 
 def read_variable(name: str, task_vars: Mapping[str, Any], templar: Templar) -> Any:
@@ -160,4 +163,4 @@ _READERS: dict[str, Callable[[object, str], object]] = {
     "wave_sizes": read_sizes,
     "output": partial(inputs.choice, choices=("auto", "full", "brief")),
 }
-NAMES = tuple(PREFIX + name for name in (*OPTIONS, *_READERS))
+NAMES = tuple(PREFIX + name for name in dict.fromkeys((*OPTIONS, *_READERS)))

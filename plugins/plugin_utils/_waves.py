@@ -21,6 +21,7 @@ PENDING = "pending"
 DONE = "done"
 STAGED = "staged"
 REBOOT_PENDING = "reboot pending"
+ERRORS_REMAIN = "errors remain"  # No step of this run mends them.
 HELD = "held"
 UNPLANNED = "unplanned"  # Refused or unreachable before any step.
 FAILED = "failed"  # In a step, a hook or the read after them.

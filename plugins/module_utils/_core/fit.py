@@ -52,7 +52,7 @@ def _turned_away(specs: Sequence[PodSpec], room: Amounts) -> Iterator[AffectedPo
             if problem := _excess(_least(spec), most_left):
                 # Room that a younger critical pod needs may be taken from another pod instead.
                 sure = _excess(_least(spec), _less(most_left, _negated(_total(_later_critical(specs, spec)))))
-                yield _affected(spec, WILL_NOT_FIT if sure else MAY_FAIL, f"{_asks(spec)} {problem} left")
+                yield _affected(spec, WILL_NOT_FIT if sure else MAY_FAIL, f"requests {problem} left")
             else:
                 hopeful.append(spec)
         least_left = _less(least_left, _total(hopeful))
@@ -92,9 +92,11 @@ def _most(spec: PodSpec) -> Amounts:
 
 
 def _least(spec: PodSpec) -> Amounts:
-    """An estimate of memory is the pod's limit, and its request can be anything below that."""
-    lower = {_CPU: max((spec.millicores or 0) - _WEIGHT_STEP, 0), _MEMORY: 0} if spec.estimated else {}
-    return {**_most(spec), **lower}
+    """An estimate of memory is the pod's limit. Only a Guaranteed pod is sure to request that much."""
+    most = _most(spec)
+    if not spec.estimated:
+        return most
+    return {**most, _CPU: max(most[_CPU] - _WEIGHT_STEP, 0), _MEMORY: most[_MEMORY] if spec.guaranteed else 0}
 
 
 def _total(specs: Sequence[PodSpec]) -> Amounts:

@@ -17,7 +17,7 @@ from .._plan import affected_pods
 from .._plan_text import changed_lines
 from .._summary import spread
 from .._terminal import declared_text
-from .._waves import PENDING, RIGHT, STAGED
+from .._waves import ERRORS_REMAIN, PENDING, RIGHT, STAGED
 from .lines import by_status, undeclared
 
 
@@ -26,7 +26,9 @@ def as_page(reports: Sequence[Report], time: str) -> str:
 
 
 def as_plan_page(reports: Sequence[Report], time: str) -> str:
-    return _render("plan.html.j2", reports, time, (UNREACHABLE, REFUSED, UNCHECKED, PENDING, STAGED, RIGHT))
+    return _render(
+        "plan.html.j2", reports, time, (UNREACHABLE, REFUSED, UNCHECKED, ERRORS_REMAIN, PENDING, STAGED, RIGHT)
+    )
 
 
 def _render(template: str, reports: Sequence[Report], time: str, statuses: Sequence[str]) -> str:
@@ -44,6 +46,7 @@ def _render(template: str, reports: Sequence[Report], time: str, statuses: Seque
         counted=count,
         nodes=_cpus.nodes,
         pools=_cpus.pools,
+        holders=_cpus.holders,
         present=_cpus.present,
         unknown=_cpus.unknown,
         shares=_shares,

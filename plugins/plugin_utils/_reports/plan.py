@@ -11,7 +11,7 @@ from ...module_utils._core.status import Report
 from ...module_utils._core.wording import counted
 from .._plan import Plan
 from .._summary import finding_names
-from .._waves import PENDING, RIGHT, STAGED
+from .._waves import ERRORS_REMAIN, PENDING, RIGHT, STAGED
 from .report import addressed_findings, bare, copied, now
 
 VERSION = 1
@@ -20,9 +20,10 @@ _OF_A_STEP = ("module", "summary", "needs", "affected_pods", "warnings", "diff")
 
 def planned(name: str, root: str | None, plan: Plan) -> Report:
     steps = [{key: step.get(key, []) for key in _OF_A_STEP} for step in plan.listed_steps]
-    status = PENDING if steps else STAGED if plan.staged else RIGHT
+    status = PENDING if steps else STAGED if plan.staged else ERRORS_REMAIN if plan.errors else RIGHT
+    idle = " ".join(f"Still wrong: {error}" for error in plan.errors) or "Nothing to do"
     return {
-        **bare(name, now(), status, f"{counted(len(steps), 'step')} pending" if steps else "Nothing to do"),
+        **bare(name, now(), status, f"{counted(len(steps), 'step')} pending" if steps else idle),
         "root": root,
         **copied(plan.info),
         "findings": addressed_findings(plan.info, name),
@@ -35,11 +36,11 @@ def planned(name: str, root: str | None, plan: Plan) -> Report:
 def as_plan(result: Mapping[str, Any]) -> Plan:
     """From the planning task's result, for showing it."""
     report = result["report"]
-    return Plan(report, report["allow"], live=not report["root"], areas=result["areas"])
+    return Plan(report, report["allow"], live=not report["root"], areas=result["areas"], ignored=result["ignored"])
 
 
 def likeness(report: Report) -> Hashable:
     """Pods' names, PIDs and memory sizes differ between hosts that are alike."""
     steps = tuple((step["summary"], *step["needs"], *step["warnings"]) for step in report["steps"])
     layout = tuple(report.get("layout", {}).values())
-    return report["status"], steps, layout, finding_names(report), *report["missing_consents"]
+    return report["status"], report["reason"], steps, layout, finding_names(report), *report["missing_consents"]

@@ -23,6 +23,7 @@ _COPIED = (
     "allocatable",
     "allocatable_terms",
     "usage",
+    "holders",
     "throttled",
     "unchecked",
 )
