@@ -100,11 +100,11 @@ class ActionModule(Action):
         return info, harmed
 
     def _proof(self) -> Result:
+        """Given the run's id, the host notes that the run has ended, and its watcher goes on."""
         planned = self.vars[PLAN]
         if planned["options"] is None:
             return self.read(None)
-        # Given the run's id, the host notes that the run has ended, and its watcher goes on.
-        return self.run_module("cpu_split_info", planned["options"], f"{planned['run']}:")
+        return self.run_module("cpu_split_info", planned["options"], f"{planned['run']}:", reads=True)
 
 
 def _pending(plan: Plan) -> list[str]:
@@ -115,10 +115,7 @@ def _pending(plan: Plan) -> list[str]:
 
 def _surprises(harmed: list[Casualty]) -> list[str]:
     pods = "; ".join(f"{each.title} {each.fate}" for each in harmed if each.fails_the_host)
-    advice = (
-        "The changes are in force. See why with kubectl describe pod. "
-        "To go back, run coresplit.aio.reset with coresplit_reset_to=previous."
-    )
+    advice = "The changes are in force. Find the cause with kubectl describe pod before you change more hosts."
     return [f"The steps ran, and pods were harmed that the plan did not warn of: {pods}. {advice}"] if pods else []
 
 

@@ -86,12 +86,15 @@ class Action(ActionBase):  # type: ignore[misc]
             return self.run_module("cpu_split_state", {"state": "absent"})
         return _read_capture(options, root) if root else self.run_module("cpu_split_info", options)
 
-    def run_module(self, module: str, options: Mapping[str, object], run: str | None = None) -> Result:
-        """Run a module of ours. It only reads, unless `run` names the run that is changing the host."""
+    def run_module(
+        self, module: str, options: Mapping[str, object], run: str | None = None, reads: bool = False
+    ) -> Result:
+        """Run a module of ours. It only reads, unless `run` names the run that is changing the host, without `reads`."""
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.
-        task.check_mode, task.environment = not run, [*(task.environment or []), {"CORESPLIT_RUN": run or "read:"}]
+        task.environment = [*(task.environment or []), {"CORESPLIT_RUN": run or "read:"}]
+        task.check_mode = reads or not run
         try:
             result: Result = self._execute_module(f"coresplit.aio.{module}", dict(options), task_vars=self.vars)
         finally:

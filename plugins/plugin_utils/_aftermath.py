@@ -55,13 +55,13 @@ def casualties(before: States, after: States, expected: Collection[str], reboote
             continue
         if not (pod["containers"] or title in expected) or (status and status.deleting and not pod["static"]):
             continue
+        unsettled = title not in expected and (pod["crashing"] or (was and was.phase == "Pending"))
         if status and status.phase == "Failed" and status.reason not in ("", "DeadlineExceeded"):
             # A shutdown ends pods with reasons of its own. One that finds no room afterwards lacks it through us.
             blamed = not rebooted or status.reason.startswith("OutOf")
             found.append(Casualty(title, f"failed: {status.reason}", title in expected, blamed))
-        elif not rebooted and (fate := _lost_container(uid, pod, after, title in expected)):
-            if title in expected or not (pod["crashing"] or (was and was.phase == "Pending")):
-                found.append(Casualty(title, fate[0], title in expected, fate[1]))
+        elif not (rebooted or unsettled) and (fate := _lost_container(uid, pod, after, title in expected)):
+            found.append(Casualty(title, fate[0], title in expected, fate[1]))
     return sorted(found, key=lambda each: (not each.fails_the_host, each.title))
 
 

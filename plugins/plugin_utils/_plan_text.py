@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..module_utils._core.changes import LIVE
+from ..module_utils._core.cpuset import CpuSet
 from ..module_utils._core.steps import CONSENTS, missing_consents
 from ..module_utils._core.wording import counted, plain, some
 from ._aftermath import Casualty
@@ -19,6 +20,7 @@ from ._terminal import allocatable_lines, cpu_map, declared_text, finding_lines,
 from ._waves import ERRORS_REMAIN
 
 STAGED = "The kubelet's settings are staged: no kubelet is running, and they take effect when it starts."
+_FOR_PODS = ("platform", "application")
 
 
 def plan_lines(host: str, plan: Plan, others: Sequence[str] = ()) -> list[str]:
@@ -93,8 +95,11 @@ def _still_wrong(plan: Plan) -> list[str]:
 def _pod_places(plan: Plan) -> str:
     layout = {name: cpus or "none" for name, cpus in plan.info["layout"].items()}
     if plan.declared("pod_placement") != "pools" or plan.declared("openstack_compute"):
+        is_static = plan.declared("cpu_manager_policy") == "static"
+        if is_static and (plan.info["layout"]["vswitch"] or plan.info["layout"]["isolated"]):
+            return f"Pods belong on {CpuSet.union(CpuSet.parse(plan.info['layout'][each]) for each in _FOR_PODS)}"
         return f"Pods may run on {layout['pods']}"
-    isolated = f", isolated pods on {layout['isolated']}," if plan.declared("isolated_pods") else ""
+    isolated = ", isolated pods on their own CPUs," if plan.declared("isolated_pods") else ""
     return f"Platform pods run on {layout['platform']}{isolated} and other pods on {layout['application']}"
 
 
