@@ -89,7 +89,7 @@ class Action(ActionBase):  # type: ignore[misc]
     def run_module(
         self, module: str, options: Mapping[str, object], run: str | None = None, reads: bool = False
     ) -> Result:
-        """Run a module of ours. It only reads, unless `run` names the run that is changing the host, without `reads`."""
+        """Run a module of ours. It changes the host only if `run` names the run, and `reads` is false."""
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.

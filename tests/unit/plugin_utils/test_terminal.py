@@ -26,7 +26,7 @@ def test_the_map_shows_trapped_pods():
 def test_managed_irqs_show_where_no_other_may_fire():
     *table, note = cpu_map(survey(usage={"managed_irqs": "0-1,5"}))
     assert [(row[2], row[-1]) for row in cells(table)] == [("0", "IRQs"), ("1", "IRQ*"), ("2-3", "-")]
-    assert "isolcpus=managed_irq" in note
+    assert "nothing moves on a running host" in note
 
 
 def test_the_map_shows_pools_and_where_their_pods_meet():
