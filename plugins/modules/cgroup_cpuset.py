@@ -72,8 +72,9 @@ options:
         description:
           - With O(cgroups[].workload=pods), do not widen a cpuset that one pod or container was given, whoever gave it.
             It still loses any CPU that is outside O(cgroups[].cpus), or outside its pool.
-          - Unless this is true, such a cpuset is taken for a leftover where no program is known to have written it.
-        type: bool
+          - It is V(true) for every pod, or a list of pod patterns. In any other pod, such a cpuset is taken for a
+            leftover unless a known program writes it.
+        type: raw
         version_added: 1.2.0
 """
 
@@ -120,7 +121,7 @@ def main() -> None:
         "mems": {"type": "raw"},
         "exempt_units": {"type": "raw"},
         "pools": {"type": "raw"},
-        "keep_pinned": {"type": "bool"},
+        "keep_pinned": {"type": "raw"},
     }
     argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

@@ -75,7 +75,7 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
 
     if not tree.unified:
         release.refuse_offline(originals, tree)
-    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=True, of_pods=False)
+    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=True)
     left = {path for path in left if tree.unified or tree.cpusets[path].configured not in ours}
     left.update(placed_containers(host) if is_static(host) else ())
     wanted = release.released_cpus(originals, ours, tree, left, possible, own)

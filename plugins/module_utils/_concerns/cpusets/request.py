@@ -21,7 +21,7 @@ from ..._system.machine import Machine
 from ..daemons import confine as daemons
 from ..pods import pins, writers
 from ..pods import workload as pods
-from ..pods.patterns import read_pattern_map
+from ..pods.patterns import matches, read_pattern_map, read_patterns
 from ..pods.pools import Pools
 from . import named, writing
 from .confinement import OWN_CPUS, OWN_MEMS, Confinement, configured, pending_cpus
@@ -36,7 +36,7 @@ class Target:
     mems: CpuSet | None = None
     exempt_units: tuple[str, ...] = DEFAULT_EXEMPT_UNITS
     pools: Pools | None = None
-    keep_pinned: bool = False
+    keep_pinned: bool | tuple[str, ...] = False  # For every pod, or for those that match.
 
 
 def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet) -> list[Target]:
@@ -96,8 +96,14 @@ def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Cha
 def _left_alone(machine: Machine, host: Host, target: Target, static: bool, drop_ins: Mapping[str, str]) -> set[str]:
     """The cgroups in pods whose cpusets are not ours to write."""
     tree = tree_of(host)
-    of_containers = target.keep_pinned or bool(writers.registered_writer(machine) or writers.running_writer(host))
-    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=of_containers, of_pods=target.keep_pinned)
+    of_containers = bool(writers.registered_writer(machine) or writers.running_writer(host))
+    keep = target.keep_pinned
+    whole = {
+        pod.uid
+        for pod in host.pods or ()
+        if (keep if isinstance(keep, bool) else any(matches(each, pod.namespace, pod.name) for each in keep))
+    }
+    left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=of_containers, whole=whole)
     placed = placed_containers(host) if static else ()
     return left | {path for cgroup in placed for path in (cgroup, cgroup + NESTED)}
 
@@ -140,6 +146,7 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
     for option in ("pools", "keep_pinned"):
         if option in given and given.get("workload") != "pods":
             raise Refusal(f"{name} sets {option}, which only workload: pods takes. Remove it.")
+    keep = given.get("keep_pinned", False)
     return Target(
         path=named.normal_path(given["path"]) if "path" in given else None,
         unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
@@ -148,7 +155,7 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         mems=ids.get("mems"),
         exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),
         pools=_pools(ids["cpus"], given["pools"], f"{name}.pools", online) if "pools" in given else None,
-        keep_pinned=bool(given.get("keep_pinned")),
+        keep_pinned=keep if isinstance(keep, bool) else read_patterns(keep, f"{name}.keep_pinned"),
     )
 
 

@@ -137,7 +137,10 @@ def widening_steps(context: PlanContext) -> list[Step]:
 
 def _entry(context: PlanContext, cpus: CpuSet) -> dict[str, object]:
     """The boot service has no consent, so it undoes no pin that has been made since the last run."""
-    return {"workload": "pods", "cpus": str(cpus), **({"keep_pinned": True} if context.at_boot else {})}
+    patterns = declared.platform_patterns(context.declaration.settings)
+    at_home = pins.pinned_to_platform(context.host, context.layout.platform, patterns)
+    keep = context.at_boot or [pod.title for pod in at_home]
+    return {"workload": "pods", "cpus": str(cpus), **({"keep_pinned": keep} if keep else {})}
 
 
 def _declared_limit(context: PlanContext) -> CpuSet:

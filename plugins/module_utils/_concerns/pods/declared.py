@@ -43,12 +43,16 @@ def asks_for_pools(settings: Mapping[str, Any]) -> bool:
     return settings.get("pod_placement") == POOLS
 
 
+def platform_patterns(settings: Mapping[str, Any]) -> list[str]:
+    return list(settings.get("platform_pods", _PLATFORM_PODS))
+
+
 def wanted_pools(host: Host, declaration: Declaration, layout: Layout, prefix: str = "") -> Pools | None:
     """None where pods float, stay on platform cores for OpenStack's sake, or are placed by the platform."""
     settings = declaration.settings
     if not asks_for_pools(settings) or declaration.openstack or host.traits.places_pods:
         return None
-    platform = dict.fromkeys(settings.get("platform_pods", _PLATFORM_PODS), layout.platform)
+    platform = dict.fromkeys(platform_patterns(settings), layout.platform)
     isolated = _isolated(settings.get("isolated_pods", ()), layout, prefix)
     for pattern in platform.keys() & isolated.keys():
         raise Refusal(

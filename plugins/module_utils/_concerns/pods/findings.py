@@ -21,6 +21,8 @@ from ..._core.quantity import cores
 from ..._core.wording import counted, some
 from ..._platforms.registry import POD_ROOTS
 from .. import remedies
+from .declared import platform_patterns
+from .pins import pinned_to_platform
 from .pool_findings import containers_are_placed, pools_of
 from .static_limit import can_limit
 from .writers import other_writer
@@ -192,8 +194,14 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
         for path in levels or [root]:
             nearest = next((each for each in (path, *ancestors(path)) if each in cgroups.cpusets), "/")
             places.append(_Place(path, with_partitions(cgroups, nearest, partitioned)))
+    patterns = platform_patterns(context.declaration.settings)
+    at_home = {pod.uid for pod in pinned_to_platform(context.host, context.layout.platform, patterns) if containers}
     for pod in context.host.pods or ():
         inner = [each for each in pod.containers if containers and not each.sandbox]
+        if pod.uid in at_home:
+            inner = [each for each in inner if each.cpus == pod.cpus]
+            if not inner:
+                continue
         places += [_Place(each.cgroup, each.cpus, pod.title) for each in inner or (pod,)]
     places = [place for place in places if place.cpus and not place.cgroup.startswith(traits.platform_pod_roots)]
     if not places:

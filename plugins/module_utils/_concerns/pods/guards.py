@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from ..._core.cgroups import in_kata_overhead
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import OPENSTACK_LABEL, Declaration
 from ..._core.errors import Refusal, quoted
@@ -25,7 +26,8 @@ def guard_pinned_threads(layout: Layout, groups: ProcessGroups, prefix: str) -> 
 
 def guard_vms(declaration: Declaration, groups: ProcessGroups, gained: CpuSet, prefix: str) -> None:
     """`gained` is what pods would get that they do not have now."""
-    shared = gained & CpuSet.union(process.cpus for process in groups.vms)
+    vms = (process for process in groups.vms if not in_kata_overhead(process.cpuset))  # Those are pods.
+    shared = gained & CpuSet.union(process.cpus for process in vms)
     if shared and declaration.openstack is None:
         raise Refusal(
             f"Pods would be widened onto CPUs {shared}, where VMs are running, and nothing tells whether this is an "

@@ -17,6 +17,7 @@ from ..._core.wording import some
 from ..._system.bandwidth import NESTED
 from ..cpusets.confinement import allowed_by, configured
 from .confine import LIMIT_DROP_IN, has_pools
+from .patterns import matches
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,20 @@ def pins_in_kubelets_way(
     containers = _containers(host, tree)
     shared = {path for path, container in containers.items() if not (container.sandbox or container.exclusive)}
     cpusets = () if _is_static(host) else cpuset_pins(host, tree, drop_ins)
-    inside = (*inner_pins(host, tree), *thread_pins(host, tree, trap))
+    inside = (*inner_pins(host, tree), *thread_pins(host, tree, NO_CPUS))
     return [
         *(pin for pin in cpusets if pin.cgroup in shared and pin.cpus != trap),
         *(pin for pin in inside if pin.cpus & taken and shared.intersection((pin.cgroup, *ancestors(pin.cgroup)))),
+    ]
+
+
+def pinned_to_platform(host: Host, platform: CpuSet, patterns: Collection[str]) -> list[Pod]:
+    """The platform's pods whose containers have a cpuset of just its CPUs. They belong there, so it is no trap."""
+    return [
+        pod
+        for pod in (() if _is_static(host) else host.pods or ())
+        if {each.cpus for each in pod.containers if not each.sandbox} - {pod.cpus} == {platform}
+        and any(matches(pattern, pod.namespace, pod.name) for pattern in patterns)
     ]
 
 
@@ -128,16 +139,19 @@ def switch_warnings(undone: Collection[Pin], vswitch: CpuSet, prefix: str) -> It
 
 
 def cpusets_to_leave(
-    host: Host, tree: Cgroups, drop_ins: Mapping[str, str], *, of_containers: bool, of_pods: bool
+    host: Host, tree: Cgroups, drop_ins: Mapping[str, str], *, of_containers: bool, whole: Collection[str] = ()
 ) -> set[str]:
-    """The cgroups whose lists we do not write. Containers' own inner ones are always among them."""
+    """The cgroups whose lists we do not write. Containers' own inner ones are always among them.
+
+    `whole` are the UIDs of the pods that keep every cpuset that was chosen for them, their own cgroup's too.
+    """
     containers = _containers(host, tree)
     pins = list(cpuset_pins(host, tree, drop_ins))
     sandboxes = {path for path, container in containers.items() if container.sandbox}
     of_workloads = {(pin.pod.uid, pin.cpus) for pin in pins if pin.cgroup not in sandboxes}
     # A runtime may keep sandboxes on CPUs of their own, as CRI-O does with infra_ctr_cpuset.
     left = {pin.cgroup for pin in pins if (pin.pod.uid, pin.cpus) not in of_workloads}
-    left.update(pin.cgroup for pin in pins if (of_containers if pin.cgroup in containers else of_pods))
+    left.update(pin.cgroup for pin in pins if pin.pod.uid in whole or (of_containers and pin.cgroup in containers))
     return left | {pin.cgroup for pin in inner_pins(host, tree)}
 
 

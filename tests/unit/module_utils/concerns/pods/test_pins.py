@@ -102,6 +102,14 @@ def test_a_container_on_exactly_the_platform_cpus_is_named_and_freed_with_no_con
     assert (details(node.step()), node.step()["needs"]) == ({"web": "to CPUs 0-7"}, [])
 
 
+def test_a_platform_pod_keeps_a_cpuset_of_the_platform_cpus(tree, version):
+    node = Node(tree, version)
+    etcd, web = node.add("kube-system/etcd", "0-1"), node.add("shop/web", "0-1")
+    node.converge()
+    assert [node.kernel.cpus(pod.cgroups["app"]) for pod in (etcd, web)] == ["0-1", "0-7"]
+    assert node.step() is None
+
+
 @pytest.mark.parametrize("program", ["dracpu", "nri-resource-po", None])
 @pytest.mark.parametrize("cpus", ["4-5", "0-1"])
 def test_another_writers_cpusets_are_left_and_are_no_trouble(tree, version, program, cpus, tmp_path):
