@@ -31,6 +31,7 @@ def answer(host, module, args, check_mode):
     steps = host["undo"] if args.get("state") == "absent" else host["survey"]["steps"]
     if not host["stubborn"]:
         steps.remove(next(step for step in steps if step["module"].endswith(module)))
+    host["survey"].update(host["survey"].pop("later", {}))  # What a step changes besides.
     draft = FILE.with_suffix(".new")
     draft.write_text(json.dumps(host))
     draft.replace(FILE)

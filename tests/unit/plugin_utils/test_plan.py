@@ -99,3 +99,22 @@ def test_a_plan_says_why_it_could_not_check_everything():
     unchecked = ["platform-saturated: no sample was taken", "split-core, restart-pending: no kubelet was found"]
     lines = plan_lines("a", Plan({**survey(), "unchecked": unchecked}))
     assert [line for line in lines if "checked" in line] == ["  Not all was checked: no kubelet was found"]
+
+
+def declaring(**values):
+    found = survey()
+    found["declaration"].update({name: {"value": value, "source": "declared"} for name, value in values.items()})
+    return found
+
+
+def test_a_narrow_run_names_the_area_that_would_mend_an_error():
+    error = {"id": "pods-confined-to-platform", "severity": "error", "message": "", "evidence": [], "fix": ""}
+    plan = Plan({**declaring(manage=["pods", "daemons"]), "findings": [error]}, areas=["daemons"])
+    assert " ".join(" ".join(result_lines("a", plan)).split()).startswith(
+        "Result for a: errors remain Still wrong: pods-confined-to-platform. The area pods would mend it, but this run"
+    )
+
+
+def test_under_pools_a_plan_says_where_each_kind_of_pod_runs():
+    lines = plan_lines("a", Plan(declaring(pod_placement="pools")))
+    assert "  Platform pods run on 0-1 and other pods on 2-7; the kubelet reserves 0-1." in lines
