@@ -112,6 +112,8 @@ class ActionModule(Action):
             options = {**variables.options, **({} if set(areas) == set(AREAS) else {"only": list(areas)})}
             return options, self.read(options, variables.root)
         undo = self.read(None)
+        if variables.reset_to == "previous" and undo.get("previous_refusal"):
+            raise Refusal(undo["previous_refusal"])
         if variables.reset_to == "previous" and undo.get("previous") is not None:
             return undo["previous"], self.read(undo["previous"])
         return None, undo

@@ -145,7 +145,7 @@ class ActionModule(Action):
     def _check(self, peer: str) -> PeerCheck:
         try:
             # The least to plan that still needs the kubelet, so that an unreadable one cannot pass for an absent one.
-            info = self.read({**read_declaration(*self.fleet.scope(peer)), "manage": ["quota"]})
+            info = self.read({**read_declaration(*self.fleet.scope(peer)), "manage": ["quota"], "only": ["quota"]})
         except AnsibleConnectionFailure as error:
             return PeerCheck(peer, f"is unreachable ({str(error).strip()})")
         except (AnsibleError, Refusal) as error:

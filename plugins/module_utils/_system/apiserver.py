@@ -7,8 +7,9 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import MALFORMED, Failure, Refusal, quoted
@@ -116,7 +117,15 @@ def _node(data: Mapping[str, Any]) -> Node:
         pods=None,
         allocatable=_other_resources(allocatable),
         capacity=_other_resources(status.get("capacity") or {}),
+        heartbeat=_heartbeat(status.get("conditions") or ()),
     )
+
+
+def _heartbeat(conditions: Iterable[Mapping[str, Any]]) -> float:
+    times = [each.get("lastHeartbeatTime") for each in conditions if each["type"] == "Ready"]
+    with contextlib.suppress(IndexError, ValueError):
+        return datetime.fromisoformat(str(times[0]).replace("Z", "+00:00")).timestamp()
+    return 0
 
 
 def _other_resources(quantities: Mapping[str, Any]) -> dict[str, int]:

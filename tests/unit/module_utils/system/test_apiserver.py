@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import ssl
 from dataclasses import replace
 from datetime import datetime
@@ -32,6 +33,11 @@ PODS = [
 ]
 SPEC = PodSpec("1-2", "default", "Running", False, 1000, 0, {"app": 1000}, 1000, devices=())
 EXPECTED = Node("node-1", {"a": "b"}, True, 7500, 2048, (SPEC,))
+OLD_KEYS = re.findall(
+    r"\w+",
+    """name labels ready allocatable_millicores allocatable_memory pods uid namespace static millicores memory
+    cpu_limits pod_cpu_limit created critical estimated devices""",
+)
 
 
 def self_signed():
@@ -155,3 +161,22 @@ def test_a_snapshot_stands_in_for_the_server_and_holds_no_secret(ask, tree):
 def test_a_corrupt_snapshot_is_a_failure(tree, text):
     with pytest.raises(Failure, match="corrupt"):
         read_node(tree.write(NODE_SNAPSHOT, text).machine(), None)
+
+
+def test_the_nodes_other_resources_and_heartbeat_are_read(server, ask, tree):
+    ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": "1970-01-02T00:00:01Z"}
+    figures = {"cpu": "8", "pods": "110", "hugepages-2Mi": "4Mi", "x.io/odd": "many"}
+    server.answers["node"] = (
+        200,
+        {**NODE, "status": {"allocatable": figures, "capacity": figures, "conditions": [ready]}},
+    )
+    node = ask()
+    stored = read_node(tree.write(NODE_SNAPSHOT, node_snapshot(node)).machine(), None)
+    assert node.heartbeat == 86401
+    assert node.allocatable == stored.capacity == {"pods": 110, "hugepages-2Mi": 4 << 20}
+
+
+def test_a_snapshot_of_release_1_1_0_opens(tree):
+    data = {name: value for name, value in json.loads(node_snapshot(EXPECTED)).items() if name in OLD_KEYS}
+    data["pods"] = [{name: value for name, value in pod.items() if name in OLD_KEYS} for pod in data["pods"]]
+    assert read_node(tree.write(NODE_SNAPSHOT, json.dumps(data)).machine(), None) == EXPECTED
