@@ -18,7 +18,7 @@ from .units import read_unit
 
 _REAL_UID = re.compile(r"^Uid:\s*([0-9]{1,10})", re.MULTILINE)
 _TRUSTED = "Trusted:"  # A line of our own, in captures.
-_ROOTS_CONTAINER = re.compile(r"/docker/|/(?:system|machine)\.slice/(?:[^/]+\.slice/)?(?:docker|libpod)-[0-9a-f]+\.scope")
+_ROOTS_CONTAINER = re.compile(r"/docker/|(?:/[^/]+\.slice)+/(?:docker|libpod)-[0-9a-f]+\.scope")
 _FIRST_ORDINARY_UID = 1000
 _SERVICE_UIDS = range(60514, 65536)  # Debian's fixed accounts, such as libvirt's, and systemd's dynamic ones.
 

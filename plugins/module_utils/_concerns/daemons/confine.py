@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
@@ -55,9 +54,9 @@ def confine_daemons(
     ours = {cpus, platform_in_force(cgroups, drop_ins)} - {NO_CPUS}
     given_back = _narrowed_by_us(machine, cgroups, groups, ours)
     if cgroups.unified:
-        result = confine_unified(cpus, cgroups, groups, installed.values(), drop_ins, given_back)
+        result = _confine_unified(cpus, cgroups, groups, installed.values(), drop_ins, given_back)
     else:
-        result = confine_legacy(cpus, cgroups, groups, systemd.is_installed(machine, "docker.service"), given_back)
+        result = _confine_legacy(cpus, cgroups, groups, systemd.is_installed(machine, "docker.service"), given_back)
         result.files.update(_without_shared(drop_ins))
     result.files.update(start_drop_ins(machine, host, groups, installed, cpus, {*ours, host.topology.online}, drop_ins))
     return result
@@ -82,13 +81,13 @@ def _narrowed_by_us(
     return {path: online if had in (NO_CPUS, *ours) else had for path, had in before.items()}
 
 
-def confine_unified(
+def _confine_unified(
     cpus: CpuSet,
     cgroups: Cgroups,
     groups: ProcessGroups,
     installed: Collection[str],
     drop_ins: Mapping[str, str],
-    given_back: Mapping[str, CpuSet] = {},
+    given_back: Mapping[str, CpuSet],
 ) -> Confinement:
     """Narrow each top-level slice. One that contains something exempt stays wide, and its other units are narrowed.
 
@@ -96,7 +95,7 @@ def confine_unified(
     """
     online = cgroups.cpusets["/"].effective
     running = {process.cgroup for process in (*groups.exempt, *groups.pods, *groups.vms)}
-    spared = {*running, *cgroups.pod_roots, *(posixpath.join("/system.slice", each) for each in installed)}
+    spared = {*running, *cgroups.pod_roots, *installed}
     wide = {parent for path in spared for parent in (path, *ancestors(path))}
     current, ours = {**configured(cgroups), **given_back}, (cpus, platform_in_force(cgroups, drop_ins))
     always_wide = {*_DAEMON_CGROUPS, *(parent for root in cgroups.pod_roots for parent in ancestors(root))}
@@ -142,8 +141,8 @@ def _without_shared(drop_ins: Mapping[str, str]) -> dict[str, None]:
     return {path: None for path in drop_ins if path.endswith(SHARED_CPUS) and ".slice.d/" not in path}
 
 
-def confine_legacy(
-    cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, has_docker: bool, given_back: Mapping[str, CpuSet] = {}
+def _confine_legacy(
+    cpus: CpuSet, cgroups: Cgroups, groups: ProcessGroups, has_docker: bool, given_back: Mapping[str, CpuSet]
 ) -> Confinement:
     """One cpuset adopts every daemon, PID 1 too, so that new services are born in it. Docker's own is narrowed."""
     spared = {*cgroups.pod_roots, *(process.cpuset for process in (*groups.pods, *groups.vms))}

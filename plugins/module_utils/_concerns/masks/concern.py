@@ -30,7 +30,7 @@ class Masks(Concern):
     undo_summary = "Put thread masks back"
 
     def prepare_audit(self, context: AuditContext) -> AuditContext:
-        return context
+        return replace(context, platform_pods=matching_pods(context.host, _platform_patterns(context.declaration)))
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context) and context.host.processes:
