@@ -15,6 +15,7 @@ _PACKAGES = (
     "busybox-static,containerd,containernetworking-plugins,curl,dbus,iproute2,iptables,kmod,libpam-systemd,"
     "linux-image-cloud-amd64,openssh-server,procps,python3,python3-psutil,python3-yaml,runc,systemd,systemd-sysv,udev"
 )
+_OUT_OF_SUPPORT = ("bullseye",)  # The indexes of their security updates name files that are gone.
 _OPTIONS = (
     "--variant=minbase",
     "--dpkgopt=force-unsafe-io",
@@ -29,7 +30,9 @@ _OPTIONS = (
 
 
 def root_archive(flavour: Flavour) -> Path:
-    options = (*_OPTIONS, f"--include={','.join([_PACKAGES, *flavour.packages])}")
+    options: tuple[str, ...] = (*_OPTIONS, f"--include={','.join([_PACKAGES, *flavour.packages])}")
+    if flavour.suite in _OUT_OF_SUPPORT:
+        options += (f'--aptopt=APT::Default-Release "{flavour.suite}"',)
 
     def build(folder: Path) -> None:
         _bootstrap(flavour.suite, folder / "root.tar", _keyring(), *options)

@@ -37,6 +37,9 @@ def converge(node, controller, variables):
 
 
 def test_a_trial_passes_and_leaves_no_setting_of_its_own(node, controller):
+    controller.run("converge", {**NODE, "coresplit_boot_isolation": None}).succeeded()
+    node.run("echo 0 > /proc/sys/kernel/panic")  # Not the trial's 10, which a starting kubelet sets too.
+
     run = converge(node, controller, NODE).succeeded()
 
     assert ISOLATION in node.read("/proc/cmdline")

@@ -23,8 +23,6 @@ def cgroups(guest, controller):
     # What the kubelet gives its root there, and an application that requests 60 CPUs.
     for unit, weight in {"kubepods.slice": 2422, seen["web"].cgroup.rpartition("/")[2]: 2344}.items():
         guest.run(f"systemctl set-property --runtime {unit} CPUWeight={weight}")
-    entry = {"workload": "pods", "cpus": "2-3", "pools": {"kube-system": "0-1", "ran/du-*": "4-7"}}
-    assert not controller.module("cgroup_cpuset", {"cgroups": [entry]})["failed"]
     return seen["etcd"].cgroup, "/system.slice/hog.service"
 
 

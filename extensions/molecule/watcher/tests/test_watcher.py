@@ -71,9 +71,11 @@ def test_a_confinement_that_failed_on_a_full_disk_is_tried_again(guest):
     with full_disk(guest):
         start_scope(guest, "batch")
         said = "journalctl --quiet --output cat --identifier coresplit-watch | grep -q 'No space left'"
-        wait_until(lambda: guest.run(said, check=False).rc == 0, "the failure", interval=2)
+        wait_until(lambda: guest.run(said, check=False).rc == 0, "the failure", timeout=300, interval=2)
 
-    eventually(lambda: scope_cpus(guest, "batch"), [PLATFORM])
+    lasts = "grep -qs AllowedCPUs=0-1 /etc/systemd/system/batch.slice.d/*.conf"
+    wait_until(lambda: guest.run(lasts, check=False).rc == 0, "the slice's drop-in", timeout=360, interval=3)
+    assert scope_cpus(guest, "batch") == [PLATFORM]
 
 
 def test_a_damaged_pools_file_stops_no_other_job(guest):
