@@ -19,6 +19,7 @@ from .schedule import FIRST_RETRY, LONGEST_RETRY, NEVER
 PATIENCE = 900.0  # A child that hangs would hold up all the others.
 _REST_PER_CPU_SECOND = 20
 _LONGEST_REST = 300.0
+_BOOTING = 120.0  # The clock starts at boot, when the boot service is about to do the same work.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Mender:
         self._judged: set[Hashable] = set()  # The area's rule has seen these. Any that remain are meant to.
         self._handed_over: set[Hashable] = set()
         self._stamp = ""
-        self._rest_until, self._retry = 0.0, FIRST_RETRY
+        self._rest_until, self._retry = _BOOTING, FIRST_RETRY
         self.has_work = False
 
     def mend(self, wrong: Mapping[Hashable, str], now: float) -> float:

@@ -25,7 +25,7 @@ from ..share.weights import Weights
 IDLE_TICK, TICK = 5.0, 1.0
 _SATURATED = 0.9  # Below that, whoever waits for a platform CPU soon gets one.
 _RISING = 0.5
-_SURVEY = 10.0  # How long the lists of cgroups serve.
+_SURVEY = 5.0  # How long the lists of cgroups serve.
 _CALM = 3.0  # A short lull does not throw away the weight that was found.
 
 

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ...._core.cgroups import in_machine_slice, is_within
 from ...._core.cpuset import CpuSet
@@ -27,12 +28,11 @@ _WAITING = 0.1  # Of the time.
 class Sides:
     daemons: Mapping[str, Sequence[str]]  # Each top-level cgroup, with the units in it that run on other CPUs.
     pods: Sequence[str]
+    platform: CpuSet
 
 
 def find_sides(machine: Machine, platform: CpuSet, pod_roots: Sequence[str]) -> Sides:
-    def is_narrow(path: str) -> bool:
-        cpus = CpuSet.parse(machine.value(f"{MOUNT}{path}/cpuset.cpus.effective") or "")
-        return bool(cpus) and cpus <= platform
+    is_narrow = partial(_is_narrow, machine, platform)
 
     def elsewhere(path: str) -> Iterator[str]:
         if is_narrow(path):
@@ -50,7 +50,12 @@ def find_sides(machine: Machine, platform: CpuSet, pod_roots: Sequence[str]) -> 
             if not (wide and in_machine_slice(top)):  # Its weight also sets the VMs' share of their CPUs.
                 daemons[top] = wide
     pods = [path for path in pod_cgroups(machine, pod_roots).values() if is_narrow(path)]
-    return Sides(daemons if pods else {}, pods)
+    return Sides(daemons if pods else {}, pods, platform)
+
+
+def _is_narrow(machine: Machine, platform: CpuSet, path: str) -> bool:
+    cpus = CpuSet.parse(machine.value(f"{MOUNT}{path}/cpuset.cpus.effective") or "")
+    return bool(cpus) and cpus <= platform
 
 
 class Meter:
@@ -68,8 +73,9 @@ class Meter:
             for before, after in ((self._used, used), (self._waited, waited))
         )
         self._moment, self._used, self._waited = now, used, waited
+        is_narrow = partial(_is_narrow, self._machine, self.sides.platform)  # A new scope is wide only at first.
         by_top = {
-            top: max(0.0, cpus.get(top, 0) - sum(cpus.get(path, 0) for path in wide))
+            top: max(0.0, cpus.get(top, 0) - sum(cpus.get(path, 0) for path in wide if not is_narrow(path)))
             for top, wide in self.sides.daemons.items()
         }
         daemons, pods = sum(by_top.values()), sum(cpus.get(path, 0) for path in self.sides.pods)

@@ -6,6 +6,8 @@ from collections import Counter
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher import settings
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher.share.sides import Meter, find_sides
+from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 
 DAEMONS, EXEMPT = "/system.slice", "/system.slice/ovs.service"
 WEIGHT = f"/sys/fs/cgroup{DAEMONS}/cpu.weight"
@@ -70,6 +72,25 @@ def test_within_ten_seconds_each_side_has_a_third_and_keeps_it(platform, weights
 def test_nothing_is_steered_while_nobody_starves(platform, wants):
     platform.run(30, 100, *wants)
     assert platform.host.machine.number(WEIGHT) == 100
+
+
+def test_a_scope_counts_as_a_daemon_from_the_moment_that_it_is_confined(host):
+    scope = host.unit("/system.slice/job.scope")
+    host.machine.add("kube-system/etcd")
+    host.tree.cgroup(scope, {"cgroup.events": "populated 1"})
+    host.run()
+
+    def use(microseconds):
+        for path in (DAEMONS, scope):
+            host.tree.cgroup(path, {"cpu.stat": f"usage_usec {microseconds}"})
+
+    use(0)
+    meter = Meter(host.machine, find_sides(host.machine, CpuSet.parse("0-1"), ["/kubepods.slice"]), 0)
+    use(10**6)
+    assert meter.sample(1).daemons == 0
+    host.tree.cgroup(scope, {"cpuset.cpus.effective": "0-1"})
+    use(2 * 10**6)
+    assert meter.sample(2).daemons == 1
 
 
 def test_only_the_busy_slice_is_lowered(platform):
