@@ -76,6 +76,13 @@ options:
             leftover unless a known program writes it.
         type: raw
         version_added: 1.2.0
+  allow:
+    description:
+      - V(pod_disruption) lets the module reload systemd, or update a container, where containers have their GPUs from
+        NVIDIA's hook and would lose them. Without it the module names those pods, and changes nothing.
+    type: list
+    elements: str
+    version_added: 1.2.0
 """
 
 EXAMPLES = r"""
@@ -123,7 +130,10 @@ def main() -> None:
         "pools": {"type": "raw"},
         "keep_pinned": {"type": "raw"},
     }
-    argument_spec = {"cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry}}
+    argument_spec = {
+        "cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry},
+        "allow": {"type": "list", "elements": "str"},
+    }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 

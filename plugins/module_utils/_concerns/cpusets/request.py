@@ -15,7 +15,7 @@ from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal, quoted
 from ..._core.host import Host
 from ..._core.resolve import DEFAULT_EXEMPT_UNITS
-from ..._system import files, systemd
+from ..._system import files, gpus, systemd
 from ..._system.bandwidth import NESTED
 from ..._system.machine import Machine
 from ..daemons import confine as daemons
@@ -104,7 +104,9 @@ def _left_alone(machine: Machine, host: Host, target: Target, static: bool, drop
         if (keep if isinstance(keep, bool) else any(matches(each, pod.namespace, pod.name) for each in keep))
     }
     left = pins.cpusets_to_leave(host, tree, drop_ins, of_containers=of_containers, whole=whole)
-    placed = placed_containers(host) if static else ()
+    placed = [*placed_containers(host)] if static else []
+    if keep is True and tree.unified:  # An update would take their GPUs. On v1 they must fit their pods.
+        placed += gpus.at_risk(machine)
     return left | {path for cgroup in placed for path in (cgroup, cgroup + NESTED)}
 
 
