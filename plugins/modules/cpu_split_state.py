@@ -90,6 +90,11 @@ host:
   description: Private to the roles, which use it to order a pair.
   returned: when O(state=absent), in check mode
   type: dict
+pod_states:
+  description: Private to the roles, which compare the pods before and after a run. Otherwise null.
+  returned: when O(state=absent)
+  type: dict
+  version_added: 1.2.0
 stamp:
   description: Private to the roles, which use it to notice another run.
   returned: when O(state=absent)

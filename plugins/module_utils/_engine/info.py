@@ -25,6 +25,8 @@ from .._system.tuning import read_tuning
 from . import audit, results, state
 from .observe import observe
 from .plan import make_plan, narrowed
+from .pod_states import describe_pod_states
+from .usage import describe_usage
 
 _LONGEST_SAMPLE = 600
 
@@ -61,7 +63,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "layout": layout.as_lists(),
         "declaration": results.describe_declaration(declaration, layout),
         **results.describe_allocatable({"current": context.current, "planned": context.planned}),
-        "usage": results.describe_usage(host, context.groups),
+        **describe_usage(host, context.groups),
+        "pod_states": describe_pod_states(machine, host) if plans and session.run else None,
         "throttled": results.describe_throttled(host),
         "host": results.describe_host(machine, host),
         "findings": [{**vars(finding), "evidence": list(finding.evidence)} for finding in findings],

@@ -17,6 +17,7 @@ from .._system import files, gpus, lock, record
 from .._system.session import Session
 from . import boot_service, previous
 from .observe import observe
+from .pod_states import describe_pod_states
 from .results import describe_host, describe_step
 
 
@@ -39,6 +40,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         "steps": [describe_step(step) for step in steps],
         **_previous(host, state),
         "host": describe_host(machine, host) if session.check_mode else None,
+        "pod_states": describe_pod_states(machine, host) if session.check_mode and session.run else None,
         "stamp": stamp,
     }
 

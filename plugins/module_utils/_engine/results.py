@@ -13,8 +13,6 @@ from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration, write_options
 from .._core.host import Host
 from .._core.layout import FUNCTIONS, Layout
-from .._core.process_groups import ProcessGroups
-from .._core.processes import Process
 from .._core.steps import OWN_MODULE, Step
 from .._core.topology import Topology
 from .._platforms import registry as platforms
@@ -81,34 +79,6 @@ def describe_allocatable(states: Mapping[str, Allocatable | None]) -> dict[str, 
         "allocatable": {state: each and each.as_figures() for state, each in states.items()},
         "allocatable_terms": {state: list(map(vars, each.terms)) if each else [] for state, each in states.items()},
     }
-
-
-def describe_usage(host: Host, groups: ProcessGroups | None) -> dict[str, str | None]:
-    """Where each kind of work may run now. None is a kind that could not be looked at."""
-    usage: dict[str, list[CpuSet]] = {}
-    if host.pods is not None:
-        containers = [each for pod in host.pods for each in pod.containers if not each.sandbox]
-        usage["pods"] = [each.cpus for each in containers] or [pod.cpus for pod in host.pods]
-        usage["exclusive"] = [each.exclusive & (each.cpus or each.exclusive) for each in containers]
-    if groups:
-        homes = {each.cgroup for pod in host.pods or () for each in pod.containers if not each.sandbox}
-        usage["pods"] = [each.cpus for each in groups.pods if each.cpuset in homes] or usage.get("pods", [])
-        usage["daemons"] = [process.cpus for process in groups.daemons]
-        usage["exempt"] = [
-            cpus for each in groups.exempt if each not in groups.vm_helpers for cpus in _besides_polling(each)
-        ]
-        usage["vms"] = [process.cpus for process in groups.vms]
-        usage["poll_threads"] = [thread.cpus for _process, thread in groups.poll_threads]
-    if host.interrupts:
-        usage["irqs"] = [irq.cpus for irq in host.interrupts.irqs if irq.movable]
-        usage["managed_irqs"] = [irq.fires_on for irq in host.interrupts.irqs if irq.is_managed]
-    kinds = ("daemons", "exempt", "pods", "exclusive", "vms", "poll_threads", "irqs", "managed_irqs")
-    return {kind: str(CpuSet.union(usage[kind])) if kind in usage else None for kind in kinds}
-
-
-def _besides_polling(process: Process) -> list[CpuSet]:
-    polling = {thread.tid for thread in process.poll_threads}
-    return [cpus for cpus, tids in process.masks.items() if not polling.issuperset(tids)]
 
 
 def describe_throttled(host: Host) -> list[dict[str, object]]:
