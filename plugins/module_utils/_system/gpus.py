@@ -30,10 +30,11 @@ _CONTROL_LINK = "/dev/char/195:255"
 _SCOPE = re.compile(r"^[0-9]+:(?:name=systemd)?:(/(?!user\.slice/).*?\.scope)(?:/|$)", re.MULTILINE)
 # The hook mounts each device in the container. With CDI the runtime makes the nodes itself.
 _HOOKS_MOUNT = re.compile(r"^(?:\S+ ){4}/dev/nvidia(?:ctl|[0-9]+) ", re.MULTILINE)
-_GPU = re.compile(r"/dev/char/195:|/dev/nvidia(?:ctl|[0-9])|char-(?:195|\*|nvidia(?:-frontend|ctl)?)(?!\S)")
+# Every container has `char-* m`, which only lets it make nodes.
+_GPU = re.compile(r"(?:/dev/char/195:\S+|/dev/nvidia(?:ctl|[0-9]+)|char-(?:195|\*|nvidia(?:-frontend)?))(?: +rwm?)?")
 _UNIT_FILE = re.compile(r"/(?:etc|run)/systemd/.*")
 _ENABLED_UNIT = "unit"
-_CAUSE = "it would lose its GPUs, which NVIDIA's hook gave it without telling systemd"
+_CAUSE = "a systemd reload or an update takes away the GPUs that NVIDIA's hook gave it"
 
 
 def at_risk(machine: Machine) -> list[str]:
@@ -66,7 +67,7 @@ def lost_by(machine: Machine, changes: Collection[Change], *, reloads: bool = Fa
 
 
 def with_consent(machine: Machine, pods: Iterable[Pod] | None, step: Step, *, reloads: bool = False) -> Step:
-    """The step, naming whatever it would cost its GPUs. A kubelet's restart always comes with a reload."""
+    """The step, naming whatever it would cost its GPUs. A kubelet's restart may come with a reload."""
     scopes = lost_by(machine, step.changes, reloads=reloads or KUBELET_RESTART in step.needs)
     if not scopes:
         return step
@@ -79,9 +80,9 @@ def refuse_loss(machine: Machine, changes: Collection[Change], *, reloads: bool 
     if not (scopes := lost_by(machine, changes, reloads=reloads)):
         return
     raise Refusal(
-        f"This change would take the GPUs from running containers, which have them from NVIDIA's hook: "
-        f"{some(_titles(machine, scopes))}. Run coresplit.aio.converge with {POD_DISRUPTION} in coresplit_allow, "
-        "or recreate those containers with their GPUs given through CDI."
+        "This change would take the GPUs from running containers, which have them from NVIDIA's hook: "
+        f"{some(_titles(machine, scopes))}. To go ahead, allow {POD_DISRUPTION} in a converge or in the module. "
+        "To avoid the loss, recreate those containers with their GPUs given through CDI."
     )
 
 
@@ -98,7 +99,7 @@ def _systemd_allows(machine: Machine, scope: str) -> bool:
             policy = line.value
         elif line.key == "DeviceAllow":
             allowed = [*allowed, line.value] if line.value else []
-    return any(map(_GPU.match, allowed)) or (policy == "auto" and not allowed)
+    return any(map(_GPU.fullmatch, allowed)) or (policy == "auto" and not allowed)
 
 
 def _needs_reload(change: Change) -> bool:

@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
+from ..._core.changes import MASK
 from ..._core.declaration import LAYOUT_OPTIONS
-from ..._core.host import Host
+from ..._core.host import Applied, Host
 from ..._core.steps import Step
 from ..._system import gpus, irq_counts
 from ..._system.devices import irq_files
 from ..._system.machine import Machine
-from ..._system.record import Record
+from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..masks import module as masks
@@ -61,6 +62,15 @@ class Irqs(Concern):
 
     def apply(self, session: Session, step: Step) -> None:
         (masks if step.module == masks.NAME else module).run(session, step.args)
+
+    def lasts_alone(self, host: Host, applied: Applied) -> bool:
+        return False  # The kernel forgets these masks at boot.
+
+    def gives_up(self, host: Host, entry: Original) -> bool:
+        if entry.kind == MASK:
+            threads = (each for each in host.processes or () if each.is_kernel_thread)
+            return any(entry.target.startswith(f"{each.pid}:{each.started}:") for each in threads)
+        return entry.concern == self.name
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)

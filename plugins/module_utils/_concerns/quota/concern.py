@@ -6,13 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ..._core.host import Host
+from ..._core.host import Applied, Host
 from ..._core.steps import Step
-from ..._system.record import Record
+from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from ..cpusets.request import is_static
 from . import findings, module
+from .levels import exempts_exclusive
 
 # By mode: the stage, its summary, and whether it is for containers with exclusive CPUs, without, or all.
 _STEPS: dict[str, list[tuple[str, str, bool | None]]] = {
@@ -51,6 +52,13 @@ class Quota(Concern):
 
     def apply(self, session: Session, step: Step) -> None:
         module.run(session, step.args, spare_gpus=True)  # At boot, no one is there to consent.
+
+    def lasts_alone(self, host: Host, applied: Applied) -> bool:
+        """An older kubelet gives each new exclusive container a quota, which only the watcher lifts."""
+        return applied.options.get("cfs_quota") != "exclusive_exempt" or exempts_exclusive(host.kubelet)
+
+    def gives_up(self, host: Host, entry: Original) -> bool:
+        return entry.concern == self.name
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)

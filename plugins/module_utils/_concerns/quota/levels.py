@@ -130,7 +130,7 @@ def lift(levels: Iterable[Level]) -> QuotaPlan:
 def enforce(levels: Iterable[Level], evidence: Evidence) -> QuotaPlan:
     by_pod: dict[str, list[Update]] = {}
     for level in levels:
-        if level.pod.qos != BEST_EFFORT and not (level.exclusive and _exempts_exclusive(evidence.kubelet)):
+        if level.pod.qos != BEST_EFFORT and not (level.exclusive and exempts_exclusive(evidence.kubelet)):
             by_pod.setdefault(level.pod.cgroup, []).append(Update(level, _wanted(level, evidence)))
     updates = (each for outcome in by_pod.values() for each in outcome if not each.quota.matches(each.level.quota))
     lost = (outcome[0].level.pod for outcome in by_pod.values() if _lacks_quota(outcome, evidence))
@@ -186,7 +186,7 @@ def _lacks_quota(outcome: Sequence[Update], evidence: Evidence) -> bool:
     return evidence.was_off and not any(each.quota.limited for each in outcome)
 
 
-def _exempts_exclusive(kubelet: Kubelet | None) -> bool:
+def exempts_exclusive(kubelet: Kubelet | None) -> bool:
     """Whether the kubelet itself leaves containers with exclusive CPUs, and their pods, without a quota."""
     if kubelet is None or (kubelet.version or _EXEMPTING_VERSION) < _EXEMPTING_VERSION:
         return False
