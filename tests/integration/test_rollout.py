@@ -129,7 +129,7 @@ def test_the_peer_is_checked_outside_the_limit(fleet):
     run = fleet.run(CONVERGE, "--limit", ",".join(peers))
     assert (run.code, run.summary) == (2, {"done": ["excused", "fresh"], "held": ["unreachable", "sick", "busy"]})
     assert [(call["args"], call["become"]) for call in run.of("sick-peer")] == [
-        ({"platform_cores": 2, "manage": ["quota"]}, True)
+        ({"platform_cores": 2, "manage": ["quota"], "only": ["quota"]}, True)
     ]
     assert {call["host"] for call in run.calls if call["writes"]} == {"excused", "fresh"}
     assert run.said(
