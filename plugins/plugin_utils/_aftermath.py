@@ -60,7 +60,7 @@ def casualties(before: States, after: States, expected: Collection[str], reboote
             # A shutdown ends pods with reasons of its own. One that finds no room afterwards lacks it through us.
             blamed = not rebooted or status.reason.startswith("OutOf")
             found.append(Casualty(title, f"failed: {status.reason}", title in expected, blamed))
-        elif not (rebooted or unsettled) and (fate := _lost_container(uid, pod, after, title in expected)):
+        elif not (rebooted or unsettled) and (fate := _lost_container(uid, before, after, title in expected)):
             found.append(Casualty(title, fate[0], title in expected, fate[1]))
     return sorted(found, key=lambda each: (not each.fails_the_host, each.title))
 
@@ -69,13 +69,14 @@ def still_running(after: States, titles: Collection[str]) -> list[str]:
     return [_title(pod) for pod in after["pods"].values() if pod["containers"] and _title(pod) in titles]
 
 
-def _lost_container(uid: str, pod: Mapping[str, Any], after: States, expected: bool) -> tuple[str, bool] | None:
+def _lost_container(uid: str, before: States, after: States, expected: bool) -> tuple[str, bool] | None:
     """The pod's fate if a container of it has ended, and whether that is known to be harm."""
+    pod = before["pods"][uid]
     now, status = after["pods"].get(uid) or {"containers": {}, "awaited": False}, _status(after, uid)
     lost = {each: name for each, name in pod["containers"].items() if each not in now["containers"]}
     if not lost:
         return None
-    if not now["containers"] and _was_deleted(uid, pod, after):
+    if not now["containers"] and _was_deleted(uid, before, after):
         return ("is gone", False) if expected else None  # A DaemonSet deletes its failed pods at once.
     exits = [status.exits[each] for each in lost if each in status.exits] if status else []
     cause = f": {', '.join(dict.fromkeys(exits))}" if exits else ""
@@ -87,11 +88,12 @@ def _lost_container(uid: str, pod: Mapping[str, Any], after: States, expected: b
     return _STOPPED + cause, bool(exits or now["awaited"]) and not (status and status.reason)
 
 
-def _was_deleted(uid: str, pod: Mapping[str, Any], after: States) -> bool:
+def _was_deleted(uid: str, before: States, after: States) -> bool:
+    pod = before["pods"][uid]
     if not pod["static"]:
         return after["statuses"] is not None and uid not in after["statuses"]
     # An edited manifest gives the pod a new UID.
-    replaced = any(other != uid and _title(each) == _title(pod) for other, each in after["pods"].items())
+    replaced = any(other not in before["pods"] and _title(each) == _title(pod) for other, each in after["pods"].items())
     return replaced or not after["pods"].get(uid, {}).get("awaited")
 
 

@@ -37,7 +37,8 @@ def _term_holds(term: Object, labels: Object, fields: Object) -> bool:
 
 
 def _holds(requirement: Object, labels: Object) -> bool:
-    operator, values, found = requirement["operator"], requirement.get("values") or [], labels.get(requirement["key"])
+    operator, values = str(requirement["operator"]), requirement.get("values") or []
+    found = labels.get(requirement["key"])
     if operator in ("In", "NotIn"):
         return (found in values) == (operator == "In")
     if operator in ("Exists", "DoesNotExist"):

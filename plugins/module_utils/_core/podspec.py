@@ -25,7 +25,9 @@ def parse_pod(pod: Object, node: Object | None = None) -> PodSpec:
     """From a manifest, or from the API server with its Node."""
     try:
         parsed = _parse(pod["metadata"], pod["spec"], pod.get("status") or {})
-        return replace(parsed, mismatch=mismatch(pod["spec"], node, parsed.static)) if node else parsed
+        if not node or pod["metadata"].get("deletionTimestamp"):  # One that is being deleted has nothing to lose.
+            return parsed
+        return replace(parsed, mismatch=mismatch(pod["spec"], node, parsed.static))
     except (KeyError, TypeError, AttributeError) as error:
         raise Refusal(f"A pod's definition is malformed near {quoted(str(error))}. Check it with kubectl.") from None
 

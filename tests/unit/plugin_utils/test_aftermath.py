@@ -23,6 +23,7 @@ class Web:
         self.id, self.cgroup = self.pod.ids["app"], self.pod.cgroups["app"]
         tree.process(9000, "app", "0-7", f"{self.cgroup}/container").write("/proc/uptime", f"{100 + age}.5 0\n")
         tree.write(f"/var/log/pods/default_web-edge_{self.pod.uid}/app/{log}")
+        tree.write("/var/log/pods/default_web-edge_0ld/app/0.log")  # Of an earlier pod with this name.
         tree.write(MANIFEST, '{"metadata": {"name": "web"}, "spec": {}}')
 
     def read(self, api=True, listed=True, phase="Running", reason="", deleting=None, restarts=0, ended=None):

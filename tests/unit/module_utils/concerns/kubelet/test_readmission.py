@@ -54,6 +54,7 @@ def affected(tree, specs, flags="", args=None, **node):
         (requiring({**term("metadata.name", "In", "edge", kind="matchFields"), **term("gpu", "Exists")}), True),
         ({"taints": [TAINT]}, True),
         ({"taints": [TAINT], "metadata": MIRROR}, False),
+        ({"taints": [TAINT], "metadata": {"deletionTimestamp": "now"}}, False),
         ({"taints": [{**TAINT, "effect": "NoSchedule"}]}, False),
         ({"taints": [TAINT], "tolerations": [{"operator": "Exists"}]}, False),
         ({"taints": [TAINT], "tolerations": [{**TAINT, "tolerationSeconds": 300}]}, False),
