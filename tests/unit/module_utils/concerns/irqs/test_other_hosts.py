@@ -301,3 +301,12 @@ def test_a_kernel_thread_that_someone_placed_is_named(node):
     node.process(90, "kauditd", "0-7", parent=2, flags=PF_KTHREAD)
     node.process(91, "ice-ptp", "6", parent=2, flags=PF_KTHREAD)
     assert "CPUs: ice-ptp (PID 91) from 6." in warnings_of(node, "kthreads")
+
+
+@pytest.mark.parametrize("enforce", ["0", "1"])
+def test_a_capture_of_a_host_with_a_banned_device_has_no_step(node, tmp_path_factory, enforce):
+    balance(node.write("/sys/fs/selinux/enforce", enforce), f"EnvironmentFile=-{SYSCONFIG}")
+    run(node.write(crio.SAVED_BAN, "80"), DEVICE)
+    result = audit(captured(node, tmp_path_factory), **IRQS, irq_devices={"eth0-rx": "6"})
+    assert [step["stage"] for step in result["steps"]] == ["state"]
+    assert "device-irqs-not-kept" not in result["findings"]
