@@ -11,6 +11,7 @@ version_added: 1.1.0
 description:
   - Writes the counts to the running kernel, and reads them back. If it finds too few pages, every count is put back.
   - Pages in use are never taken away, and pods that would not fit at the kubelet's next start need consent.
+  - So do pages that would leave too little memory for what running pods use.
 author:
   - The coresplit.aio maintainers (@coresplit)
 extends_documentation_fragment:
@@ -19,7 +20,7 @@ options:
   pages:
     description:
       - A map of page size, such as V(2Mi) or V(1Gi), to its pages. A size that is not named is left alone.
-      - A count is spread evenly over the NUMA nodes that have CPUs.
+      - A count is spread evenly over the NUMA nodes that have CPUs and memory.
       - A map gives each node's count, and none to the others. A NIC's name or a PCI address stands for its node.
     type: dict
     required: true

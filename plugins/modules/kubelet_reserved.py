@@ -15,6 +15,8 @@ description:
     written in any letter case.
   - Validates the result, clears the checkpoints that it makes invalid, and restarts the kubelet once. A kubelet that
     does not come back stable is rolled back, even if the connection drops.
+  - A file that was written after the kubelet started is not taken to be in force. Unless the host shows that the given
+    settings are, the kubelet is restarted.
   - Where the kubelet is absent, not yet configured or stopped, the settings are staged and nothing is started.
   - Knows kubeadm, Kubespray, k3s, RKE2, k0s, EKS, the snaps, StarlingX, OpenShift, MicroShift and a plain kubelet.
 extends_documentation_fragment:
@@ -31,7 +33,8 @@ options:
   reserved_memory:
     description:
       - The memory of C(systemReserved), as a quantity such as V(16500Mi), or a map of NUMA node to quantity.
-        C(kubeReserved) and the other keys stay.
+        C(kubeReserved) and the other keys stay. Where a flag hides the files' C(ephemeral-storage) or C(pid), they are
+        added to it.
       - Under the V(Static) memory manager, C(reservedMemory) is kept equal to the sum that the kubelet requires.
     type: raw
   cpu_manager_policy:
@@ -61,8 +64,8 @@ options:
     description:
       - What the change may do. Without a consent that it needs, nothing is written. Check mode only reports
         RV(needs).
-      - V(kubelet_restart) restarts the kubelet. V(pod_disruption) moves or fails running pods. V(override_owner) edits
-        files that StarlingX or OpenShift regenerates.
+      - V(kubelet_restart) restarts the kubelet. V(pod_move) gives running pods other CPUs, and V(pod_disruption) may
+        also fail them. V(override_owner) edits files that StarlingX or OpenShift regenerates.
     type: list
     elements: str
     default: [kubelet_restart]

@@ -6,13 +6,14 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .cpuset import CpuSet
 from .kubelet.fields import IGNORE_EVICTION
 from .kubelet.state import RESERVATIONS, Settings
 from .pods import Node
-from .quantity import KI, cores, parse_bytes, parse_millicores
+from .quantity import KI, cores, format_bytes, parse_bytes, parse_millicores
 from .topology import Memory, Topology
 
 MEMORY_SIGNAL = "memory.available"
@@ -55,6 +56,13 @@ def reported(node: Node | None) -> Allocatable | None:
     """The Node's own figures. A kubelet counts CPUs and huge pages once, at its start, so they can lag the host."""
     figures = (node.allocatable_millicores, node.allocatable_memory) if node else (0, 0)
     return Allocatable(*figures) if any(figures) else None
+
+
+def reported_pages(node: Node, sizes: Iterable[int]) -> dict[int, int]:
+    """How many huge pages of each size the Node offers. An old capture tells of none."""
+    if not node.allocatable:
+        return {}
+    return {size: node.allocatable.get(f"hugepages-{format_bytes(size)}", 0) // size for size in sizes}
 
 
 def reserved_millicores(settings: Settings) -> int:

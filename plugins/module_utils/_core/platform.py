@@ -37,6 +37,7 @@ class PlatformState:
     traits: Traits
     declared: Mapping[str, object]  # As `cpu_split_info` options.
     paired: bool = False
+    splits: bool = True  # Whether its own commands can divide this host's CPUs and memory.
     active: bool | None = None  # Whether this is the pair's active host, where that can be told.
     floating: bool = False  # It has spread its tasks on purpose, for a boot or a failover.
     stale_marker: str | None = None  # The marker of such a spell that has outlived it.

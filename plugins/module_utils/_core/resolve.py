@@ -4,11 +4,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import inputs
-from .cpuset import CpuSet
+from .allocatable import reserved_cpus, reserved_millicores
+from .cpuset import NO_CPUS, CpuSet
 from .declaration import (
     DEFAULT_AREAS,
     OPENSTACK_LABEL,
@@ -16,6 +17,8 @@ from .declaration import (
     PER_NODE_OPTIONS,
     POLICIES,
     POLICY_LABEL,
+    TOPOLOGY_LABEL,
+    TOPOLOGY_POLICIES,
     Declaration,
     read_options,
     write_options,
@@ -23,12 +26,14 @@ from .declaration import (
 from .devices import by_node
 from .errors import Refusal
 from .host import Applied, Host
+from .kubelet.state import Settings
 from .layout import FUNCTIONS, Layout
 from .quantity import MI
 from .topology import Topology
 
 DECLARED = "declared"
 LAST_APPLIED = "last applied"
+KUBELET = "running kubelet"
 DEFAULT = "default"
 # The last is where older Debian packages run the switch.
 DEFAULT_EXEMPT_UNITS = ("ovs-vswitchd.service", "ovsdb-server.service", "openvswitch-switch.service")
@@ -45,7 +50,12 @@ _DEFAULTS = {
     "manage": DEFAULT_AREAS,
 }
 
-_CPU_OPTIONS = tuple(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cpus", "cores"))
+# The option that each label stands for, and its values.
+_LABELLED: Mapping[str, tuple[str, tuple[str, ...]]] = {
+    POLICY_LABEL: ("cpu_manager_policy", POLICIES),
+    TOPOLOGY_LABEL: ("topology_manager_policy", TOPOLOGY_POLICIES),
+}
+_FEWEST_PLATFORM_CPUS = 2  # What the default gives.
 
 _Layers = list[tuple[str, Mapping[str, Any]]]
 
@@ -57,23 +67,28 @@ def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declarati
     given = {**given, **{name: by_node(given[name], host.devices, host.topology, prefix + name) for name in maps}}
     layers: _Layers = [
         (DECLARED, given),
-        (f"label {POLICY_LABEL}", _label_options(given, host)),
+        (f"label {POLICY_LABEL}", _from_label(given, host, POLICY_LABEL)),
         *([(f"{own.title}'s files", read_options(own.declared, f"{own.title}'s "))] if own else []),
         (LAST_APPLIED, read_options(host.applied.options) if host.applied else {}),
     ]
     layers += [
-        ("running kubelet", {**_kubelet_options(host), **_kubelet_layout(host, layers)}),
+        (KUBELET, {**_kubelet_options(host), **_kubelet_layout(host, layers)}),
         (DEFAULT, {**_DEFAULTS, **_small_host_layout(host.topology), "platform_memory": _default_memory(host)}),
     ]
     found = {function: _first(layers, f"{function}_cpus", f"{function}_cores") for function in FUNCTIONS}
     for name in ("allow_split_cores", "platform_memory", "cfs_quota", "exempt_units", "manage"):
         found[name] = _first(layers, name)
+    found["platform_memory"] = _memory_to_keep(host, *found["platform_memory"])
     found["openstack"] = _openstack(given, host)
     found.update(_policy(layers, bool(found["openstack"][1]), prefix))
     values = {name: value for name, (_source, value) in found.items()}
     requests = {function: values.pop(function) for function in FUNCTIONS}
     # The concerns' own options are recorded as they were read, so they need no reading again.
-    further: _Layers = [(DECLARED, given), (LAST_APPLIED, host.applied.options if host.applied else {})]
+    further: _Layers = [
+        (DECLARED, given),
+        (f"label {TOPOLOGY_LABEL}", _from_label(given, host, TOPOLOGY_LABEL)),
+        (LAST_APPLIED, host.applied.options if host.applied else {}),
+    ]
     settings = {name: _first(further, name) for _source, options in further for name in options if name not in OPTIONS}
     return Declaration(
         requests,
@@ -103,11 +118,12 @@ def _first(layers: _Layers, *names: str) -> tuple[str, Any]:
     return next((source, options[name]) for source, options in layers for name in names if name in options)
 
 
-def _label_options(given: Mapping[str, Any], host: Host) -> dict[str, str]:
-    policy = {**(host.node.labels if host.node else {}), **given.get("labels", {})}.get(POLICY_LABEL)
-    if policy is None or "cpu_manager_policy" in given:
+def _from_label(given: Mapping[str, Any], host: Host, label: str) -> dict[str, str]:
+    option, choices = _LABELLED[label]
+    policy = {**(host.node.labels if host.node else {}), **given.get("labels", {})}.get(label)
+    if policy is None or option in given:
         return {}
-    return {"cpu_manager_policy": inputs.choice(policy, f"The Node's label {POLICY_LABEL}", POLICIES)}
+    return {option: inputs.choice(policy, f"The Node's label {label}", choices)}
 
 
 def _kubelet_options(host: Host) -> dict[str, object]:
@@ -122,24 +138,63 @@ def _kubelet_options(host: Host) -> dict[str, object]:
     }
 
 
-def _kubelet_layout(host: Host, stronger: _Layers) -> dict[str, object]:
-    """With no CPUs declared, what the kubelet reserves is the split that someone has already chosen."""
-    if host.kubelet is None or any(name in options for _source, options in stronger for name in _CPU_OPTIONS):
-        return {}
-    topology = host.topology
+def most_reserving(host: Host, amount: Callable[[Settings], int]) -> Settings | None:
+    """The kubelet's files or its process, whichever reserves more: an edit may be waiting for a restart."""
     try:
-        reserved = host.kubelet.settings.reserved_cpus & topology.online
-    except Refusal:  # A finding reports it.
+        return max(host.kubelet.configured, host.kubelet.settings, key=amount) if host.kubelet else None
+    except Refusal:  # A finding reports the value that cannot be read.
+        return None
+
+
+def _memory_to_keep(host: Host, source: str, memory: int | Mapping[int, int] | None) -> tuple[str, Any]:
+    """Only a variable or the platform lowers the reservation. The default is for a kubelet that has none."""
+    settings = most_reserving(host, lambda each: each.reserved_memory)
+    if settings is None or source not in (LAST_APPLIED, DEFAULT):
+        return source, memory
+    recorded = sum(memory.values()) if isinstance(memory, Mapping) else memory or 0
+    has_room = host.memory is None or settings.reserved_memory < host.memory.total - host.memory.hugepages
+    keeps = has_room and settings.reserved_memory > (recorded if source == LAST_APPLIED else 0)
+    return (KUBELET, settings.reserved_memory) if keeps else (source, memory)
+
+
+def _kubelet_layout(host: Host, stronger: _Layers) -> dict[str, object]:
+    """What the kubelet reserves is a split that someone has chosen. It stands for the functions that are unset."""
+    settings, topology = most_reserving(host, reserved_millicores), host.topology
+    if settings is None:
         return {}
-    isolated = reserved & (topology.boot_isolated | topology.tickless)
-    if reserved in (isolated, topology.online):
-        return {}
-    splits = topology.split_cores(reserved - isolated) or topology.split_cores(isolated)
-    return {
-        "platform_cpus": reserved - isolated,
-        **({"isolated_cpus": isolated} if isolated else {}),
-        **({"allow_split_cores": True} if splits else {}),
+    chosen = {
+        function: _first([*stronger, (DEFAULT, {f"{function}_cpus": None})], f"{function}_cpus", f"{function}_cores")[1]
+        for function in FUNCTIONS
     }
+    reserved = reserved_cpus(settings, topology) & topology.online
+    if reserved == topology.online:
+        return {}
+    free = reserved - CpuSet.union(each for each in chosen.values() if isinstance(each, CpuSet))
+    counts = {function: _count(request) for function, request in chosen.items()}
+    quiet = topology.boot_isolated | (topology.tickless if chosen["platform"] is None else NO_CPUS)
+    isolated = free & quiet if settings.reserved_cpus else NO_CPUS
+    # Declared counts are taken to be part of the reservation: of its isolated CPUs, where it has any.
+    taken, kept = counts["vswitch"] + counts["isolated"], {}
+    if chosen["isolated"] is None:
+        kept["isolated_cpus"] = CpuSet.union(_by_core(isolated, topology)[taken:])
+    if chosen["platform"] is None:
+        cores = _by_core(free - isolated, topology)
+        platform = CpuSet.union(cores if isolated else cores[: max(len(cores) - taken, 0)])
+        if (settings.reserved_cpus and not taken) or len(platform) > _FEWEST_PLATFORM_CPUS:
+            # Under `static` the sibling of a reserved thread may be a pod's own.
+            whole = topology.whole_cores(platform)
+            is_exact = settings.reserved_cpus or settings.cpu_policy == "static" or whole == topology.online
+            kept["platform_cpus"] = platform if is_exact else whole
+    kept = {name: cpus for name, cpus in kept.items() if cpus}
+    return {**kept, **({"allow_split_cores": True} if any(map(topology.split_cores, kept.values())) else {})}
+
+
+def _count(request: object) -> int:
+    return sum(request.values()) if isinstance(request, Mapping) else request if isinstance(request, int) else 0
+
+
+def _by_core(cpus: CpuSet, topology: Topology) -> list[CpuSet]:
+    return [core.cpus & cpus for core in topology.cores if core.cpus & cpus]
 
 
 def _small_host_layout(topology: Topology) -> dict[str, object]:

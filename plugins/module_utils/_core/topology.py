@@ -43,5 +43,24 @@ class Memory:
 
     total: int
     hugepages: int = 0
-    node_totals: Mapping[int, int] = field(default_factory=dict)
+    node_totals: Mapping[int, int] = field(default_factory=dict)  # Only the nodes that have memory.
     node_hugepages: Mapping[int, int] = field(default_factory=dict)
+    pools: Mapping[tuple[int, int], int] = field(default_factory=dict)  # Bytes in huge pages, by page size and node.
+
+    @property
+    def page_totals(self) -> dict[int, int]:
+        """How many huge pages there are, by size."""
+        sizes = {size for size, _node in self.pools}
+        return {size: sum(amount for place, amount in self.pools.items() if place[0] == size) // size for size in sizes}
+
+    def is_on(self, node: int) -> bool:
+        """Whether a node has memory. Where no node says how much it has, all are taken to have some."""
+        return node in self.node_totals or not self.node_totals
+
+    def outside_pages(self, node: int) -> int:
+        total = self.node_totals.get(node, 0) if self.node_totals else self.total
+        return max(total - self.node_hugepages.get(node, 0), 0)
+
+    def home_nodes(self, topology: Topology) -> list[int]:
+        """Where pages and reservations go by default. A node with memory and no CPU is a device's, or slow."""
+        return [node for node in topology.nodes_with_cpus if self.is_on(node)] or sorted(self.node_totals)

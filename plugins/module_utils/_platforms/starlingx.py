@@ -35,6 +35,10 @@ STALE_AFTER_SECONDS = 3600
 _STATES = {"active": True, "go-active": True, "standby": False, "disabled": False}
 _PMON = "/etc/pmon.d/kubelet.conf"
 _KEPT_KEYS = r"nodetype|subfunction|system_type|system_mode|vswitch_type|\w+_(?:CPU_LIST|CORES|BASE_RESERVED)"
+_NO_WORKER = (
+    "# This host has no worker function, so StarlingX gives all of it to the platform and has no command to split it.\n"
+    "# Leave it out of the inventory, or name this finding in coresplit_ignore_findings."
+)
 _VSWITCH = "COMPUTE_VSWITCH_CORES"
 _MEMORY = "WORKER_BASE_RESERVED"
 _PER_NODE = {
@@ -81,6 +85,8 @@ class StarlingX(Kubeadm):
 
     def kubelet_fix(self, context: AuditContext) -> str:
         declaration, layout = context.declaration, context.layout
+        if not _is_worker(context):
+            return _NO_WORKER
         kubelet, label = context.host.kubelet, f"{POLICY_LABEL}=static"
         if declaration.openstack:
             note = "# Unlocking mends the memory. On an OpenStack compute host StarlingX reserves no CPUs at all."
@@ -103,13 +109,21 @@ class StarlingX(Kubeadm):
         return "pmon-restart kubelet"
 
     def live_advice(self, context: AuditContext) -> list[str]:
+        if not _is_worker(context):
+            return []
         return [
             "# For StarlingX itself to apply this split, lock the host, run these, and unlock it:",
             *(f"#   {command}" for command in _cpu_commands(context, "HOST")),
         ]
 
 
+def _is_worker(context: AuditContext) -> bool:
+    return context.host.platform is None or context.host.platform.splits
+
+
 def _unlock_fix(context: AuditContext, policy: str | None = None) -> str:
+    if not _is_worker(context):
+        return _NO_WORKER
     host = host_word(context)
     memory = context.declaration.platform_memory
     by_node = memory if isinstance(memory, Mapping) else {0: memory} if memory else {}
@@ -146,11 +160,20 @@ def read_starlingx(machine: Machine) -> PlatformState | None:
         "StarlingX",
         StarlingX.traits,
         paired=duplex,
+        splits=_has_worker_function(platform),
         declared=_declared(machine, reserved),
         active=_is_active(machine) if duplex and machine.live else None,
         floating=marked and not stale,
         stale_marker=MARKER if stale else None,
     )
+
+
+def _has_worker_function(platform: Mapping[str, str]) -> bool:
+    """Early releases call it `compute`. A file that does not tell is taken for a worker's."""
+    if functions := platform.get("subfunction", "").lower():
+        return bool(re.search("worker|compute", functions))
+    kind, system = (platform.get(name, "").lower() for name in ("nodetype", "system_type"))
+    return kind != "storage" and (kind, system) != ("controller", "standard")
 
 
 def _variables(machine: Machine, path: str) -> dict[str, str]:

@@ -28,6 +28,7 @@ def write(host: Host) -> str:
             "restart_pending": kubelet.restart_pending,
             "running": kubelet.running and _plain(kubelet.running),
             "proven": kubelet.proven,
+            "unconfirmed": kubelet.unconfirmed,
             "default_eviction": kubelet.configured.default_eviction,
             "preconditions": vars(kubelet.preconditions),
         }
@@ -90,6 +91,7 @@ def _kubelet(kubelet: Kubelet, notes: dict[str, Any]) -> Kubelet:
         restart_pending=tuple(map(str, notes["restart_pending"])),
         running=running,
         configured=replace(kubelet.configured, default_eviction=default_eviction),
+        unconfirmed=tuple(map(str, notes.get("unconfirmed", ()))),
         proven=bool(notes.get("proven")),
         preconditions=_preconditions(**notes.get("preconditions", {})),
     )

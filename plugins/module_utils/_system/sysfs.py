@@ -45,18 +45,21 @@ def read_topology(machine: Machine) -> Topology:
 def read_memory(machine: Machine) -> Memory | None:
     meminfo = machine.read("/proc/meminfo") or ""
     node_totals, node_hugepages = {}, {}
+    pools: dict[tuple[int, int], int] = {}
     for node in _numbered(machine, _NODES, "node"):
         if total := _figure(machine.read(f"{_NODES}/node{node}/meminfo") or "", "MemTotal") * KI:
             node_totals[node] = total
-        node_hugepages[node] = _hugepages(machine, f"{_NODES}/node{node}/hugepages")
+        by_size = _hugepages(machine, f"{_NODES}/node{node}/hugepages")
+        node_hugepages[node] = sum(by_size.values())
+        pools.update({(size, node): amount for size, amount in by_size.items()})
     total = _figure(meminfo, "MemTotal") * KI or sum(node_totals.values())
     hugepages = (
-        _hugepages(machine, "/sys/kernel/mm/hugepages")
+        sum(_hugepages(machine, "/sys/kernel/mm/hugepages").values())
         or sum(node_hugepages.values())
         or _figure(meminfo, "Hugetlb") * KI
         or _figure(meminfo, "HugePages_Total") * _figure(meminfo, "Hugepagesize") * KI
     )
-    return Memory(total, hugepages, node_totals, node_hugepages) if total else None
+    return Memory(total, hugepages, node_totals, node_hugepages, pools) if total else None
 
 
 def read_online(machine: Machine) -> CpuSet:
@@ -111,11 +114,12 @@ def _figure(meminfo: str, key: str) -> int:
     return int(match[1]) if match else 0
 
 
-def _hugepages(machine: Machine, folder: str) -> int:
-    total = 0
+def _hugepages(machine: Machine, folder: str) -> dict[int, int]:
+    """Bytes, by page size."""
+    amounts = {}
     for name in machine.entries(folder):
         size = re.fullmatch("hugepages-([0-9]{1,20})kB", name)
         pages = machine.number(f"{folder}/{name}/nr_hugepages")
-        if size and pages:
-            total += int(size[1]) * KI * pages
-    return total
+        if size and pages is not None:
+            amounts[int(size[1]) * KI] = int(size[1]) * KI * pages
+    return amounts

@@ -22,6 +22,7 @@ from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from . import counts, findings, kernel, module
 from .counts import OPTION
+from .offered import offered
 from .timing import live_counts
 
 _COMMAND = "set-hugepages"
@@ -49,7 +50,7 @@ class Hugepages(Concern):
         return kernel.read_pools(machine)
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
-        kernel.miscounted(machine, host, dict.fromkeys(kernel.read_pools(machine), 0))  # What is read is kept.
+        offered(machine, host, kernel.read_pools(machine))  # What is read is kept.
         return {}
 
     def settle(self, settings: Mapping[str, Any], host: Host, prefix: str) -> Mapping[str, object]:
@@ -57,6 +58,12 @@ class Hugepages(Concern):
             return {}
         pools = host.facts.get(self.name) or {}
         return {OPTION: counts.as_option(counts.settled(settings[OPTION], host, pools, prefix + OPTION))}
+
+    def earlier_values(self, host: Host, record: Record) -> Mapping[str, object]:
+        pools: counts.Pools = host.facts.get(self.name) or {}
+        named = counts.declared(record.applied.options if record.applied else {})
+        first = {place: count for place, count in module.first_counts(record).items() if place in named}
+        return {OPTION: counts.as_option({**{place: pools[place].pages for place in named if place in pools}, **first})}
 
     def prepare_audit(self, context: AuditContext) -> AuditContext:
         memory, wanted = context.host.memory, counts.declared(context.declaration.settings)
@@ -68,7 +75,8 @@ class Hugepages(Concern):
             return
         machine, host, declaration, name = context.machine, context.host, context.declaration, context.prefix + OPTION
         if host.memory and counts.differing(every := counts.declared(declaration.settings), host.facts[self.name]):
-            counts.check_room(every, host.facts[self.name], host.memory, declaration.total_memory or 0, name)
+            by_node = declaration.platform_memory if isinstance(declaration.platform_memory, Mapping) else None
+            counts.check_room(every, host.facts[self.name], host.memory, declaration.total_memory or 0, name, by_node)
         wanted = live_counts(machine, declaration.settings)
         found = module.plan(machine, host, wanted, name)
         if found.changes:
@@ -100,4 +108,4 @@ WantedBy=sysinit.target
         return [Unit("coresplit-hugepages.service", text)]
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
-        module.undo(session, record)
+        module.undo(session, host, record)

@@ -27,6 +27,7 @@ _UNITS = {"k": KI, "m": MI, "g": GI}
 class Pool:
     pages: int  # Without the surplus ones, which go as they are freed.
     in_use: int
+    surplus: int = 0
 
 
 Pools = Mapping[Place, Pool]
@@ -67,12 +68,15 @@ def settled(given: Mapping[str, Any], host: Host, pools: Pools, name: str) -> Co
         if not nodes:
             offered = ", ".join(map(format_bytes, sorted({each for each, _node in pools}))) or "none"
             raise Refusal(f"{name} names the page size {text}, which this kernel lacks. Choose from: {offered}.")
+        # From Linux 6.1 a node with no memory has pools too.
+        nodes = [node for node in nodes if host.memory is None or host.memory.is_on(node)] or nodes
+        homes = host.memory.home_nodes(host.topology) if host.memory else host.topology.nodes_with_cpus
         asked = inputs.per_place(item, title, inputs.count)
         if isinstance(asked, int):
-            shares = _spread(asked, [node for node in host.topology.nodes_with_cpus if node in nodes] or nodes)
+            shares = _spread(asked, [node for node in homes if node in nodes] or nodes)
         else:
             shares = by_node(asked, host.devices, host.topology, title)
-        if unknown := CpuSet(node for node in shares if node not in nodes):
+        if unknown := CpuSet(node for node, count in shares.items() if count and node not in nodes):
             raise Refusal(f"{title} names NUMA node {unknown}, which has no memory here. Choose from {CpuSet(nodes)}.")
         counts.update({(size, node): shares.get(node, 0) for node in nodes})
     return counts
@@ -102,19 +106,28 @@ def totals(counts: Counts) -> dict[int, int]:
 
 def memory_with(memory: Memory, counts: Counts, pools: Pools) -> Memory:
     """The host's memory once these counts are in force."""
-    total, nodes = memory.hugepages, dict(memory.node_hugepages)
+    total, nodes, amounts = memory.hugepages, dict(memory.node_hugepages), dict(memory.pools)
     for (size, node), count in differing(counts, pools).items():
         growth = size * (count - pools[size, node].pages)
         total, nodes[node] = total + growth, nodes.get(node, 0) + growth
-    return replace(memory, hugepages=total, node_hugepages=nodes)
+        amounts[size, node] = amounts.get((size, node), 0) + growth
+    return replace(memory, hugepages=total, node_hugepages=nodes, pools=amounts)
 
 
-def check_room(counts: Counts, pools: Pools, memory: Memory, reserved: int, name: str) -> None:
+def check_room(
+    counts: Counts, pools: Pools, memory: Memory, reserved: int, name: str, by_node: Mapping[int, int] | None = None
+) -> None:
+    """`by_node` says where the `reserved` memory is, if that is known."""
     after, asked = memory_with(memory, counts, pools), f"{name} {describe(counts)}"
     for node, total in after.node_totals.items():
         if (pages := after.node_hugepages.get(node, 0)) >= total:
             raise Refusal(
                 f"{asked} takes {pages // MI}Mi on NUMA node {node}, which has {total // MI}Mi. Ask for fewer pages."
+            )
+        if pages + (own := (by_node or {}).get(node, 0)) > total:
+            raise Refusal(
+                f"{asked} takes {pages // MI}Mi on NUMA node {node}, which has {total // MI}Mi, and {own // MI}Mi is "
+                "reserved there. Ask for fewer pages, or reserve less on that node."
             )
     if after.hugepages + reserved >= after.total:
         raise Refusal(

@@ -8,11 +8,10 @@ import contextlib
 import re
 
 from ..._core.cgroups import NO_MEMORY_LIMIT
-from ..._core.host import Host
 from ..._core.quantity import KI
 from ..._system import cgroups
 from ..._system.machine import Machine
-from .counts import Counts, Place, Pool, Pools, short_size, totals
+from .counts import Counts, Place, Pool, Pools, short_size
 
 _NODES = "/sys/devices/system/node"
 _HOST = "/sys/kernel/mm/hugepages"
@@ -27,13 +26,19 @@ def read_pools(machine: Machine) -> Pools:
                 folder = f"{_folder(machine, node)}/{name}"
                 pages, free, surplus = (machine.number(f"{folder}/{n}_hugepages") for n in ("nr", "free", "surplus"))
                 in_use = 0 if free is None else (pages or 0) - free
-                pools[int(match[1]) * KI, node] = Pool((pages or 0) - (surplus or 0), in_use)
+                pools[int(match[1]) * KI, node] = Pool((pages or 0) - (surplus or 0), in_use, surplus or 0)
     return pools
 
 
 def path(machine: Machine, place: Place) -> str:
     size, node = place
     return f"{_folder(machine, node)}/hugepages-{size // KI}kB/nr_hugepages"
+
+
+def place_of(pool_path: str) -> Place:
+    """The reverse of `path`."""
+    size, node = re.search("hugepages-([0-9]+)kB", pool_path), re.search("/node([0-9]+)/", pool_path)
+    return int(size[1]) * KI if size else 0, int(node[1]) if node else 0
 
 
 def write(machine: Machine, counts: Counts) -> Counts:
@@ -62,17 +67,6 @@ def limit(machine: Machine, cgroup: str, size: int) -> int | None:
     prefix = f"{cgroups.mount(machine, 'hugetlb')}{cgroup}/hugetlb.{short_size(size)}B"
     figures = (machine.number(f"{prefix}.{name}") for name in ("max", "limit_in_bytes"))
     return next((figure // size for figure in figures if figure is not None and figure < NO_MEMORY_LIMIT), None)
-
-
-def miscounted(machine: Machine, host: Host, counts: Counts) -> dict[int, int]:
-    """By size, how many pages the running kubelet offers, where that is not their number.
-
-    It counts them once, as it starts, and limits the pods' cgroup to that.
-    """
-    if not (host.cgroups and host.cgroups.pod_roots and host.kubelet and host.kubelet.pid):
-        return {}
-    seen = {size: limit(machine, host.cgroups.pod_roots[0], size) for size in totals(counts)}
-    return {size: pages for size, pages in seen.items() if pages is not None and pages != totals(counts)[size]}
 
 
 def _folder(machine: Machine, node: int) -> str:

@@ -13,13 +13,16 @@ from ..._core.changes import PAGES, Change
 from ..._core.errors import Failure, Refusal
 from ..._core.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
 from ..._core.host import Host
+from ..._core.memory_use import short_of_free_memory
 from ..._core.quantity import GI, KI, MI, format_bytes
-from ..._core.steps import POD_DISRUPTION, WILL_NOT_FIT, AffectedPod, read_consents, require_consent
+from ..._core.steps import POD_DISRUPTION, WILL_NOT_FIT, AffectedPod, read_consents, require_consent, worst_of
 from ..._system.machine import Machine
+from ..._system.memory_use import read_memory_use
 from ..._system.record import Record
 from ..._system.session import Session
 from . import kernel
 from .counts import Counts, Pools, as_option, check_room, describe, differing, memory_with, read_option, settled, totals
+from .offered import note_before_change
 
 NAME = CONCERN = "hugepages"
 
@@ -56,8 +59,10 @@ def plan_for_boot(machine: Machine, host: Host, counts: Counts, name: str) -> Pl
         reserved = host.kubelet.configured.reserved_memory if host.kubelet else 0
         check_room(counts, pools, host.memory, reserved, name)
     growth = sum(place[0] * (count - pools[place].pages) for place, count in differing(counts, pools).items())
-    affected = (*_short_of_memory(host, counts, pools, name), *_short_of_pages(machine, host, counts, pools))
-    return Plan(changes(machine, counts, pools), growth, affected)
+    affected = [*_short_of_memory(host, counts, pools, name), *_short_of_pages(machine, host, counts, pools)]
+    if growth > 0:
+        affected += short_of_free_memory(read_memory_use(machine, host), growth)
+    return Plan(changes(machine, counts, pools), growth, tuple(worst_of(affected)))
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
@@ -69,7 +74,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     planned = plan(machine, host, counts, "pages")
     if not session.check_mode:
         require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
-    _apply(session, counts)
+    _apply(session, host, counts)
     return {
         "pages": as_option(counts),
         "memory_taken_ki": planned.growth // KI,
@@ -93,31 +98,38 @@ def note_originals(session: Session, sizes: Collection[int]) -> None:
     session.adopt([Change(PAGES, kernel.path(machine, place), str(pool.pages), None) for place, pool in pools])
 
 
+def first_counts(record: Record) -> Counts:
+    """Of the pools that were changed."""
+    return {kernel.place_of(each.target): int(each.original or 0) for each in record.of_concern(CONCERN, PAGES)}
+
+
 def originals(machine: Machine, record: Record) -> Counts:
     """Every node's count as reset leaves it, for the sizes that were changed. Pages in use stay."""
-    pools, entries = kernel.read_pools(machine), {each.target: each for each in record.of_concern(CONCERN, PAGES)}
-    found = {place: entries[path] for place in pools if (path := kernel.path(machine, place)) in entries}
+    pools = kernel.read_pools(machine)
+    found = {place: count for place, count in first_counts(record).items() if place in pools}
     counts = {place: pool.pages for place, pool in pools.items() if place[0] in {size for size, _node in found}}
-    return {**counts, **{place: max(int(each.original or 0), pools[place].in_use) for place, each in found.items()}}
+    return {**counts, **{place: max(count, pools[place].in_use) for place, count in found.items()}}
 
 
-def undo(session: Session, record: Record) -> None:
+def undo(session: Session, host: Host, record: Record) -> None:
     machine, session.concern = session.machine, CONCERN
     counts, pools = originals(machine, record), kernel.read_pools(machine)
     recorded = {each.target: each.original for each in record.of_concern(CONCERN, PAGES)}
     if session.begin(changes(machine, counts, pools)):
+        note_before_change(machine, host, pools)
         counts = {**counts, **kernel.write(machine, differing(counts, pools))}
     for place, count in counts.items():
         if (original := recorded.get(path := kernel.path(machine, place))) not in (None, str(count)):
             session.warnings.append(f"{path} stays at {count}, not {original}: pages are in use, or cannot be found.")
 
 
-def _apply(session: Session, counts: Counts) -> None:
+def _apply(session: Session, host: Host, counts: Counts) -> None:
     machine, session.concern = session.machine, CONCERN
     pools = kernel.read_pools(machine)
     wanted, begun = differing(counts, pools), changes(machine, counts, pools)
     if not session.begin(begun):
         return
+    note_before_change(machine, host, pools)
     got = kernel.write(machine, wanted)
     if short := {place: count for place, count in got.items() if count != wanted[place]}:
         back = kernel.write(machine, {place: pools[place].pages for place in wanted})

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from types import MappingProxyType
 
@@ -16,9 +17,10 @@ from ..._core.errors import Refusal, SplitError
 from ..._core.host import Applied, Host
 from ..._core.layout import Layout
 from ..._core.steps import OWN_MODULE, Step
+from ..._system import kubelet_start, systemd
 from ..._system import record as records
-from ..._system import systemd
 from ..._system.machine import Machine
+from ..._system.memory_use import read_memory_use
 from ..._system.program import Unit
 from ..._system.record import Record
 from ..._system.session import Session
@@ -31,10 +33,13 @@ from ..hugepages.timing import live_counts
 from ..pods import concern as pods
 from . import module
 from .changing import recovery, recovery_unit
+from .changing.noting import note_start
 from .findings import capacity, cores, pool, quota, reservation, settings
 from .planning import declared
+from .planning.memory import overshoot
 from .planning.outlook import with_allocatable
 from .reading import service
+from .reading.locate import read_kubelet
 
 _BOOT_PATIENCE = 600
 
@@ -50,6 +55,14 @@ class Kubelet(Concern):
     undo_summary = "Put the kubelet's settings back"
     undo_may_roll_back = True
 
+    def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
+        read_memory_use(machine, host)  # What is read is kept.
+        pid = host.kubelet.pid if host.kubelet else None
+        if pid is None or not machine.exists(kubelet_start.PATH):
+            return {}
+        note = replace(kubelet_start.load(machine, pid), values=None)  # A capture has those in its own notes.
+        return {kubelet_start.PATH: kubelet_start.as_text(machine, pid, note)}
+
     def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
         kubelet = host.kubelet
         return {
@@ -64,6 +77,9 @@ class Kubelet(Concern):
             }
         }
 
+    def earlier_values(self, host: Host, record: Record) -> Mapping[str, object]:
+        return declared.earlier_values(host, record)
+
     def prepare_audit(self, context: AuditContext) -> AuditContext:
         return with_allocatable(context)
 
@@ -76,9 +92,10 @@ class Kubelet(Concern):
         found = module.plan(context.machine, context.host, args, pages)
         if not found.pending:
             return []
-        what = declared.described(args)
+        what = declared.described(args, found.kubelet.settings, found.settings)
         summary = f"Leave the kubelet's settings staged: {what}" if found.staged else f"Restart the kubelet with {what}"
-        step = Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes)
+        warnings = (*found.warnings, *overshoot(context.declaration, found.settings))
+        step = Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)
         if "pods" in context.areas:
             return [*pods.widening_steps(context), step]
         return [step, *_keep_pods_in_place(context)] if "pods" in context.declaration.manage else [step]
@@ -88,11 +105,17 @@ class Kubelet(Concern):
 
     def wait_at_boot(self, machine: Machine) -> str | None:
         settled = service.wait_until_settled(machine, _BOOT_PATIENCE)
-        return None if settled else "The kubelet has not come up. This service runs again when it starts."
+        if not settled:
+            return "The kubelet has not come up. This service runs again when it starts."
+        with suppress(SplitError):  # The audit reports a kubelet that cannot be read.
+            if kubelet := read_kubelet(machine, None):
+                note_start(machine, kubelet)
+        return None
 
     def plan_undo(self, session: Session, host: Host, record: Record) -> Step | None:
         found = module.plan_undo(session.machine, host, record)
         step = Step("undo-kubelet", OWN_MODULE, self.undo_summary, {}, found.needs, found.affected_pods, found.changes)
+        step = replace(step, warnings=found.warnings)
         return step if found.pending else None
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:

@@ -21,6 +21,7 @@ from ..._core.kubelet.merge import differences
 from ..._core.kubelet.state import Kubelet, Paths
 from ..._core.steps import read_consents, require_consent
 from ..._platforms.registry import BY_NAME
+from ..._system import gpus
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
@@ -48,6 +49,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any], pages: Counts | 
     if not (
         wanted_fields(request, settings, host.topology, host.memory)
         or _SPLIT_FIELDS.intersection(differences(kubelet.settings, settings))
+        or request.fields.intersection(kubelet.unconfirmed)
         or invalid_checkpoints(settings, kubelet, host.topology, host.memory)
         or machine.exists(locate.JOURNAL)
         or counted is not None
@@ -136,6 +138,8 @@ def _kubelet(machine: Machine, host: Host) -> Kubelet:
 def _apply(session: Session, host: Host, planned: KubeletPlan, allow: Collection[str], timeout: float) -> None:
     if not session.check_mode:
         require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)
+        if planned.restarts and not session.may_fail_pods:
+            gpus.refuse_loss(session.machine, (), reloads=True)
     session.concern = CONCERN
     session.warnings += planned.warnings
     if planned.pending:

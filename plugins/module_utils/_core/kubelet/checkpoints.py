@@ -12,6 +12,7 @@ from typing import Any
 from ..allocatable import reserved_cpus, reserved_millicores
 from ..cpuset import NO_CPUS, CpuSet
 from ..errors import MALFORMED, Refusal, quoted
+from ..quantity import parse_bytes
 from ..topology import Memory, Topology
 from .fields import node_limits
 from .state import CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
@@ -40,7 +41,9 @@ def parse_cpu(text: str, path: str) -> CpuCheckpoint:
         }
         matches = wrapped or not data.get("checksum") or data["checksum"] == cpu_checksum(data)
         shared = CpuSet.parse(data.get("defaultCpuSet", ""))
-        return CpuCheckpoint(path, str(data["policyName"]), shared, assignments, checksum_matches=matches)
+        whole = {uid: CpuSet.parse(entry["cpuSet"]) for uid, entry in (data.get("podEntries") or {}).items()}
+        policy = str(data["policyName"])
+        return CpuCheckpoint(path, policy, shared, assignments, checksum_matches=matches, pod_cpus=whole)
     except _DAMAGE:
         return CpuCheckpoint(path, damage=_CORRUPT)
 
@@ -56,9 +59,11 @@ def parse_memory(text: str, path: str) -> MemoryCheckpoint:
             for resource, figures in table.items()
             if figures["systemReserved"]
         }
-        hugepages = {
-            node: sum(int(figures["total"]) for resource, figures in table.items() if resource != "memory")
+        pools = {
+            (parse_bytes(resource.removeprefix("hugepages-")), node): int(figures["total"])
             for node, table in tables.items()
+            for resource, figures in table.items()
+            if resource != "memory"
         }
         pods = {
             uid: frozenset(
@@ -66,7 +71,7 @@ def parse_memory(text: str, path: str) -> MemoryCheckpoint:
             )
             for uid, containers in (data.get("entries") or {}).items()
         }
-        return MemoryCheckpoint(path, str(data["policyName"]), totals, reserved, pods, hugepages=hugepages)
+        return MemoryCheckpoint(path, str(data["policyName"]), totals, reserved, pods, pools=pools)
     except _DAMAGE:
         return MemoryCheckpoint(path, damage=_CORRUPT)
 
@@ -129,7 +134,8 @@ def deleted_checkpoints(kubelet: Kubelet) -> list[Invalid]:
 
 def _invalid(checkpoint: CpuCheckpoint | MemoryCheckpoint, reason: str, kubelet: Kubelet) -> Invalid:
     if isinstance(checkpoint, CpuCheckpoint):
-        pods, assigns = tuple(checkpoint.assignments), kubelet.settings.cpu_policy == "static"
+        pods = tuple({**checkpoint.assignments, **checkpoint.pod_cpus})
+        assigns = kubelet.settings.cpu_policy == "static"
     else:
         pods, assigns = tuple(checkpoint.pods), kubelet.settings.memory_policy == "Static"
     return Invalid(checkpoint.path, reason, None if checkpoint.damage and assigns else pods)
@@ -144,6 +150,8 @@ def _cpu_fault(checkpoint: CpuCheckpoint, settings: Settings, kubelet: Kubelet, 
         return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.cpu_policy)}"
     if checkpoint.policy != "static" or not (checkpoint.shared or checkpoint.assignments):
         return ""
+    if not settings.gate("PodLevelResourceManagers", False):  # Only then does the kubelet count those CPUs.
+        checkpoint = replace(checkpoint, pod_cpus={})
     if _has_accepted(checkpoint, settings, kubelet, topology.online):
         return ""
     patched = kubelet.traits.unshares_reserved and not kubelet.settings.strict_reservation
@@ -198,9 +206,11 @@ def _memory_fault(checkpoint: MemoryCheckpoint, settings: Settings, memory: Memo
     limits = node_limits(settings.values.get("reservedMemory"))
     if checkpoint.reserved != {(node, resource): amount for node, resource, amount in limits}:
         return "it is for another reservedMemory"
-    if memory and memory.node_totals and checkpoint.totals != memory.node_totals:
+    # The kubelet also lists the nodes that have no memory.
+    totals = {node: total for node, total in checkpoint.totals.items() if total}
+    if memory and memory.node_totals and totals != memory.node_totals:
         return "the NUMA nodes' memory has changed"
-    if memory and any(checkpoint.hugepages.get(node, size) != size for node, size in memory.node_hugepages.items()):
+    if memory and any(checkpoint.pools.get(place, 0) != amount for place, amount in memory.pools.items()):
         return "the NUMA nodes' huge pages have changed"
     return ""
 

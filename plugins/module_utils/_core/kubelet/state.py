@@ -170,10 +170,12 @@ class CpuCheckpoint:
     damage: str = ""  # Why the kubelet could not read it.
     on_reserved: tuple[str, ...] = ()  # UIDs of the pods that a patched kubelet has put on reserved CPUs.
     checksum_matches: bool = True  # By the algorithm of the releases that we know.
+    pod_cpus: Mapping[str, CpuSet] = field(default_factory=dict)  # By UID: what a pod has as a whole, from 1.36.
 
     @property
     def assigned(self) -> CpuSet:
-        return CpuSet.union(cpus for containers in self.assignments.values() for cpus in containers.values())
+        of_containers = (cpus for containers in self.assignments.values() for cpus in containers.values())
+        return CpuSet.union((*of_containers, *self.pod_cpus.values()))
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,7 @@ class MemoryCheckpoint:
     reserved: Mapping[tuple[int, str], int] = field(default_factory=dict)  # Bytes, by NUMA node and resource.
     pods: Mapping[str, frozenset[int]] = field(default_factory=dict)  # The NUMA nodes of each one's memory, by UID.
     damage: str = ""
-    hugepages: Mapping[int, int] = field(default_factory=dict)  # Bytes, by NUMA node.
+    pools: Mapping[tuple[int, int], int] = field(default_factory=dict)  # Bytes in huge pages, by size and NUMA node.
 
 
 @dataclass(frozen=True)
@@ -209,6 +211,8 @@ class Kubelet:
     owner: str | None = None  # The platform that regenerates all of its files.
     traits: Traits = STOCK
     restart_pending: tuple[str, ...] = ()  # What differs between the files and the process, in words.
+    unconfirmed: tuple[str, ...] = ()  # Fields that may have changed since its start, with nothing to show either way.
+    started_at: float | None = None  # By today's clock. None in a copied tree.
     unknown_keys: tuple[tuple[str, str], ...] = ()  # (file, key) that the kubelet ignores.
     cpu_checkpoint: CpuCheckpoint | None = None
     kubeconfig: str | None = None

@@ -132,6 +132,7 @@ RAISED = [
     ("cpu-not-reserved", "error", "/etc/default/kubelet sets --reserved-cpus to 6-7, which wins", {"platform_cpus": "0-1"}, {"kubelet": kubelet(flags={"reserved-cpus": "6-7"})}),
     ("cpu-offline", "warning", "The Node offers 7 CPUs, and pods have 6", {}, {**NINTH_CPU_OFFLINE, "node": Node("edge-0", {}, True, 7000, 1 << 30, None)}),
     ("cpu-offline", "warning", "CPUs 8 were online at the last converge", {}, {**NINTH_CPU_OFFLINE, "applied": replace(APPLIED, online=cpus("0-8"))}),
+    ("allocatable-differs", "warning", "The Node offers 7 CPUs, and pods have 6", {}, {"node": Node("edge-0", {}, True, 7000, 1 << 30, None)}),
     ("cpu-offline", "info", "online is 0-7, of 0-8", {}, NINTH_CPU_OFFLINE),
     ("no-memory-eviction", "warning", "sets evictionHard to nodefs.available=5%", {}, {"kubelet": kubelet({"evictionHard": {"nodefs.available": "5%"}})}),
     ("no-memory-eviction", "warning", "sets --eviction-hard to memory.available=0%", {}, {"kubelet": kubelet(flags={"eviction-hard": "memory.available<0%"})}),
@@ -192,6 +193,7 @@ NOT_RAISED = [
     ("platform-saturated", {}, {"sample": Sample(5, {}, Load(dict.fromkeys(ONLINE, 99.0)))}),
     ("cpu-not-reserved", {}, {"kubelet": kubelet({"reservedSystemCPUs": None, "systemReserved": {"cpu": "1500m"}, "kubeReserved": {"cpu": "500m"}})}),
     ("memory-not-reserved", {"platform_memory": "3Gi"}, {"kubelet": kubelet({"kubeReserved": {"memory": "1Gi"}})}),
+    ("allocatable-differs", {}, {}),
     ("cpu-offline", {}, {}),
     ("no-memory-eviction", {}, {}),
     ("no-memory-eviction", {}, {"kubelet": kubelet({"evictionHard": {}, "evictionSoft": {"memory.available": "1Gi"}})}),
@@ -246,6 +248,8 @@ def test_every_finding_is_tested_both_ways():
     ids = sorted(check.id for check in checks() if check not in tested_apart)  # test_pools.py has those.
     beside_their_concerns = (
         "device-irqs-differ",
+        "device-irqs-not-kept",
+        "irqs-out-of-vectors",
         "hugepages-differ",
         "ovs-pmd-mask-differs",
         "reboot-pending",

@@ -11,6 +11,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._platforms.starlingx
     WORKER_RESERVED,
     read_starlingx,
 )
+from support.cases import audit, kubeadm
 
 PLATFORM = """nodetype=controller
 subfunction=controller,worker
@@ -130,3 +131,20 @@ def test_floating_is_a_transition_until_the_marker_is_stale(host, age, stale):
     copy = read_starlingx(host.write("/proc/uptime", f"{age}.25 10.00\n").machine())
     for found in (live, copy):
         assert (found.floating, found.stale_marker) == (not stale, MARKER if stale else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_worker"),
+    [
+        (PLATFORM, True),
+        ("nodetype=worker\nsystem_type=Standard\n", True),
+        ("nodetype=controller\nsubfunction=controller\n", False),
+        ("nodetype=controller\nsystem_type=Standard\n", False),
+        ("nodetype=storage\n", False),
+    ],
+)
+def test_only_a_worker_is_told_to_modify_its_cpus(host, text, is_worker):
+    kubeadm(host.memory(64 << 20).write(PLATFORM_CONF, text), "")
+    findings = audit(host.root, plan=False)["findings"]
+    assert "cpu-not-reserved" in findings
+    assert any("host-cpu-modify" in finding["fix"] for finding in findings.values()) == is_worker

@@ -7,7 +7,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ...._core.allocatable import allocatable
+from ...._core.allocatable import allocatable, reported_pages
 from ...._core.errors import Failure, SplitError
 from ...._core.host import Host
 from ...._core.kubelet.checkpoints import invalid_checkpoints
@@ -23,6 +23,7 @@ from ..reading.locate import read_kubelet
 from ..reading.process import find_process, is_alive
 from ..reading.service import POLL_SECONDS, has_started, is_healthy
 from .log import last_words
+from .noting import note_start
 
 HOLD_SECONDS = 2.0  # How long one PID must last after it has finished starting.
 NODE_SECONDS = 45.0  # A kubelet reports its status every ten.
@@ -37,6 +38,7 @@ class Service:
         self._monitor = BY_NAME[kubelet.distribution].monitor(machine)
         self._since = int(time.time())
         self._old: int | None = None
+        self._restarted = False
 
     def restart(self, while_stopped: Callable[[], None] | None) -> None:
         """A running kubelet rewrites its checkpoints, so they are changed `while_stopped`."""
@@ -54,6 +56,7 @@ class Service:
         if state.get("StartLimitIntervalUSec") != "0":
             machine.run(["systemctl", "reset-failed", "--", unit], check=False)
         self._ask("start" if while_stopped else "restart")
+        self._restarted = True
 
     def wait_until_stable(self, host: Host, settings: Settings | None) -> Kubelet:
         """Raises Failure. Without `settings`, any will do."""
@@ -73,7 +76,9 @@ class Service:
         held = time.monotonic() + HOLD_SECONDS
         self._wait(while_alive(lambda: self._obstacle(host, settings)), deadline)
         self._wait(while_alive(lambda: "it is too young" if time.monotonic() < held else ""))
-        return self._read()
+        kubelet = self._read()
+        note_start(machine, kubelet, is_ours=self._restarted)
+        return kubelet
 
     def journal(self) -> str:
         return last_words(self._machine, self._kubelet, self._since)
@@ -130,20 +135,22 @@ def wait_for_node(machine: Machine, host: Host, kubelet: Kubelet, timeout: float
     """What to say if the Node stays behind. A slow API server is no reason to roll a sound kubelet back."""
     if host.node is None or host.memory is None or not machine.live:
         return ""
-    expected = allocatable(kubelet.configured, host.topology, host.memory)
+    expected, pages = allocatable(kubelet.configured, host.topology, host.memory), host.memory.page_totals
     deadline = time.monotonic() + min(timeout, NODE_SECONDS)
     while kubelet.pid and is_alive(machine, kubelet.pid):
         try:
             node = apiserver.read_node(machine, kubelet, pods=False)
         except SplitError:
             return ""
-        if node.allocatable_millicores == expected.millicores and abs(node.allocatable_memory - expected.memory) < KI:
+        has_pages = reported_pages(node, pages).items() <= pages.items()
+        has_memory = abs(node.allocatable_memory - expected.memory) < KI
+        if node.allocatable_millicores == expected.millicores and has_memory and has_pages:
             return ""
         if time.monotonic() >= deadline:
             return (
                 f"The kubelet has its new settings, but the Node still shows {cores(node.allocatable_millicores)} "
                 f"CPUs and {node.allocatable_memory // KI}Ki as Allocatable, not {cores(expected.millicores)} and "
-                f"{expected.memory // KI}Ki."
+                f"{expected.memory // KI}Ki.{'' if has_pages else ' Its counts of huge pages are behind.'}"
             )
         time.sleep(2 * POLL_SECONDS)
     raise Failure(f"it exited soon after it started (PID {kubelet.pid})")

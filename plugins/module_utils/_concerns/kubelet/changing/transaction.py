@@ -22,6 +22,7 @@ from ..planning.undo import without_ours
 from ..reading.locate import checkpoint_paths, with_checkpoints
 from . import journal, recovery_unit
 from .journal import Journal
+from .noting import note_start
 from .restart import Service, wait_for_node
 from .worker import run_detached
 
@@ -34,6 +35,8 @@ def apply(session: Session, host: Host, plan: KubeletPlan, timeout: float) -> No
     session.lock()
     base = Baseline(machine, plan.kubelet)
     _check_unchanged(base, plan)
+    if not plan.restarts:  # Its files are about to be newer than it is.
+        note_start(machine, plan.kubelet)
     installed = recovery_unit.missing(machine, plan.kubelet)
     session.changes += installed
     try:

@@ -4,14 +4,17 @@
 
 from __future__ import annotations
 
-from ...._core.allocatable import MEMORY_SIGNAL, NO_EVICTION, allocatable, evicts_for_memory, reported
+from ...._core.allocatable import MEMORY_SIGNAL, NO_EVICTION, allocatable, evicts_for_memory, reported, reported_pages
 from ...._core.audit_context import AuditContext
 from ...._core.cpuset import NO_CPUS
 from ...._core.evidence import setting_lines
 from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
+from ...._core.host import KUBELET_CONFIG
 from ...._core.kubelet.state import Kubelet
-from ...._core.quantity import cores
+from ...._core.quantity import KI, cores, format_bytes
 from ...._core.wording import counted
+from ...._platforms.registry import platform_of
+from ... import remedies
 
 _THRESHOLDS = ("evictionHard", "evictionSoft")
 
@@ -36,6 +39,33 @@ def cpu_offline(context: AuditContext) -> Problem | None:
         return Problem(message, evidence, "# Nothing counts on them, so nothing needs mending.", INFO)
     fix = "# If that is meant, converge, and restart the kubelet so that it counts again. Otherwise, on the host:\n"
     return Problem(message, evidence, f"{fix}chcpu --enable {lost or offline}")
+
+
+@check("allocatable-differs", WARNING, "kubelet", by_hand=True)
+def allocatable_differs(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """The Node offers other amounts of CPU, memory or huge pages than the host has left for pods. A kubelet counts
+    them only as it starts. Where huge pages are declared, `converge` restarts it for them."""
+    host, offered = context.host, reported(context.host.node)
+    if not (host.node and host.memory and offered and kubelet.pid):
+        return None
+    context.require_whole(KUBELET_CONFIG)
+    left, evidence = allocatable(kubelet.settings, host.topology, host.memory), []
+    if offered.millicores != left.millicores:
+        evidence.append(f"The Node offers {cores(offered.millicores)} CPUs, and pods have {cores(left.millicores)}")
+    if offered.memory // KI != left.memory // KI:
+        evidence.append(f"The Node offers {offered.memory // KI}Ki of memory, and pods have {left.memory // KI}Ki")
+    for size, listed in sorted(reported_pages(host.node, host.memory.page_totals).items()):
+        if listed != (pages := host.memory.page_totals[size]):
+            evidence.append(f"The Node offers {listed} huge pages of {format_bytes(size)}, and the host has {pages}")
+    if not evidence:
+        return None
+    return Problem(
+        "The Node's Allocatable is not what the host has left for pods.",
+        evidence,
+        "# A kubelet that has just started updates the Node within a minute. Otherwise have it count again.\n"
+        "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
+        + (platform_of(host).restart_fix() or f"systemctl restart {remedies.word(kubelet.unit)}"),
+    )
 
 
 @check("no-memory-eviction", WARNING, "kubelet", by_hand=True)

@@ -10,7 +10,7 @@ from ...._core.evidence import setting_lines
 from ...._core.findings import ERROR, WARNING, Problem, Unchecked, check
 from ...._core.kubelet.state import RESERVATIONS, Kubelet
 from ...._core.quantity import KI, cores, format_bytes
-from ...._core.steps import POD_DISRUPTION
+from ...._core.steps import POD_DISRUPTION, WILL_NOT_FIT
 from ...._core.wording import counted
 from ... import remedies
 
@@ -72,8 +72,9 @@ def pods_will_not_fit(context: AuditContext, *_: object) -> Problem | None:
                 raise Unchecked("without the API server, some pods' requests are not known")
         return None
     allow = f"coresplit_allow=kubelet_restart,{POD_DISRUPTION}"
+    is_sure = all(pod.reason == WILL_NOT_FIT for pod in pods)
     return Problem(
-        f"{counted(len(pods), 'running pod')} may not fit in the planned Allocatable of "
+        f"{counted(len(pods), 'running pod')} {'will' if is_sure else 'may'} not fit in the planned Allocatable of "
         f"{cores(planned.millicores)} CPUs and {planned.memory // KI}Ki.",
         [str(pod) for pod in pods],
         "# Move these pods or lower their requests first. To go ahead and let them fail:\n"

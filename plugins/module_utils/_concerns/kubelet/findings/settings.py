@@ -15,6 +15,7 @@ from ...._core.kubelet.state import Kubelet, Origin, Settings
 from ...._core.wording import counted
 from ...._platforms.registry import platform_of
 from ... import remedies
+from ..planning.request import CARRIED
 from ..refusals.predict import start_refusals
 from ..refusals.start import Start
 
@@ -67,7 +68,8 @@ def kubelet_not_running(context: AuditContext, kubelet: Kubelet) -> Problem | No
 @check("setting-overridden", WARNING, "kubelet", by_hand=True)
 def setting_overridden(context: AuditContext, kubelet: Kubelet) -> Problem | None:
     """A flag or a drop-in beats another value of a CPU or memory setting, so editing that one does nothing. It is info
-    where the winner is one that `converge` writes, on a host that it has converged."""
+    where the winner is one that `converge` writes, on a host that it has converged, unless it hides a reservation of
+    storage or PIDs."""
     settings = kubelet.configured
     judged = [field for field in FIELDS if field not in (*_NOT_OURS, *_UNRELATED)]
     losers = [(field, origin) for field in judged for origin in _losers(settings, field)]
@@ -83,7 +85,7 @@ def setting_overridden(context: AuditContext, kubelet: Kubelet) -> Problem | Non
             for field, origin in losers
         ],
         _edit(context, "Remove the value that you do not want", [origin.path for _, origin in losers]),
-        INFO if context.host.applied and set(fields) <= _WRITTEN else None,
+        INFO if context.host.applied and set(fields) <= _WRITTEN and not _hides_a_reservation(settings) else None,
     )
 
 
@@ -104,15 +106,17 @@ def setting_misspelt(context: AuditContext, kubelet: Kubelet) -> Problem | None:
 
 @check("restart-pending", WARNING, "kubelet")
 def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
-    """The kubelet's files differ from what it runs with, so its next restart changes the node."""
+    """The kubelet's files differ from what it runs with, or were written after it started and cannot be shown to be
+    in force. Its next restart may change the node."""
     if not kubelet.restart_pending:
         context.require_whole(KUBELET_STATE)
         if kubelet.pid is None:
             context.require("processes")
         return None
+    verb = "may" if kubelet.unconfirmed else "does"
     restart = f"systemctl restart {remedies.word(kubelet.unit)}"
     return Problem(
-        f"The kubelet (PID {kubelet.pid}) does not run with what its files now say.",
+        f"The kubelet (PID {kubelet.pid}) {verb} not run with what its files now say.",
         kubelet.restart_pending,
         "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
         + (platform_of(context.host).restart_fix() or restart),
@@ -143,6 +147,17 @@ def _losers(settings: Settings, field: str) -> list[Origin]:
             field, {**(final or {}), **origin.value} if isinstance(origin.value, dict) else origin.value, final
         )
     ]
+
+
+def _hides_a_reservation(settings: Settings) -> bool:
+    """Of storage or PIDs, which no declaration replaces."""
+    name, final = "systemReserved", settings.mapping("systemReserved")
+    return any(
+        not same(name, {key: origin.value[key]}, {key: final.get(key, 0)})
+        for origin in _losers(settings, name)
+        for key in CARRIED
+        if key in origin.value
+    )
 
 
 def _edit(context: AuditContext, what: str, paths: list[str]) -> str:

@@ -15,9 +15,10 @@ from ...._core.kubelet.checkpoints import deleted_checkpoints, invalid_checkpoin
 from ...._core.kubelet.fields import FIELDS, MANAGED, check_shapes, same
 from ...._core.kubelet.merge import differences
 from ...._core.kubelet.state import FIXED, Kubelet, Settings
-from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER, POD_DISRUPTION
+from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER
 from ...._platforms.registry import BY_NAME
 from ...._system.machine import Machine, decode
+from ...._system.memory_use import read_memory_use
 from ..changing import journal
 from ..reading.locate import JOURNAL, reread
 from ..reading.paths import PATHS_VERSION, SAVED_PATHS
@@ -75,13 +76,21 @@ def plan_files(
     written = shown_changes(base.machine, texts, kubelet.sources, after.sources)
     staged = not (base.interrupted and base.interrupted.restarts) and _is_idle(machine, kubelet)
     stale = [] if counted is None else ["it has not counted the huge pages"]
-    restarts = not staged and bool(invalid or stale or base.interrupted or differences(kubelet.settings, settings))
+    differs = kubelet.unconfirmed or differences(kubelet.settings, settings)
+    restarts = not staged and bool(invalid or stale or base.interrupted or differs)
     affected = disruption.Disruption()
     if restarts or staged:
-        affected = disruption.predict(host, kubelet, settings, [*invalid, *deleted_checkpoints(kubelet)], counted)
+        affected = disruption.predict(
+            host,
+            kubelet,
+            settings,
+            [*invalid, *deleted_checkpoints(kubelet)],
+            counted,
+            use=read_memory_use(machine, host),
+        )
     needs = {
         KUBELET_RESTART: restarts,
-        POD_DISRUPTION: affected.harmed,
+        **dict.fromkeys(affected.needs, True),
         OVERRIDE_OWNER: kubelet.owner and (written or base.interrupted),
     }
     changes = [*written, *_setting_changes(kubelet.configured, settings)]

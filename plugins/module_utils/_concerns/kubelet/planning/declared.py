@@ -4,18 +4,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from ...._core import inputs
+from ...._core.allocatable import reserved_cpus, reserved_millicores
+from ...._core.changes import SETTING
 from ...._core.declaration import Declaration, Reader, write_options
+from ...._core.errors import Refusal
 from ...._core.host import Host
-from ...._core.layout import Layout
-from ...._core.resolve import DECLARED
+from ...._core.kubelet.state import Settings
+from ...._core.layout import FUNCTIONS, Layout
+from ...._core.quantity import cores, format_bytes
+from ...._core.resolve import DECLARED, DEFAULT, KUBELET, LAST_APPLIED, most_reserving
+from ...._system.record import Record
 from ...hugepages.counts import OPTION as HUGEPAGES
 from ..refusals.values import CHOICES
 from .memory import system_memory
-from .request import read_policy_options, read_timeout
+from .request import DEFAULT_TIMEOUT, read_policy_options, read_timeout
 
 POLICY_OPTIONS = "cpu_manager_policy_options"
 MANAGERS = ("topology_manager_policy", "memory_manager_policy")
@@ -37,7 +45,7 @@ def module_arguments(host: Host, declaration: Declaration, layout: Layout) -> di
     further["offer_hugepages"] = True if settings.get(HUGEPAGES) else None
     further["timeout"] = settings.get(TIMEOUT)
     return {
-        "reserved_cpus": str(layout.reserved),
+        "reserved_cpus": _reserved_cpus(host, declaration, layout),
         "reserved_memory": write_options({"platform_memory": system_memory(host, declaration)})["platform_memory"],
         "cpu_manager_policy": declaration.cpu_manager_policy,
         "strict_reservation": declaration.strict_reservation,
@@ -46,8 +54,52 @@ def module_arguments(host: Host, declaration: Declaration, layout: Layout) -> di
     }
 
 
-def described(arguments: Mapping[str, object]) -> str:
+def described(arguments: Mapping[str, object], before: Settings, after: Settings) -> str:
     managers = (f"{name.partition('_')[0]} policy {arguments[name]}" for name in MANAGERS if name in arguments)
     pages = ["huge pages on offer"] if arguments.get("offer_hugepages") else []
-    reserved = f"CPUs {arguments['reserved_cpus']} and memory reserved"
+    cpus, memory = (_old_and_new(figure, before, after) for figure in (_cpu_figure, _memory_figure))
+    reserved = f"reserved CPUs {cpus}, reserved memory {memory}"
     return ", ".join([reserved, f"policy {arguments['cpu_manager_policy']}", *managers, *pages])
+
+
+def earlier_values(host: Host, record: Record) -> dict[str, object]:
+    """These options as the kubelet had them before we first set them. What we never changed is as it is now."""
+    originals = {each.target: json.loads(each.original or "null") for each in record.of_kind(SETTING)}
+    before = (host.kubelet.configured if host.kubelet else Settings()).with_values(originals)
+    named: Any = record.applied.options.get(POLICY_OPTIONS, {}) if record.applied else {}
+    return {
+        POLICY_OPTIONS: {option: option in before.cpu_options for option in named},
+        "topology_manager_policy": before.topology_policy,
+        "memory_manager_policy": before.memory_policy.lower(),
+        TIMEOUT: DEFAULT_TIMEOUT,
+    }
+
+
+def _reserved_cpus(host: Host, declaration: Declaration, layout: Layout) -> str | None:
+    """With no CPUs declared, a kubelet that reserves more than the split needs goes on doing so."""
+    settings, topology = most_reserving(host, reserved_millicores), host.topology
+    is_chosen = any(declaration.sources.get(each) not in (LAST_APPLIED, KUBELET, DEFAULT) for each in FUNCTIONS)
+    if is_chosen or settings is None or reserved_millicores(settings) <= 1000 * len(layout.reserved):
+        return str(layout.reserved)
+    kept = layout.reserved | (reserved_cpus(settings, topology) & topology.online)
+    if kept != topology.online:
+        return str(kept)
+    # No list can hold that much. An amount stays, and a list that leaves pods no CPU is replaced.
+    return str(layout.reserved) if settings.reserved_cpus else None
+
+
+def _old_and_new(figure: Callable[[Settings], str], before: Settings, after: Settings) -> str:
+    try:
+        old = figure(before)
+    except Refusal:
+        old = "unreadable"
+    return old if old == figure(after) else f"{figure(after)} (was {old})"
+
+
+def _cpu_figure(settings: Settings) -> str:
+    amount = reserved_millicores(settings)
+    return str(settings.reserved_cpus) or (f"an amount of {cores(amount)}" if amount else "none")
+
+
+def _memory_figure(settings: Settings) -> str:
+    return format_bytes(settings.reserved_memory) if settings.reserved_memory else "none"

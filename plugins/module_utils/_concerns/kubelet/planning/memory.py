@@ -6,11 +6,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...._core.declaration import Declaration, read_options
+from ...._core.declaration import Declaration
 from ...._core.errors import Refusal
 from ...._core.host import Host
-from ...._core.kubelet.state import RESERVATIONS
+from ...._core.kubelet.state import Settings
+from ...._core.quantity import format_bytes
 from .request import spread
+
+
+def overshoot(declaration: Declaration, settings: Settings) -> list[str]:
+    """What to say where more stays reserved than was declared."""
+    total, kube = declaration.total_memory, settings.memory_in("kubeReserved")
+    if total is None or kube <= total:
+        return []
+    return [
+        f"{settings.where('kubeReserved')} reserves {format_bytes(kube)}, which is more than the platform memory of "
+        f"{format_bytes(total)}. It is left as it is, so that much stays reserved."
+    ]
 
 
 def system_memory(host: Host, declaration: Declaration) -> int | Mapping[int, int] | None:
@@ -19,12 +31,10 @@ def system_memory(host: Host, declaration: Declaration) -> int | Mapping[int, in
     if host.kubelet is None or total is None:
         return declared
     try:
-        system, kube = map(host.kubelet.configured.memory_in, RESERVATIONS)
+        kube = host.kubelet.configured.memory_in("kubeReserved")
     except Refusal:  # Validation names the value.
         return declared
-    # Release 1.0.0 put all of it there, on top of kubeReserved. That is not worth a restart.
-    recorded = read_options(host.applied.options).get("platform_memory", declared) if host.applied else declared
-    if kube <= 0 or (system == total and recorded == declared):
+    if kube <= 0:
         return declared
     rest = max(total - kube, 0)
     return spread(declared, rest) if isinstance(declared, Mapping) and declared else rest

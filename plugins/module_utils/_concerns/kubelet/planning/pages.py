@@ -10,12 +10,14 @@ from ...._core.host import Host
 from ...._system.machine import Machine
 from ...hugepages import kernel
 from ...hugepages.counts import Counts, memory_with, totals
+from ...hugepages.offered import offered
 
 
 def with_pages(machine: Machine, host: Host, planned: Counts) -> tuple[Host, int | None]:
     """The host with these counts; and the bytes in huge pages that its kubelet goes by, if it has other counts."""
     pools = kernel.read_pools(machine)
     counts = {**{place: pool.pages for place, pool in pools.items()}, **planned}
-    seen = kernel.miscounted(machine, host, counts)
-    counted = sum(size * pages for size, pages in {**totals(counts), **seen}.items()) if seen else None
+    seen = offered(machine, host, pools)
+    is_behind = host.kubelet and host.kubelet.pid and seen != totals(counts)
+    counted = sum(size * pages for size, pages in seen.items()) if is_behind else None
     return replace(host, memory=host.memory and memory_with(host.memory, planned, pools)), counted

@@ -15,13 +15,14 @@ from ...._core.cpuset import CpuSet
 from ...._core.errors import Refusal, quoted
 from ...._core.kubelet.fields import MANAGED, as_boolean, node_limits, same
 from ...._core.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
-from ...._core.quantity import format_bytes
+from ...._core.quantity import MI, format_bytes
 from ...._core.topology import Memory, Topology
 from ..refusals.values import CHOICES
 
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 120
+CARRIED = ("ephemeral-storage", "pid")  # The keys of systemReserved that we never choose.
 _POLICY_OPTIONS = {
     "cpu_manager_policy": "cpuManagerPolicy",
     "topology_manager_policy": "topologyManagerPolicy",
@@ -38,6 +39,13 @@ class Request:
     policies: Mapping[str, str] = field(default_factory=dict)  # By field.
     options: Mapping[str, bool] = field(default_factory=dict)
     cfs_quota: bool | None = None
+
+    @property
+    def fields(self) -> set[str]:
+        """Those that it says something about."""
+        values = {"reservedSystemCPUs": self.cpus, "systemReserved": self.memory, "cpuCFSQuota": self.cfs_quota}
+        options = ["cpuManagerPolicyOptions"] if any(self.options.values()) else []
+        return {*self.policies, *options, *(name for name, value in values.items() if value is not None)}
 
 
 def read_request(args: Mapping[str, Any]) -> Request:
@@ -72,13 +80,17 @@ def wanted_fields(request: Request, current: Settings, topology: Topology, memor
             values[name] = None
     if request.memory is not None:
         total = request.memory if isinstance(request.memory, int) else sum(request.memory.values())
-        values["systemReserved"] = {**current.mapping("systemReserved"), "memory": format_bytes(total)}
+        values["systemReserved"] = {
+            **_hidden(current),
+            **current.mapping("systemReserved"),
+            "memory": format_bytes(total),
+        }
     if request.cfs_quota is not None:
         values["cpuCFSQuota"] = request.cfs_quota
     values["cpuManagerPolicyOptions"] = _policy_options(request, current) or None
     settings = current.with_values(values)
     if settings.memory_policy == "Static" and memory:
-        values["reservedMemory"] = _reserved_memory(request, settings, topology, withheld_memory(settings, memory))
+        values["reservedMemory"] = _reserved_memory(request, settings, topology, memory)
     return {name: values.get(name) for name in MANAGED if not same(name, values.get(name), current.values.get(name))}
 
 
@@ -101,6 +113,14 @@ def _check_cpus(cpus: CpuSet, topology: Topology) -> None:
         raise Refusal(f'reserved_cpus "{cpus}" is every online CPU, which leaves none for pods. Reserve fewer.')
 
 
+def _hidden(current: Settings) -> dict[str, Any]:
+    """What the files reserve beside CPU and memory. A flag replaces their whole map, so it must carry these along."""
+    in_files = [origin.value or {} for origin in current.origins.get("systemReserved", ()) if not origin.flag]
+    flagged = any(origin.flag for origin in current.origins.get("systemReserved", ()))
+    merged = {key: amount for value in in_files for key, amount in value.items()}
+    return {key: merged[key] for key in CARRIED if flagged and merged.get(key) is not None}
+
+
 def _policy_options(request: Request, current: Settings) -> dict[str, Any]:
     dropped = request.policies.get("cpuManagerPolicy") == "none"
     options = {} if dropped else current.mapping("cpuManagerPolicyOptions")
@@ -112,16 +132,44 @@ def _policy_options(request: Request, current: Settings) -> dict[str, Any]:
     return options
 
 
-def _reserved_memory(request: Request, settings: Settings, topology: Topology, required: int) -> list[dict[str, Any]]:
-    """Entries that add up to `required`. The Static policy takes none for huge pages."""
+def _reserved_memory(request: Request, settings: Settings, topology: Topology, memory: Memory) -> list[dict[str, Any]]:
+    """Entries that add up to what the Static policy requires. It takes none for huge pages."""
+    required = withheld_memory(settings, memory)
     limits = node_limits(settings.values.get("reservedMemory"))
     shares = {node: amount for node, resource, amount in limits if resource == "memory"}
     asked = request.memory if isinstance(request.memory, Mapping) else {}
+    for node, amount in asked.items():
+        if node in topology.nodes and amount > memory.outside_pages(node):
+            raise Refusal(
+                f"{format_bytes(amount)} cannot be reserved on NUMA node {node}, which has "
+                f"{memory.outside_pages(node) // MI}Mi outside huge pages. Reserve less there, or ask for fewer pages."
+            )
+    homes = memory.home_nodes(topology)
     if sum(shares.values()) != required or any(shares.get(node, 0) < amount for node, amount in asked.items()):
-        shares = spread(asked or shares or {min(topology.nodes_with_cpus, default=0): 0}, required)
+        base = {
+            node: amount
+            for node, amount in (asked or shares).items()
+            if memory.is_on(node) or node not in topology.nodes
+        }
+        shares = spread(base or {min(homes, default=0): 0}, required)
+    shares = _within_nodes(shares, homes, topology, memory)
     return [
         {"numaNode": node, "limits": {"memory": format_bytes(shares[node])}} for node in sorted(shares) if shares[node]
     ]
+
+
+def _within_nodes(shares: Mapping[int, int], homes: list[int], topology: Topology, memory: Memory) -> dict[int, int]:
+    """Move what a node cannot hold to others. The kubelet subtracts unchecked, and would offer exabytes there."""
+    # A node that the host lacks is left for validation to name.
+    fitted = {
+        node: min(amount, memory.outside_pages(node)) if node in topology.nodes else amount
+        for node, amount in shares.items()
+    }
+    left = sum(shares.values()) - sum(fitted.values())
+    for node in (*homes, *memory.node_totals):
+        if (more := min(left, memory.outside_pages(node) - fitted.get(node, 0))) > 0:
+            fitted[node], left = fitted.get(node, 0) + more, left - more
+    return dict(shares) if left else fitted  # More than the whole host has is refused later, with its cause.
 
 
 def spread(base: Mapping[int, int], total: int) -> dict[int, int]:

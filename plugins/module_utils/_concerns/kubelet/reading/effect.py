@@ -9,7 +9,8 @@ from typing import Any
 
 from ...._core.allocatable import reserved_millicores
 from ...._core.cgroups import NO_MEMORY_LIMIT, is_pod_or_below
-from ...._core.kubelet.state import STRICT_RESERVATION, Kubelet, Settings
+from ...._core.kubelet.fields import node_limits
+from ...._core.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Kubelet, Settings
 from ...._core.quantity import MI, format_bytes
 from ...._system import cgroups, sysfs
 from ...._system.bandwidth import read_bandwidth
@@ -42,6 +43,28 @@ def disagreements(machine: Machine, kubelet: Kubelet, settings: Settings) -> dic
             key: item for key, item in settings.mapping("kubeReserved").items() if key not in amounts
         }
     return seen
+
+
+def confirmed(machine: Machine, kubelet: Kubelet, pid: int) -> set[str]:
+    """The fields whose value shows on the host. It is for a kubelet with no `disagreements`."""
+    settings, cpus, pages = kubelet.configured, kubelet.cpu_checkpoint, kubelet.memory_checkpoint
+    cpu_policy = cpus.policy if cpus and not cpus.damage else None
+    memory_policy = pages.policy if pages and not pages.damage else None
+    limit = _figure(machine, settings, "memory", "memory.max", "memory.limit_in_bytes")
+    is_strict = cpus is not None and cpu_policy == "static" and settings.strict_reservation
+    unshared = sysfs.read_online(machine) - cpus.shared - cpus.assigned if cpus and is_strict else None
+    reserved = {(node, name): amount for node, name, amount in node_limits(settings.values.get("reservedMemory"))}
+    shown = {
+        "cpuManagerPolicy": cpu_policy,
+        "cpuManagerPolicyOptions": cpu_policy == "none",  # It starts with none.
+        "memoryManagerPolicy": memory_policy,
+        "reservedMemory": memory_policy == "None" or (pages and pages.reserved == reserved),
+        "reservedSystemCPUs": unshared == settings.reserved_cpus,
+        "systemReserved": limit and limit[1] < NO_MEMORY_LIMIT,
+        "cpuCFSQuota": settings.cfs_quota and has_set_quota(machine, pid),
+        **dict.fromkeys(RESERVED_CGROUPS, bool(settings.reserved_cpus)),  # It does not start with both.
+    }
+    return {name for name, is_shown in shown.items() if is_shown}
 
 
 def has_set_quota(machine: Machine, pid: int) -> bool:

@@ -6,18 +6,19 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ...._core.errors import Refusal
 from ...._core.kubelet import checkpoints
-from ...._core.kubelet.fields import BY_FLAG, FIELDS, same
+from ...._core.kubelet.fields import BY_FLAG, FIELDS, MANAGED, same
 from ...._core.kubelet.merge import differences, last_flag, merge, unknown_keys
 from ...._core.kubelet.state import CONFIG, DROP_IN_SWITCH, FIXED, Kubelet, Origin, Paths, Settings, Source
 from ...._core.processes import Process
 from ...._platforms.base import STOCK_UNIT, Clues, KubeletProcess, Platform
 from ...._platforms.registry import BY_NAME, PLATFORMS, UNKNOWN
-from ...._system import record, sysfs, systemd
+from ...._system import kubelet_start, record, sysfs, systemd
 from ...._system.machine import Machine
 from ...._system.unit_command import Command, read_command, variables
 from . import effect, sources
@@ -28,6 +29,7 @@ from .version import recorded_version, with_version
 
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
 _PROVEN_SECONDS = 120  # A kubelet that rejects something exits well before.
+_CLOCK_SLACK = 1  # Seconds. A process's start and a file's time come from different clocks.
 _UNIT_WORDS = {"kube", *(each.name for each in PLATFORMS if each.markers)}
 
 
@@ -175,9 +177,16 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
         files = sources.documents(machine, BY_NAME[kubelet.distribution], flagged, kubelet.paths)
     files += flagged
     running = merge(files, kubelet.version)
-    edited = _may_have_changed(machine, files, pid)
-    if edited:
+    seconds, noted = age(machine, pid), kubelet_start.load(machine, pid).values
+    started_at = None if seconds is None else time.time() - seconds
+    edited = _may_have_changed(machine, files, started_at)
+    newer: list[str] = []
+    if noted is not None:
+        now = kubelet_start.plain_values(running)
+        running = _as_seen(running, pid, {name: noted.get(name) for name in FIELDS if noted.get(name) != now.get(name)})
+    elif edited:
         running = _corrected(machine, kubelet, pid, running, started_with)
+        newer = _written_since(machine, BY_NAME[kubelet.distribution], files, started_at)
     changed = differences(running, kubelet.configured)
     # The files explain a flag better than /proc does.
     origins = {name: found for name, found in kubelet.configured.origins.items() if name not in changed}
@@ -188,14 +197,42 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
         for name in changed
     ]
     pending += _other_flags(kubelet, started_with)
-    proven = not edited and not pending and (age(machine, pid) or 0) > _PROVEN_SECONDS
-    return replace(kubelet, running=running, restart_pending=tuple(pending), proven=proven)
+    unconfirmed = _unconfirmed(machine, kubelet, pid, started_with) if newer and not changed else ()
+    if unconfirmed:
+        pending += [
+            f"{path} was written after the kubelet started, and nothing shows its {', '.join(unconfirmed)}"
+            for path in newer
+        ]
+    proven = not edited and not pending and (seconds or 0) > _PROVEN_SECONDS
+    kubelet = replace(kubelet, running=running, restart_pending=tuple(pending), proven=proven)
+    return replace(kubelet, unconfirmed=unconfirmed, started_at=started_at)
 
 
-def _may_have_changed(machine: Machine, files: Sequence[Source], pid: int) -> bool:
-    seconds = age(machine, pid)
+def _may_have_changed(machine: Machine, files: Sequence[Source], started_at: float | None) -> bool:
     paths = [source.path for source in files if source.kind != FIXED and machine.exists(source.path)]
-    return any(seconds is None or (machine.modified(path) or 0) > time.time() - seconds for path in paths)
+    return any(started_at is None or (machine.modified(path) or 0) > started_at for path in paths)
+
+
+def _written_since(
+    machine: Machine, platform: Platform, files: Sequence[Source], started_at: float | None
+) -> list[str]:
+    """A time in the future tells nothing: the clock has been set back, or has not been set since the boot."""
+    if started_at is None:
+        return []
+    # A program that has the kubelet inside it writes the kubelet's files as it starts.
+    read = [each.path for each in files if each.kind != FIXED and not (platform.embedded and each.generated)]
+    earliest, latest = started_at + _CLOCK_SLACK, time.time() + _CLOCK_SLACK
+    return [path for path in dict.fromkeys(read) if (when := machine.modified(path)) and earliest < when < latest]
+
+
+def _unconfirmed(machine: Machine, kubelet: Kubelet, pid: int, started_with: Source | None) -> tuple[str, ...]:
+    """Unset fields too, since the edit may have removed them."""
+    flagged = {BY_FLAG.get(flag) for flag, _ in (started_with.flags if started_with else ())}
+    try:
+        shown = effect.confirmed(machine, kubelet, pid)
+    except Refusal:  # An unreadable value, which validation reports.
+        shown = set()
+    return tuple(name for name in MANAGED if name not in flagged and name not in shown)
 
 
 def _corrected(
@@ -214,6 +251,10 @@ def _corrected(
         certain |= {"systemReserved", "kubeReserved", "reservedSystemCPUs"}
     seen = {name: value for name, value in seen.items() if name not in certain}
     seen = {name: value for name, value in seen.items() if not same(name, value, running.values.get(name))}
+    return _as_seen(running, pid, seen)
+
+
+def _as_seen(running: Settings, pid: int, seen: Mapping[str, Any]) -> Settings:
     origins = {name: (Origin(f"/proc/{pid}", seen[name]),) for name in seen}
     return replace(running.with_values(seen), origins={**running.origins, **origins})
 

@@ -9,10 +9,13 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
+from ...._core.cgroups import in_user_cgroup, in_user_manager
 from ...._core.processes import Process
 from ...._formats import flags
 from ...._platforms.base import KubeletProcess
 from ...._platforms.registry import PLATFORMS, PROCESS_NAMES
+from ...._system.identity import is_trusted
+from ...._system.kubelet_start import start_ticks
 from ...._system.machine import Machine
 
 _MANY_COMMANDS = {name for each in PLATFORMS for name in each.multi_call}
@@ -25,7 +28,7 @@ _COMMANDS = {"kubelet", "server", "agent", "run"}
 
 def find_process(machine: Machine, processes: Sequence[Process] | None = None) -> KubeletProcess | None:
     """The host's own kubelet: not a nested cluster's, nor a user's program of the same name."""
-    listed = [(each.pid, each.name) for each in processes or () if each.name in PROCESS_NAMES]
+    listed = [(each.pid, each.name) for each in processes or () if each.name in PROCESS_NAMES and not each.is_users]
     # A copied tree may hold a command line and nothing else.
     candidates = listed if listed or (processes and machine.live) else _scan(machine)
     found = [process for pid, name in candidates if (process := _read(machine, pid, name))]
@@ -39,8 +42,8 @@ def is_alive(machine: Machine, pid: int) -> bool:
 
 def age(machine: Machine, pid: int) -> float | None:
     """Seconds since it started. None in a copied tree."""
-    fields = (machine.read(f"/proc/{pid}/stat") or "").rpartition(")")[2].split() if machine.live else None
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / _TICKS_PER_SECOND if fields else None
+    ticks = start_ticks(machine, pid) if machine.live else None
+    return None if ticks is None else time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / _TICKS_PER_SECOND
 
 
 def _scan(machine: Machine) -> Iterator[tuple[int, str]]:
@@ -60,6 +63,9 @@ def _read(machine: Machine, pid: int, name: str) -> KubeletProcess | None:
     status = machine.read(f"/proc/{pid}/status") or ""
     user = re.search(r"^Uid:\s+([0-9]+)", status, re.MULTILINE)
     if not words or "--version" in words or (user and user[1] != "0"):
+        return None
+    trusted, paths = is_trusted(machine, pid, ""), [line.split(":", 2)[-1] for line in cgroups.splitlines()]
+    if trusted is False or any(map(in_user_cgroup if trusted is None else in_user_manager, paths)):
         return None
     if name in _MANY_COMMANDS and not _COMMANDS.intersection(words[1:2]):
         return None

@@ -4,17 +4,15 @@ import json
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.explanation import explained
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.memory import system_memory
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.outlook import with_allocatable
 from ansible_collections.coresplit.aio.plugins.module_utils._core.allocatable import NO_EVICTION, Allocatable
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory
 from hypothesis import given
 from hypothesis import strategies as st
 from support.cases import audit
-from support.contexts import ONLINE, TOPOLOGY, audit_context, kubelet
+from support.contexts import TOPOLOGY, audit_context, kubelet
 from support.kubelets import CONFIG, EXTRA, KubeletHost, kubeadm_files
 
 NO_THRESHOLD = "evictionHard: {nodefs.available: 5%}\n"
@@ -73,7 +71,7 @@ def test_now_is_what_the_node_says():
         ("1Gi", "1Gi", None),
         ("0", "2Gi", None),
         ("0", "3Gi", None),
-        ("2Gi", "1Gi", None),  # As release 1.0.0 left it.
+        ("2Gi", "1Gi", "1Gi"),
         ("3Gi", "1Gi", "1Gi"),
     ],
 )
@@ -84,20 +82,6 @@ def test_the_audit_and_the_plan_count_kube_reserved_once(tree, system, kube, wri
     assert steps == ([written] if written else [])
     assert bool({"memory-not-reserved", "kubelet-change-pending"} & result["findings"].keys()) == bool(written)
     assert (result["allocatable"]["current"] != result["allocatable"]["planned"]) == bool(written)
-
-
-@pytest.mark.parametrize(
-    ("recorded", "declared", "expected"),
-    [
-        ("2Gi", "2Gi", 2 * GI),
-        ("3Gi", "2Gi", GI),
-        ("2Gi", {0: "3Gi"}, {0: 2 * GI}),
-    ],
-)
-def test_only_an_unchanged_declaration_keeps_all_of_it_in_system_reserved(recorded, declared, expected):
-    applied = Applied({"platform_memory": recorded}, {"platform": "0-1", "pods": "0-7"}, ONLINE)
-    context = audit_context({"platform_memory": declared}, kubelet=kubelet(reserving("2Gi", "1Gi")), applied=applied)
-    assert system_memory(context.host, context.declaration) == expected
 
 
 def test_a_change_warns_where_no_memory_threshold_is_in_force(tree):

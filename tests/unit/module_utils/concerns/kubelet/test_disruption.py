@@ -144,7 +144,7 @@ def test_a_unit_that_deletes_the_checkpoint_moves_pods_at_any_restart(tree, line
     drop_in = {"/etc/systemd/system/kubelet.service.d/clean.conf": f"[Service]\n{line}\n"}
     found = plan(tree, STATIC, [pod("a", 2, on="4-5")], {"reserved_memory": "1Gi"}, drop_in)
     assert [(each.name, each.reason) for each in found.affected_pods] == [("a", "moved")] * deletes
-    assert ("pod_disruption" in found.needs) == deletes
+    assert ("pod_move" in found.needs) == deletes
 
 
 def test_a_stale_checkpoint_that_the_unit_deletes_is_no_reason_to_act(tree):

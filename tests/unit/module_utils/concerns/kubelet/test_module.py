@@ -124,7 +124,7 @@ def test_a_checkpoint_is_kept_unless_an_assigned_cpu_is_taken(tree, cpus, moved)
     host = KubeletHost(tree, {**kubeadm_files(extra=STATIC), CHECKPOINT: cpu_state("static", "0-6", abc="7")}).start()
     plan = host.plan(reserved_cpus=cpus)
     assert [pod.name for pod in plan.affected_pods] == moved
-    assert ("pod_disruption" in plan.needs) == bool(plan.of_kind("checkpoint")) == bool(moved)
+    assert ("pod_move" in plan.needs) == bool(plan.of_kind("checkpoint")) == bool(moved)
 
 
 def plan_with_pod(tree, static, cpus):

@@ -198,7 +198,7 @@ def test_undo_keeps_an_edit_made_between_two_runs(host):
 def test_undo_needs_the_same_consents(host):
     host.run(**STATIC)
     host.tree.write(CHECKPOINT, cpu_state("static", "0-6", abc="7"))
-    with pytest.raises(Refusal, match="pod_disruption"):
+    with pytest.raises(Refusal, match="pod_move"):
         host.undo(allow=["kubelet_restart"])
 
 
