@@ -110,6 +110,7 @@ class _Reader:
         self._partitions = _read_partitions(machine, cgroups)
         self._partitioned = CpuSet.union(self._partitions.values())
         self._assignments = kubelet.cpu_checkpoint.assignments if kubelet and kubelet.cpu_checkpoint else {}
+        self._pod_cpus = kubelet.cpu_checkpoint.pod_cpus if kubelet and kubelet.cpu_checkpoint else {}
         sandboxes = f"{(kubelet.traits if kubelet else STOCK).runtime_folder}/io.containerd.grpc.v1.cri/sandboxes"
         self._sandboxes = {name for folder in (sandboxes, *_DOCKER_SANDBOXES) for name in machine.entries(folder)}
         self._pod_names = read_pod_names(machine, log_folder(kubelet))
@@ -129,7 +130,7 @@ class _Reader:
         qos = {"burstable": BURSTABLE, "besteffort": BEST_EFFORT}.get(tier, GUARANTEED)
         containers = tuple(self._container(leaf, uid, namespace, name) for leaf in leaves)
         bandwidth = read_bandwidth(self._machine, self._base + path, self._cgroups.unified)
-        exclusive = CpuSet.union(self._assignments.get(uid, {}).values())
+        exclusive = CpuSet.union([*self._assignments.get(uid, {}).values(), self._pod_cpus.get(uid, NO_CPUS)])
         own = CpuSet.union(cpus for each, cpus in self._partitions.items() if is_within(each, path))
         cpus = with_partitions(self._cgroups, path, self._partitioned) if self._partitioned else self._cpus(path)
         return Pod(uid, namespace, name, qos, path, cpus, bandwidth, containers, exclusive, own)

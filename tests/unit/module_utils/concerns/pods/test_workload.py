@@ -100,6 +100,14 @@ def test_exclusive_cpus_outrank_a_pattern_and_the_kubelets_cpusets_are_left(slic
     assert [slices.cpus(pod.cgroups["app"]) for pod in (whole, shared)] == ["2", "3-5"]
 
 
+def test_cpus_that_a_pod_has_as_a_whole_outrank_a_pattern(slices):
+    whole = slices.add("kube-system/whole", "Guaranteed", containers={"app": {"cpus": "2-3"}})
+    state = {"policyName": "static", "defaultCpuSet": "0-1,4-7", "podEntries": {whole.uid: {"cpuSet": "2-3"}}}
+    kubeadm(slices.tree, "--cpu-manager-policy=static --reserved-cpus=0-1,6-7").write(CHECKPOINT, json.dumps(state))
+    run_cpusets(slices, POOLS)
+    assert slices.effective(whole.cgroups["app"]) == "2-3"
+
+
 def test_a_cpuset_that_the_static_policy_left_behind_is_widened(slices):
     web = slices.add("shop/web", containers={"app": {"cpus": "3"}})
     run_cpusets(slices, POOLS)
