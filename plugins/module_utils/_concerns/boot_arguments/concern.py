@@ -145,7 +145,8 @@ def _page_cost(context: PlanContext) -> hugepages.Plan:
     declared, further = counts.declared(settings), _further_pages(host, settings, command_line.booted(machine))
     name = context.prefix + (derive.FURTHER if further else counts.OPTION)
     if further and host.memory:
-        reserved = context.declaration.total_memory or 0
-        counts.check_room({**declared, **further}, kernel.read_pools(machine), host.memory, reserved, name)
+        reserved, memory = context.declaration.total_memory or 0, context.declaration.platform_memory
+        by_node = memory if isinstance(memory, Mapping) else None
+        counts.check_room({**declared, **further}, kernel.read_pools(machine), host.memory, reserved, name, by_node)
     waits = further or declared != live_counts(machine, settings)
     return hugepages.plan_for_boot(machine, host, {**declared, **further} if waits else {}, name)

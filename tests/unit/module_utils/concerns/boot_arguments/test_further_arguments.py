@@ -146,3 +146,8 @@ def test_a_kernel_with_no_tickless_mode_is_told_before_any_trial(tree):
     for word in ("nohz_full=6-7", "isolcpus=nohz,domain,6-7"):
         with pytest.raises(Refusal, match=f"would drop {word}"):
             audit(tree.root, **LAYOUT, boot_arguments=word)
+
+
+def test_pages_and_the_reservation_together_must_fit_their_node(tree):
+    with pytest.raises(Refusal, match="node 0"):
+        plan(tree, "hugepagesz=1G hugepages=0:7", platform_memory={0: "2Gi"})
