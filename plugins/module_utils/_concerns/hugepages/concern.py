@@ -77,6 +77,8 @@ class Hugepages(Concern):
         if host.memory and counts.differing(every := counts.declared(declaration.settings), host.facts[self.name]):
             by_node = declaration.platform_memory if isinstance(declaration.platform_memory, Mapping) else None
             counts.check_room(every, host.facts[self.name], host.memory, declaration.total_memory or 0, name, by_node)
+        if "kubelet" not in context.areas:
+            module.check_beside_kubelet(host, counts.declared(declaration.settings), host.facts[self.name], name)
         wanted = live_counts(machine, declaration.settings)
         found = module.plan(machine, host, wanted, name)
         if found.changes:

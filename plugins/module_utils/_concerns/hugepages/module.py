@@ -13,6 +13,7 @@ from ..._core.changes import PAGES, Change
 from ..._core.errors import Failure, Refusal
 from ..._core.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
 from ..._core.host import Host
+from ..._core.kubelet.fields import node_limits
 from ..._core.memory_use import short_of_free_memory
 from ..._core.quantity import GI, KI, MI, format_bytes
 from ..._core.steps import POD_DISRUPTION, WILL_NOT_FIT, AffectedPod, read_consents, require_consent, worst_of
@@ -65,12 +66,23 @@ def plan_for_boot(machine: Machine, host: Host, counts: Counts, name: str) -> Pl
     return Plan(changes(machine, counts, pools), growth, tuple(worst_of(affected)))
 
 
+def check_beside_kubelet(host: Host, counts: Counts, pools: Pools, name: str) -> None:
+    """For a change that leaves the kubelet alone, so that its reservation stays on the nodes that it is on."""
+    settings = host.kubelet.configured if host.kubelet else None
+    if host.memory and settings and settings.memory_policy == "Static" and differing(counts, pools):
+        limits = node_limits(settings.values.get("reservedMemory"))
+        by_node = {node: amount for node, resource, amount in limits if resource == "memory"}
+        check_room(counts, pools, host.memory, settings.reserved_memory, name, by_node)
+
+
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     from ..observe import observe
 
     machine, allow = session.machine, read_consents(params.get("allow"))
     given, host = read_option(params["pages"], "pages"), observe(machine)
     counts = settled(given, host, kernel.read_pools(machine), "pages")
+    if session.run is None:
+        check_beside_kubelet(host, counts, kernel.read_pools(machine), "pages")
     planned = plan(machine, host, counts, "pages")
     if not session.check_mode:
         require_consent(planned.needs, allow, "coresplit_allow" if session.run else "allow", planned.affected_pods)

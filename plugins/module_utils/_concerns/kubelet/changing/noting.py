@@ -19,4 +19,4 @@ def note_start(machine: Machine, kubelet: Kubelet, *, is_ours: bool = False) -> 
     with suppress(SplitError):  # The note is only evidence, and no reason to fail a change.
         memory = sysfs.read_memory(machine)
         settings = kubelet.settings if is_ours or not kubelet.restart_pending else None
-        kubelet_start.add(machine, kubelet.pid, settings, memory and memory.page_totals)
+        kubelet_start.add(machine, kubelet.pid, settings, memory.page_totals if memory else None)

@@ -11,6 +11,7 @@ from ...._core.evidence import origin_text
 from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.host import KUBELET_CONFIG, KUBELET_STATE
 from ...._core.kubelet.fields import FIELDS, MANAGED, same
+from ...._core.kubelet.merge import differences
 from ...._core.kubelet.state import Kubelet, Origin, Settings
 from ...._core.wording import counted
 from ...._platforms.registry import platform_of
@@ -113,7 +114,7 @@ def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
         if kubelet.pid is None:
             context.require("processes")
         return None
-    verb = "may" if kubelet.unconfirmed else "does"
+    verb = "may" if kubelet.unconfirmed and not differences(kubelet.settings, kubelet.configured) else "does"
     restart = f"systemctl restart {remedies.word(kubelet.unit)}"
     return Problem(
         f"The kubelet (PID {kubelet.pid}) {verb} not run with what its files now say.",

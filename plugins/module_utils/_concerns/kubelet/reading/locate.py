@@ -197,8 +197,8 @@ def _with_running(machine: Machine, kubelet: Kubelet, pid: int, started_with: So
         for name in changed
     ]
     pending += _other_flags(kubelet, started_with)
-    unconfirmed = _unconfirmed(machine, kubelet, pid, started_with) if newer and not changed else ()
-    if unconfirmed:
+    unconfirmed = _unconfirmed(machine, kubelet, pid, started_with) if newer else ()
+    if unconfirmed and not changed:
         pending += [
             f"{path} was written after the kubelet started, and nothing shows its {', '.join(unconfirmed)}"
             for path in newer

@@ -15,7 +15,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity impor
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.apiserver import NODE_SNAPSHOT, node_snapshot
-from support.cases import CONFIG, audit, capture
+from support.cases import CONFIG, audit, capture, kubeadm
 from support.low_latency import FLAGS, RIGHT, PageKernel, call, host, pool, set_pages
 
 
@@ -115,3 +115,16 @@ def test_going_back_knows_the_counts_that_the_host_had(tree):
     call(module.run, machine, {"pages": pages})
     state = replace(record.load(machine), applied=Applied({"hugepages": pages}, {}, CpuSet(range(8))))
     assert Hugepages().earlier_values(observe(machine), state) == {"hugepages": {"2Mi": {"0": 5, "1": 3}}}
+
+
+def test_pages_crowd_out_reserved_memory_only_where_the_same_run_moves_it(tree):
+    static = "memoryManagerPolicy: Static\nreservedMemory: [{numaNode: 0, limits: {memory: 1124Mi}}]\n"
+    kubeadm(tree, FLAGS, static)
+    pages = {"1Gi": {0: 7}}
+    with pytest.raises(Refusal, match="1124Mi is reserved there"):
+        call(module.run, PageKernel(tree), {"pages": pages})
+    with pytest.raises(Refusal, match="1124Mi is reserved there"):
+        audit(tree.root, **RIGHT, hugepages=pages, only=["hugepages"])
+
+    step = next(step for step in audit(tree.root, **RIGHT, hugepages=pages)["steps"] if step["stage"] == "kubelet")
+    assert "--reserved-memory=0:memory=1Gi\n--reserved-memory=1:memory=100Mi\n" in step["diff"][0]["after"]

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.concern import Kubelet
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading import locate
 from ansible_collections.coresplit.aio.plugins.module_utils._system import kubelet_start
-from support.kubelets import CONFIG, HEAD, KubeletHost, kubeadm_files
+from support.kubelets import CONFIG, EXTRA, HEAD, KubeletHost, kubeadm_files
 from support.trees import FakeMachine
 
 AGE = 1000
@@ -80,3 +80,9 @@ def test_what_flags_and_checkpoints_show_takes_no_restart(tree, written):
 def test_a_note_that_is_damaged_or_another_kubelets_is_passed_over(host, text):
     host.tree.write(kubelet_start.PATH, text)
     assert host.kubelet.restart_pending == ()
+
+
+def test_a_pending_flag_does_not_hide_a_newer_file(host, written):
+    host.tree.write(EXTRA, "KUBELET_EXTRA_ARGS=--healthz-port=10250\n")
+    written(10)
+    assert host.plan(reserved_cpus="0-1").restarts
