@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
+from ..._core.cgroups import contains_pods, is_within
+from ..._core.changes import CPUSET, MEMBERS
 from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS, read_options
 from ..._core.host import Applied, Host
@@ -19,7 +21,7 @@ from ..._core.wording import some
 from ..._system import cgroups, systemd
 from ..._system.machine import Machine
 from ..._system.program import Unit
-from ..._system.record import Record
+from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..._system.unit_cpus import read_unit_cpus
 from ..concern import Concern, PlanContext
@@ -34,6 +36,7 @@ from .spared_services import found_services, remembered_services
 from .way_out import way_out_units
 
 _EXEMPT_STAGE = "exempt"
+_FREE_STAGE = "free-exempt"
 
 
 class Daemons(Concern):
@@ -80,10 +83,14 @@ class Daemons(Concern):
         yield from pins.describe_losses(host, groups.daemons, step.changes, platform, earlier)
 
     def apply(self, session: Session, step: Step) -> None:
-        if step.stage != _EXEMPT_STAGE:
+        if step.stage not in (_EXEMPT_STAGE, _FREE_STAGE):
             cpusets.run(session, step.args)
             return
         host = observe(session.machine, api=False, interrupts=False)
+        if step.stage == _FREE_STAGE:
+            session.recording = False  # It is an undo.
+            _free_exempt(session, host, host.kept.get(self.area))
+            return
         cpus, earlier = (CpuSet.parse(str(step.args[key])) for key in ("cpus", "earlier_cpus"))
         exempt_threads.place(session, host, cast("list[str]", step.args["exempt_units"]), cpus, earlier)
 
@@ -97,9 +104,27 @@ class Daemons(Concern):
         return way_out_units(cgroups.mount(machine, "cpuset"), exempt) if exempt else ()
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
-        if applied := record.kept.get(self.area):
-            exempt = read_options(applied.options).get("exempt_units", DEFAULT_EXEMPT_UNITS)
-            exempt_threads.free(session, host, exempt, CpuSet.parse(applied.layout.get("platform", "")))
+        _free_exempt(session, host, record.kept.get(self.area))
+
+    def lasts_alone(self, host: Host, applied: Applied) -> bool:
+        return host.cgroups is None or host.cgroups.unified  # On v1, only the boot service makes the cpuset.
+
+    def gives_up(self, host: Host, entry: Original) -> bool:
+        roots = host.cgroups.pod_roots if host.cgroups else ()
+        of_pods = contains_pods(entry.target) or any(is_within(root, entry.target) for root in roots)
+        return entry.kind in (CPUSET, MEMBERS) and not of_pods
+
+    def plan_give_up(self, context: PlanContext) -> Iterator[Step]:
+        trial = Session(context.machine, check_mode=True)
+        _free_exempt(trial, context.host, context.host.kept.get(self.area))
+        if trial.changes:
+            yield Step(_FREE_STAGE, OWN_MODULE, self.undo_summary, {"free": True}, changes=tuple(trial.changes))
+
+
+def _free_exempt(session: Session, host: Host, applied: Applied | None) -> None:
+    if applied:
+        exempt = read_options(applied.options).get("exempt_units", DEFAULT_EXEMPT_UNITS)
+        exempt_threads.free(session, host, exempt, CpuSet.parse(applied.layout.get("platform", "")))
 
 
 def _recorded_platform(host: Host) -> CpuSet:

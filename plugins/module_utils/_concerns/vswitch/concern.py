@@ -17,7 +17,7 @@ from ..._core.host import Host
 from ..._core.steps import OWN_MODULE, Step
 from ..._system.machine import Machine
 from ..._system.processes import read_processes
-from ..._system.record import Record
+from ..._system.record import Record, load
 from ..._system.session import Session
 from ..._system.sysfs import read_online
 from ..concern import Concern, PlanContext
@@ -44,7 +44,14 @@ class Vswitch(Concern):
         return {OPTION: False}
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
-        if context.at_boot or not context.declaration.settings.get(OPTION):  # Its database keeps the mask.
+        wanted = context.declaration.settings.get(OPTION)
+        if context.at_boot or wanted is None:  # Its database keeps the mask.
+            return
+        if not wanted:
+            switch = context.host.facts.get(CONCERN)
+            if changes := _way_back(switch, load(context.machine)) if switch else ():
+                summary = f"Give Open vSwitch its own {ovs.MASK} back: {changes[0].after or 'unset'}"
+                yield Step("vswitch", OWN_MODULE, summary, {"cpus": None}, changes=changes)
             return
         cpus, name = context.layout.vswitch, context.prefix + OPTION
         if not cpus:
@@ -54,7 +61,13 @@ class Vswitch(Concern):
             yield Step("vswitch", OWN_MODULE, summary, {"cpus": str(cpus)}, changes=changes)
 
     def apply(self, session: Session, step: Step) -> None:
-        machine, cpus = session.machine, CpuSet.parse(str(step.args["cpus"]))
+        machine = session.machine
+        if step.args["cpus"] is None:
+            changes = _way_back(_running(ovs.read(machine), OPTION), load(machine))
+            if session.begin(changes):
+                ovs.set_mask(machine, changes[0].after)
+            return
+        cpus = CpuSet.parse(str(step.args["cpus"]))
         if session.begin(_changes(_running(ovs.read(machine), OPTION), cpus)):
             ovs.set_mask(machine, ovs.mask_of(cpus))
             # With no port to poll, it has no such thread.
@@ -84,6 +97,12 @@ def _running(switch: ovs.Switch | None, name: str) -> ovs.Switch:
 
 def _changes(switch: ovs.Switch, cpus: CpuSet) -> tuple[Change, ...]:
     return () if switch.cpus == cpus else (Change(SWITCH, ovs.MASK, switch.mask, ovs.mask_of(cpus)),)
+
+
+def _way_back(switch: ovs.Switch, record: Record) -> tuple[Change, ...]:
+    """Only while the mask is still ours."""
+    ours = (entry for entry in record.of_concern(CONCERN, SWITCH) if not switch.fault and entry.ours == switch.mask)
+    return tuple(Change(SWITCH, ovs.MASK, entry.ours, entry.original) for entry in ours)
 
 
 def _polled_cpus(machine: Machine) -> CpuSet:

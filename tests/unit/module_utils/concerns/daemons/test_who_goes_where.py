@@ -9,10 +9,12 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.process_groups import group_processes
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import Step
+from ansible_collections.coresplit.aio.plugins.module_utils._engine import state
 from ansible_collections.coresplit.aio.plugins.module_utils._system import affinity
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.cases import audit, capture, kubeadm
 from support.kernels import Kernel
+from support.low_latency import call
 from support.pods import PodTree
 from support.scheduler import Scheduler
 
@@ -113,6 +115,16 @@ def test_reset_frees_a_unit_that_started_under_our_mask(node, scheduler):
     session.recording = False
     exempt_threads.free(session, observe(machine, api=False), ["ovs-vswitchd.service"], CpuSet([0, 1]))
     assert scheduler.masks(40, 41, 42, 43) == ["0-7", "4", "0-7", "5-6"]
+
+
+def test_giving_the_area_up_frees_exempt_threads_only_where_it_is_undone(node, scheduler):
+    kernel = node.vswitch(cpus="0-1").confine()
+    call(state.run, kernel, node.step("state", manage=["daemons", "irqs"])["args"])
+
+    if step := node.step("free-exempt", manage=["irqs"]):
+        call(state.run, kernel, step["args"])
+
+    assert scheduler.masks(40, 41) == ["0-1" if node.unified else "0-7", "4"]
 
 
 def test_an_exempt_service_starts_on_the_platform_with_a_wide_cpuset(node):

@@ -81,3 +81,18 @@ def test_cores_on_another_node_than_a_port_are_reported(tree, cpus, far):
     finding = Database(tree, None).audit(vswitch_cpus=cpus, ovs_pmd=None)["findings"].get("vswitch-far-from-nic")
 
     assert (finding and finding["evidence"]) == (["0000:af:00.0 is on node 1"] if far else None)
+
+
+@pytest.mark.parametrize(("since", "left"), [("0x30", "00c"), ("0x80", "0x80")])
+def test_turning_it_off_gives_the_mask_back_unless_someone_has_changed_it(tree, since, left):
+    database = Database(tree, "00c")
+    poll_on(tree, 4, 5)
+    call(state.run, database.machine, STEP)
+    database.mask = since
+
+    for step in database.audit(ovs_pmd=False)["steps"]:
+        if step["stage"] == "vswitch":
+            call(state.run, database.machine, step["args"])
+
+    assert database.mask == left
+    assert "vswitch" not in [step["stage"] for step in database.audit(ovs_pmd=False)["steps"]]
