@@ -58,7 +58,8 @@ class Daemons(Concern):
             return
         drop_ins, declared = read_drop_ins(machine), context.declaration.exempt_units
         exempt = list(dict.fromkeys((*declared, *remembered_services(machine, host, drop_ins, context.at_boot))))
-        earlier = _recorded_platform(host) or platform_in_force(host.cgroups, drop_ins)
+        # On v1, someone else may have made a cpuset of the same name as ours.
+        earlier = _recorded_platform(host) or (platform_in_force(host.cgroups, drop_ins) if drop_ins else NO_CPUS)
         entry = {"workload": "daemons", "cpus": str(cpus), "exempt_units": exempt}
         step = cpuset_step(context, "daemons", f"Confine host daemons to CPUs {cpus}", entry, static=False)
         if step.changes:
@@ -80,7 +81,8 @@ class Daemons(Concern):
         groups = group_processes(host.processes or (), exempt)
         for each in own_cpus.find_losing(self._units(host), platform, host.topology.online, groups):
             yield f"{own_cpus.describe_loss(each, platform)}. To spare it, add it to {context.prefix}exempt_units."
-        yield from pins.describe_losses(host, groups.daemons, step.changes, platform, earlier)
+        loose = pins.let_loose(host, exempt_threads.maskable(host, groups), step.changes)
+        yield from pins.describe_losses(host, (*groups.daemons, *loose), step.changes, platform, earlier)
 
     def apply(self, session: Session, step: Step) -> None:
         if step.stage not in (_EXEMPT_STAGE, _FREE_STAGE):

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ..._core.cgroups import PLATFORM_CPUSET, UNIT_TYPES, Cgroups, ancestors, is_within
 from ..._core.changes import CPUSET, Change
@@ -44,6 +45,17 @@ def describe_losses(
     yield from map(plain, _foreign_cgroups(moved, platform))
     yield from map(plain, _pinned_cgroups(tree, written, host.topology.online, earlier))
     yield from map(plain, _pinned_threads(host, moved, platform, earlier))
+
+
+def let_loose(host: Host, exempt: Iterable[Process], changes: Iterable[Change]) -> Iterator[Process]:
+    """The threads of exempt processes that only a cpuset holds, and that the changes will lift."""
+    online, tree = host.topology.online, host.cgroups.cpusets if host.cgroups else {}
+    lifted = {each.target for each in changes if each.kind == CPUSET and each.after == str(online)}
+    for process in exempt:
+        paths, cpuset = {process.cpuset, *ancestors(process.cpuset)}, cpuset_of(process, host.cgroups)
+        lists = (tree[path].configured for path in paths - lifted if path in tree)
+        if cpuset in process.masks and paths & lifted and all(not each or online <= each for each in lists):
+            yield replace(process, masks={cpuset: process.masks[cpuset]})
 
 
 def _foreign_cgroups(moved: Iterable[Process], platform: CpuSet) -> Iterator[str]:

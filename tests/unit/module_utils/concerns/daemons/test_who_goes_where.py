@@ -288,6 +288,13 @@ def test_whatever_loses_a_pin_is_named(node):
     assert [text for text in ("low", "sshd", "/unused") if text in told] == []
 
 
+def test_a_list_that_someone_gave_all_daemons_is_named_with_the_exempt_threads_that_lose_it(node):
+    home = "/system.slice" if node.unified else "/platform"
+    node.cgroup(home, "0-3").run(50, "ovsdb-server", "/system.slice/ovsdb-server.service", "0-3", cpuset=home)
+    told = " ".join(node.step("daemons")["warnings"])
+    assert ("ovsdb-server (PID 50)" if node.unified else "/platform has CPUs 0-3") in told
+
+
 def test_an_ordinary_host_has_nothing_to_name(node):
     assert node.step("daemons")["warnings"] == []
     assert node.step("exempt") is None
