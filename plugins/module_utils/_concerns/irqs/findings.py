@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-from ..._core import kernel_arguments
 from ..._core.audit_context import AuditContext
-from ..._core.cpuset import NO_CPUS, CpuSet
+from ..._core.cpuset import CpuSet
 from ..._core.errors import quoted
 from ..._core.findings import INFO, WARNING, Problem, check
 from ..._core.irqs import NO_VECTORS, Interrupts, Irq
@@ -111,7 +110,7 @@ def managed_irqs_on_dedicated_cpus(context: AuditContext, interrupts: Interrupts
         return None
     reached = CpuSet.union(irq.fires_on for irq in found) & dedicated
     advice = f"# Only the boot argument isolcpus=managed_irq,{dedicated} moves them: see coresplit_boot_isolation."
-    if reached <= _shielded(context):
+    if context.tuning and reached <= context.tuning.spared_managed_irqs(context.host.topology):
         advice = "# Nothing more can move them: the kernel already keeps managed IRQs off those CPUs where it can."
     return Problem(
         f"Managed interrupts fire on dedicated CPUs {reached}.",
@@ -123,11 +122,3 @@ def managed_irqs_on_dedicated_cpus(context: AuditContext, interrupts: Interrupts
 def _lacks_vectors(irq: Irq, wanted: CpuSet, interrupts: Interrupts) -> bool:
     refused = interrupts.refused.get(irq.path)
     return refused is not None and (refused.reason, refused.cpus) == (NO_VECTORS, wanted) and not irq.cpus <= wanted
-
-
-def _shielded(context: AuditContext) -> CpuSet:
-    """The CPUs that the kernel booted to keep managed IRQs off. No file in sysfs shows them."""
-    arguments = context.tuning.arguments if context.tuning else []
-    if "managed_irq" not in kernel_arguments.isolation_flags(arguments):
-        return NO_CPUS
-    return kernel_arguments.cpus(arguments, "isolcpus", context.host.topology.online)
