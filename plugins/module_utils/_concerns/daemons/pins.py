@@ -54,7 +54,7 @@ def let_loose(host: Host, exempt: Iterable[Process], changes: Iterable[Change]) 
     for process in exempt:
         paths, cpuset = {process.cpuset, *ancestors(process.cpuset)}, cpuset_of(process, host.cgroups)
         lists = (tree[path].configured for path in paths - lifted if path in tree)
-        if cpuset in process.masks and paths & lifted and all(not each or online <= each for each in lists):
+        if cpuset and cpuset in process.masks and paths & lifted and all(not each or online <= each for each in lists):
             yield replace(process, masks={cpuset: process.masks[cpuset]})
 
 
