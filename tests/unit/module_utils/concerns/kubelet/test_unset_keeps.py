@@ -39,12 +39,20 @@ def converged(host, options):
         ("systemReserved: {cpu: '4'}\n", "", 4, 2048),
         ("kubeReserved: {cpu: 1500m}\n", "--system-reserved=cpu=1", 4, 2048),
         ("cpuManagerPolicy: static\n", "--kube-reserved=cpu=3", 5, 2048),
+        ("kubeReserved: {cpu: '3'}\nsystemReserved: {cpu: 1500m}\n", "", 2, 2048),
         ("", "--system-reserved=cpu=7500m", 0.5, 2048),
     ],
 )
 def test_the_default_is_for_a_kubelet_that_reserves_less_cpu_or_no_memory(tree, config, extra, cpus, memory):
     running(tree, config, extra)
     assert planned(tree)[:2] == (cpus, memory)
+
+
+@pytest.mark.parametrize("amount", ["3000M", "2.5Gi", "1000000001", "1e9"])
+@pytest.mark.parametrize("name", ["systemReserved", "kubeReserved"])
+def test_memory_is_kept_in_any_spelling(tree, name, amount):
+    running(tree, f"{name}: {{memory: '{amount}'}}\n", "--reserved-cpus=0-1")
+    assert planned(tree)[2] is None
 
 
 def test_a_larger_reservation_that_waits_for_a_restart_is_kept(tree):
