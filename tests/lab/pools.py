@@ -19,7 +19,7 @@ DECLARATION = {
     "coresplit_isolated_cpus": "6-7",
     "coresplit_pod_placement": "pools",
     "coresplit_isolated_pods": ["ran/du-*"],
-    "coresplit_allow": ["kubelet_restart", "pod_disruption"],
+    "coresplit_allow": ["kubelet_restart", "pod_move"],
 }
 QOS: Mapping[str, Mapping[str, Mapping[str, str]]] = {
     "besteffort": {},

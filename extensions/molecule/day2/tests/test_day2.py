@@ -122,7 +122,7 @@ def test_shrinking_it_for_an_isolated_core_under_the_static_policy(guest, conver
             "coresplit_cfs_quota": "exclusive_exempt",
         }
     )
-    assert_static(guest, pool="0-7")
+    assert_static(guest, pool="0-1,6-7")
     assert set(guest.witness().daemon_cpus.values()) == {"0-1"}
     assert_allocatable(guest, 2)
     assert quotas(guest) == {**LIMITED, "guaranteed": (None, None)}
@@ -136,7 +136,7 @@ def test_strict_reservation_on_and_quota_off(guest, converge):
 
 def test_strict_reservation_off_and_lifted_quota_outlives_the_cpu_managers_update(guest, converge):
     converge({**DISRUPT, "coresplit_strict_reservation": False})
-    assert_static(guest, pool="0-7")
+    assert_static(guest, pool="0-1,6-7")
     assert quotas(guest) == UNLIMITED
 
 

@@ -11,6 +11,7 @@ DECLARATION = {
     "coresplit_isolated_cores": 1,
     "coresplit_cpu_manager_policy": "static",
     "coresplit_exempt_units": ["l1app.service"],
+    "coresplit_watch": False,  # It would mend what these tests plant.
     "coresplit_allow": ["kubelet_restart", "pod_disruption"],
 }
 MASKS = {"busy": "0-1", "static": "0-1", "idle": "7"}
@@ -44,15 +45,17 @@ def after(converged, guest, controller):
 
 
 def test_containers_that_a_script_masked_are_freed_and_a_pods_own_pin_stays(after, guest, controller):
-    shared = cpu_list(cpus("0-7") - cpus(guest.witness().pod_cpus["guaranteed"]))
+    shared = cpu_list(cpus("0-1,4-7") - cpus(guest.witness().pod_cpus["guaranteed"]))
     assert MASKS.items() <= guest.witness().pod_cpus.items()
     assert "/busy has the mask 0-1" in " ".join(findings(after)["pods-confined-to-platform"]["evidence"])
     assert findings(after)["pods-self-pinned"]["severity"] == "info"
 
     controller.run("converge", DECLARATION).succeeded()
 
-    assert {"busy": shared, "static": shared, "idle": "7"}.items() <= guest.witness().pod_cpus.items()
-    mask(guest, "idle", "0-7")
+    # `static` is a platform pod, for which the platform CPUs are no trap.
+    assert {**MASKS, "busy": shared}.items() <= guest.witness().pod_cpus.items()
+    for pod in ("idle", "static"):
+        mask(guest, pod, "0-7")
 
 
 def test_the_plan_warns_of_a_unit_that_loses_its_cpu(guest, converged, after):

@@ -33,15 +33,13 @@ def after_the_plan(run):
 
 
 @pytest.mark.usefixtures("hungry")
-@pytest.mark.parametrize(
-    "change",
-    [{"coresplit_platform_memory": "3000Mi"}, {"coresplit_hugepages": {"2Mi": 1120}}],
-    ids=["platform_memory", "hugepages"],
-)
-def test_memory_that_a_pod_uses_is_not_taken_without_consent(guest, controller, change):
+@pytest.mark.parametrize("name", ["platform_memory", "hugepages"])
+def test_memory_that_a_pod_uses_is_not_taken_without_consent(guest, controller, name):
+    available_mi = int(re.search(r"MemAvailable: +(\d+)", guest.read("/proc/meminfo"))[1]) // 1024
+    value = {"platform_memory": "3000Mi", "hugepages": {"2Mi": (available_mi - 150) // 2}}[name]
     before = guest.fingerprint()
 
-    run = controller.run("converge", {**SPLIT, **change})
+    run = controller.run("converge", {**SPLIT, f"coresplit_{name}": value})
 
     print(guest.run("grep -h -e oom_kill -e MemAvailable /proc/vmstat /proc/meminfo").stdout)
     assert "oom_kill 0\n" in guest.read("/proc/vmstat")

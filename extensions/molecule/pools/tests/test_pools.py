@@ -29,7 +29,7 @@ def start(guest):
 def test_moving_pods_needs_consent_and_each_is_named(start, guest, controller):
     message = failure(controller.run("converge", {**DECLARATION, "coresplit_allow": ["kubelet_restart"]}))
 
-    assert "pod_disruption" in message
+    assert "pod_move" in message
     for pod, cpus in {
         "kube-system/sys-old": PLATFORM,
         "ran/du-old": ISOLATED,
