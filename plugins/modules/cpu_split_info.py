@@ -74,7 +74,9 @@ options:
       - The default is Open vSwitch's.
     type: raw
   manage:
-    description: What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
+    description:
+      - What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
+      - An area that is taken out is left whole if it lasts with no help from our services. Otherwise it is undone.
     type: raw
   cpu_manager_policy_options:
     description: Options of the static policy, as a map such as C(full-pcpus-only) to V(true). V(false) removes one.
@@ -219,9 +221,20 @@ usage:
   description:
     - The CPUs that each kind of work may run on now. Null for a kind that could not be looked at.
     - C(irqs) are those that can be moved. C(managed_irqs) is where the device queues that the kernel places fire.
+    - C(exempt) are the threads of exempt units, other than poll threads.
   returned: unless O(capture=true)
   type: dict
   sample: {daemons: 0-7, pods: 0-1, exclusive: "", vms: "", poll_threads: "2", irqs: 0-7, managed_irqs: "1,5"}
+holders:
+  description: Who is behind C(exclusive) and C(exempt) in RV(usage). Each is a list of C(name) and C(cpus).
+  returned: unless O(capture=true)
+  type: dict
+  version_added: 1.2.0
+pod_states:
+  description: Private to the roles, which compare the pods before and after a run. Otherwise null.
+  returned: unless O(capture=true)
+  type: dict
+  version_added: 1.2.0
 throttled:
   description: The 50 most throttled pods that still have a quota, counted since they started.
   returned: unless O(capture=true)
@@ -272,7 +285,7 @@ steps:
       elements: str
       sample: [kubelet_restart]
     affected_pods:
-      description: The pods that are C(moved), C(will not fit) or C(needs recreating).
+      description: The pods that are C(moved), C(will not fit), C(will fail), C(may fail) or C(needs recreating).
       type: list
       elements: dict
       sample: [{namespace: default, name: busy, reason: moved, detail: to CPUs 0-7}]
