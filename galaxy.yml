@@ -1,7 +1,7 @@
 ---
 namespace: coresplit
 name: aio
-version: 1.1.0
+version: 2.0.0-dev
 description: Split a Kubernetes host's cores between platform and applications, without a reboot, and prove it.
 readme: README.md
 authors:

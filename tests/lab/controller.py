@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -115,15 +116,31 @@ class Job:
         ]
         return Run(rc, self.output(), recaps, tasks)
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A module that is running on a guest goes on to its end, and no other starts."""
+        controller = psutil.Process(self._process.pid)
+        processes = [controller, *controller.children(recursive=True)]
+        _signal(processes, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            _signal(processes, signal.SIGCONT)
+
     def kill(self) -> None:
         """End the controller and its workers with no warning."""
         if not self.is_running():
             return
         # Workers put themselves in sessions of their own, so a process group would miss them.
-        for process in [*psutil.Process(self._process.pid).children(recursive=True), psutil.Process(self._process.pid)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        controller = psutil.Process(self._process.pid)
+        _signal([*controller.children(recursive=True), controller], signal.SIGKILL)
         self._process.wait()
+
+
+def _signal(processes: Sequence[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Controller:

@@ -41,14 +41,16 @@ argument_specs:
         description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
       coresplit_labels:
         type: dict
-        description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
+        description: >-
+          A map with C(openstack-compute-node), C(kube-cpu-mgr-policy) and C(kube-topology-mgr-policy), read in place
+          of the Node's own.
       coresplit_cfs_quota:
         type: str
         description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
       coresplit_exempt_units:
         type: list
         elements: str
-        description: The systemd units that are never moved.
+        description: The systemd units that keep their poll threads and the CPUs that they chose.
       coresplit_manage:
         type: list
         elements: str
@@ -122,8 +124,8 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(reboot), V(override_owner),
-          V(degraded_peer) and V(install_packages).
+          Consents, out of V(kubelet_restart) (given by default), V(pod_move), V(pod_disruption), V(reboot),
+          V(override_owner), V(degraded_peer) and V(install_packages).
       coresplit_site:
         type: str
         description: The name that the two hosts of a pair share. Set it in the inventory.
@@ -149,3 +151,8 @@ argument_specs:
         type: path
         description: A folder on the controller, where check mode writes C(plan.html) and C(plan.json).
         version_added: 1.1.0
+      coresplit_ignore_findings:
+        type: list
+        elements: str
+        description: Ids of findings that do not count against a host, in the result and in the watcher's metrics.
+        version_added: 2.0.0

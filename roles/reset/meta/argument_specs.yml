@@ -15,8 +15,8 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Consents, out of V(kubelet_restart) (given by default), V(pod_disruption), V(reboot), V(override_owner),
-          V(degraded_peer) and V(install_packages).
+          Consents, out of V(kubelet_restart) (given by default), V(pod_move), V(pod_disruption), V(reboot),
+          V(override_owner), V(degraded_peer) and V(install_packages).
       coresplit_site:
         type: str
         description: The name that the two hosts of a pair share. Set it in the inventory.

@@ -108,14 +108,19 @@ def test_a_users_program_is_no_poll_thread(guest, controller):
 
 
 def test_it_logs_no_finding_from_the_middle_of_a_run(guest, controller):
-    guest.run(f"systemctl restart {pools.WATCHER}")  # Its first audit is then due in the run.
-    logged = len(pools.watcher_log(guest))
+    kubelet = guest.witness().kubelet
+    job = controller.start("converge", {**DECLARATION, "coresplit_platform_cores": 2})
+    guest.run(f"while [ -d /proc/{kubelet.pid} ]; do sleep 0.3; done")
 
-    controller.run("converge", {**DECLARATION, "coresplit_platform_cores": 2}).succeeded()
+    with job.paused():  # As on a slow host, between two steps.
+        logged = len(pools.watcher_log(guest))
+        # Nothing shows that an audit is not coming. It would be due 30 s after the kubelet's step.
+        guest.run("flock /run/coresplit/lock true; sleep 60")
+        lines = pools.watcher_log(guest)[logged:]
+
+    job.wait().succeeded()
     controller.run("converge", DECLARATION).succeeded()
-
-    findings = {line.partition(":")[0] for line in pools.watcher_log(guest)[logged:] if re.match(r"[a-z-]+: ", line)}
-    assert findings <= {"boot-arguments-differ"}
+    assert [line for line in lines if re.match(r"[a-z-]+: ", line)] == []
 
 
 def test_the_map_has_pods_of_crun_beside_those_of_runc(guest, controller):
