@@ -134,14 +134,15 @@ def test_the_map_has_pods_of_crun_beside_those_of_runc(guest, controller):
 
 
 def test_pods_that_are_given_up_are_left_whole_or_undone_whole(guest, controller):
-    without_pods = {**DECLARATION, "coresplit_manage": ["daemons", "kubelet", "quota", "irqs"]}
+    others = ["daemons", "kubelet", "quota", "irqs"]
+    without_pods = {**DECLARATION, "coresplit_manage": others, "coresplit_metrics_file": ""}
 
     controller.run("converge", without_pods).succeeded()
 
     first = pools.first_cpus(pools.start(guest, {"kube-system/sys-new": "burstable", "shop/web": "burstable"}))
     is_undone = first["sys-new"] == first["web"] != APPLICATION
     assert is_undone or first == {"sys-new": PLATFORM, "web": APPLICATION}
-    controller.run("converge", {**DECLARATION, "coresplit_manage": [*without_pods["coresplit_manage"], "pods"]})
+    controller.run("converge", {**DECLARATION, "coresplit_manage": [*others, "pods"]})
     assert_in_pools(guest)
 
 
