@@ -52,6 +52,7 @@ class PodSketch:
     namespace: str
     pin: Pin | None
     uses: int  # Its part of the pods' memory.
+    qos: str = "BestEffort"  # Such a pod requests nothing, so only its use can tell that it is at risk.
 
 
 @dataclass(frozen=True)
@@ -78,64 +79,67 @@ class Claim:
     cpus: frozenset
 
 
-def _placed(values):
-    return st.tuples(values, st.sampled_from(["config", "drop-in", "flag"]))
-
-
-_PINS = st.builds(
-    Pin, st.sampled_from(["thread", "process", "cpuset"]), st.sampled_from(["5", "4-5", "1", "1-2", "0-1", "6-7", "3"])
+_KINDS_OF_HOST = (
+    *[("v2", "systemd", "")] * 3,
+    ("v2", "cgroupfs", ""),
+    ("v1", "cgroupfs", ""),
+    ("v1", "systemd", ""),
+    ("v2", "systemd", "pools"),
+    ("v2", "systemd", "floating"),
+    ("v1", "cgroupfs", "floating"),
 )
-_RESOURCES = st.fixed_dictionaries(
-    {},
-    optional={
-        "memory": st.sampled_from(["6Gi", "300Mi", "3000M", "2.5Gi", "1Gi"]),
-        "cpu": st.sampled_from(["3", "500m", "1500m"]),
-        "ephemeral-storage": st.just("5Gi"),
-        "pid": st.just("1000"),
-    },
-).filter(bool)
-_RESERVATIONS = st.fixed_dictionaries(
-    {},
-    optional={
-        "reservedSystemCPUs": _placed(st.sampled_from(["0-1", "0-3", "0", "0,4", "6-7"])),
-        "systemReserved": _placed(_RESOURCES),
-        "kubeReserved": _placed(_RESOURCES),
-        "evictionHard": _placed(st.just({"memory.available": "500Mi"})),
-    },
-)
-_PODS = st.builds(PodSketch, st.sampled_from(["shop", "kube-system"]), st.none() | _PINS, st.integers(1, 4))
+_RESOURCES = {
+    "memory": ("6Gi", "300Mi", "3000M", "2.5Gi", "1Gi"),
+    "cpu": ("3", "500m", "1500m"),
+    "ephemeral-storage": ("5Gi",),
+    "pid": ("1000",),
+}
 
 
-@st.composite
-def sketches(draw):
-    cgroups, driver, earlier_run = draw(
-        st.sampled_from(
-            [
-                ("v2", "systemd", ""),
-                ("v1", "cgroupfs", ""),
-                ("v2", "systemd", "pools"),
-                ("v1", "systemd", ""),
-                ("v2", "cgroupfs", ""),
-                ("v2", "systemd", "floating"),
-                ("v1", "cgroupfs", "floating"),
-            ]
-        )
-    )
-    reservations = draw(st.just({}) | _RESERVATIONS | _RESERVATIONS.filter(bool))
+def sketches():
+    """Hypothesis's own choices cluster, by mutating earlier examples. A hundred hosts must be spread evenly."""
+    return st.randoms(use_true_random=True).map(_sketch)
+
+
+def _sketch(chance):
+    cgroups, driver, earlier_run = chance.choice(_KINDS_OF_HOST)
+    reservations = _reservations(chance) if chance.random() < 0.75 else {}
     if earlier_run:
         reservations = {"reservedSystemCPUs": ("0-1", "flag"), "systemReserved": ({"memory": "3Gi"}, "flag")}
     reserves_cpus = Reserved.of({name: value for name, (value, _) in reservations.items()}).cpus > 0
+    namespaces = chance.choices(["shop", "kube-system"], k=chance.randint(1, 2))
+    qos = chance.choice(["BestEffort", "BestEffort", "Burstable"])
     return Sketch(
         cgroups,
         driver,
         earlier_run,
-        static=not earlier_run and reserves_cpus and draw(st.booleans()),
-        pages=draw(st.sampled_from([0, 0, 1])),
+        static=not earlier_run and reserves_cpus and chance.random() < 0.4,
+        pages=chance.choice([0, 0, 1]),
         reservations=reservations,
-        residents=draw(st.dictionaries(st.sampled_from(RESIDENT_KINDS), st.none() | _PINS, max_size=3)),
-        pods=draw(st.lists(_PODS, min_size=1, max_size=2)),
-        fullness=draw(st.sampled_from([0.1, 0.97, 0.6, 0.9])),
+        residents={kind: _pin(chance) for kind in chance.sample(RESIDENT_KINDS, chance.randint(1, 3))},
+        pods=[PodSketch(namespace, _pin(chance), chance.randint(1, 4), qos) for namespace in namespaces],
+        fullness=chance.choice([0.1, 0.6, 0.9, 0.97]),
     )
+
+
+def _pin(chance):
+    by = chance.choice([None, None, "thread", "process", "cpuset"])
+    return by and Pin(by, chance.choice(["5", "4-5", "1", "1-2", "0-1", "6-7", "3"]))
+
+
+def _reservations(chance):
+    def resources():
+        names = chance.sample(list(_RESOURCES), chance.randint(1, 4))
+        return {name: chance.choice(_RESOURCES[name]) for name in names}
+
+    fields = {
+        "reservedSystemCPUs": chance.choice(["0-1", "0-3", "0", "0,4", "6-7"]),
+        "systemReserved": resources(),
+        "kubeReserved": resources(),
+        "evictionHard": {"memory.available": "500Mi"},
+    }
+    names = chance.sample(list(fields), chance.randint(1, 4))
+    return {name: (fields[name], chance.choice(["config", "drop-in", "flag"])) for name in names}
 
 
 def cpu_ids(text):
@@ -198,7 +202,7 @@ class GeneratedHost(Kernel):
         self._add_cpuset("/", "0-7")
         self._add_process(1, "systemd", "/init.scope")
         self._add_kubelet()
-        self._built = [self.pods.add(f"tenant{n}", pod.namespace, millicores=100) for n, pod in enumerate(sketch.pods)]
+        self._built = [self.pods.add(f"tenant{n}", pod.namespace, pod.qos) for n, pod in enumerate(sketch.pods)]
         self._add_memory()
         self.settle()
 

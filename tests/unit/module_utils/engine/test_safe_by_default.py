@@ -131,7 +131,8 @@ def try_host(tree, sketch):
     if sum(host.memory_used.values()) > host.pod_memory_limit():
         met.add("memory is lost")
         largest = [name for name, used in host.memory_used.items() if used == max(host.memory_used.values())]
-        if "pod_disruption" not in needs or not any(name in words for name in largest):
+        asking = words_of([step for step in steps if "pod_disruption" in step["needs"]])
+        if not any(name in asking for name in largest):
             faults.append(("memory", f"pods use {host.memory_used}, and get {host.pod_memory_limit()}"))
     return met, [(kind, f"{fault}\n  on {sketch}\n  plan: {words!r}") for kind, fault in faults]
 
