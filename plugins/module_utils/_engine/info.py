@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._concerns import registry
@@ -22,7 +23,7 @@ from .._system.roots import open_root
 from .._system.sample import take_sample
 from .._system.session import Session
 from .._system.tuning import read_tuning
-from . import audit, results, state
+from . import audit, give_up, results, state
 from .observe import observe
 from .plan import make_plan, narrowed
 from .pod_states import describe_pod_states
@@ -47,6 +48,8 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     managed = registry.managed_areas(declaration.manage, declaration.settings)
     areas = [area for area in managed if only is None or area in only]
     planning = PlanContext(machine, host, declaration, layout, areas, prefix)
+    if plans and give_up.areas(planning, only):  # Whether an area lasts alone can depend on the kubelet's version.
+        planning = replace(planning, host=observe(machine, version=True))
     # A plan from part of a host would find work that is not there.
     gap = next((host.gaps[name] for name in (THREADS, KUBELET_CONFIG, KUBELET_STATE) if name in host.gaps), None)
     steps, refusal = (make_plan(planning, only), "") if plans else ([], "") if gap else _try_plan(planning, only)
