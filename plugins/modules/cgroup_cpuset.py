@@ -75,14 +75,14 @@ options:
           - It is V(true) for every pod, or a list of pod patterns. In any other pod, such a cpuset is taken for a
             leftover unless a known program writes it.
         type: raw
-        version_added: 1.2.0
+        version_added: 2.0.0
   allow:
     description:
       - V(pod_disruption) lets the module reload systemd, or update a container, where containers have their GPUs from
         NVIDIA's hook and would lose them. Without it the module names those pods, and changes nothing.
     type: list
     elements: str
-    version_added: 1.2.0
+    version_added: 2.0.0
 """
 
 EXAMPLES = r"""

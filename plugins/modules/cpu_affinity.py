@@ -72,7 +72,7 @@ options:
       - Pods that belong on the platform CPUs, which O(trapped_on) therefore does not select.
       - Each is C(NAMESPACE) or C(NAMESPACE/NAME), with optional wildcards.
     type: raw
-    version_added: 1.2.0
+    version_added: 2.0.0
   exclude:
     description: Processes to leave out, each a PID, a full unit name, or a process name with optional wildcards.
     type: list

@@ -124,7 +124,7 @@ options:
   ignore_findings:
     description: Ids of findings that do not count in O(metrics_file). This module returns them all the same.
     type: raw
-    version_added: 1.2.0
+    version_added: 2.0.0
   hugepages:
     description: A map of page size to a count, or to a map of NUMA node to count.
     type: raw
@@ -229,12 +229,12 @@ holders:
   description: Who is behind C(exclusive) and C(exempt) in RV(usage). Each is a list of C(name) and C(cpus).
   returned: unless O(capture=true)
   type: dict
-  version_added: 1.2.0
+  version_added: 2.0.0
 pod_states:
   description: Private to the roles, which compare the pods before and after a run. Otherwise null.
   returned: unless O(capture=true)
   type: dict
-  version_added: 1.2.0
+  version_added: 2.0.0
 throttled:
   description: The 50 most throttled pods that still have a quota, counted since they started.
   returned: unless O(capture=true)

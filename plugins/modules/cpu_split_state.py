@@ -85,7 +85,7 @@ previous_refusal:
   description: Why the host could not go wholly back to the declaration before the last one, or null.
   returned: when O(state=absent)
   type: str
-  version_added: 1.2.0
+  version_added: 2.0.0
 host:
   description: Private to the roles, which use it to order a pair.
   returned: when O(state=absent), in check mode
@@ -94,7 +94,7 @@ pod_states:
   description: Private to the roles, which compare the pods before and after a run. Otherwise null.
   returned: when O(state=absent)
   type: dict
-  version_added: 1.2.0
+  version_added: 2.0.0
 stamp:
   description: Private to the roles, which use it to notice another run.
   returned: when O(state=absent)
