@@ -116,7 +116,7 @@ cgroups:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._concerns.cpusets.module import run
+from ..module_utils._concerns.placement.cpusets.module import run
 
 
 def main() -> None:

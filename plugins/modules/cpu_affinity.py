@@ -129,7 +129,7 @@ unmovable:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
-from ..module_utils._concerns.masks.module import run
+from ..module_utils._concerns.placement.masks.module import run
 
 
 def main() -> None:

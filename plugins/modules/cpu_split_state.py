@@ -104,7 +104,7 @@ stamp:
 from ansible.module_utils.basic import AnsibleModule
 
 # Ansible ships only what is imported, and the boot service's program is packed from that.
-from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
+from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
 from ..module_utils._engine import reset, state
 

@@ -164,7 +164,7 @@ rolled_back:
 from ansible.module_utils.basic import AnsibleModule
 
 # Ansible ships only what is imported, and the program that recovers a change at boot is packed from that.
-from ..module_utils import _boot  # noqa: F401  # pylint: disable=unused-import
+from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.kubelet.module import run
 from ..module_utils._concerns.kubelet.planning.request import DEFAULT_TIMEOUT

@@ -68,7 +68,7 @@ def sweep():
     # The module refuses to pin PID 1 or a container runtime.
     pids = [pid for pid in everyone if pid != 1 and not read(f"/proc/{pid}/comm").startswith("containerd")]
     tids = [int(tid) for child in children for tid in os.listdir(f"/proc/{child.pid}/task")]
-    affinity = operation("masks")
+    affinity = operation("placement.masks")
 
     def widen():
         affinity(pids=pids, state="floating")

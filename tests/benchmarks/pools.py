@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_file
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods.pools import Pools
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods import pool_file
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods.pools import Pools
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._system import zipapp
 from lab import pools
@@ -34,10 +34,10 @@ UNIT = f"/sys/fs/cgroup/system.slice/{pools.WATCHER}"
 WATCH_TREE = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from coresplit import _boot
-machine = _boot.Machine(sys.argv[2])
+from coresplit._agent import main
+machine = main.Machine(sys.argv[2])
 machine.locate = lambda path: machine.root + path
-_boot.run(machine, ["watch"])
+main.run(machine, ["watch"])
 """
 # Like an API server: it sleeps, and does a little work ten times a second, in one process.
 SERVER = (

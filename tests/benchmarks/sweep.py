@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack
 
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.masks import module as affinity
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.masks import module as affinity
 from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.children import child

@@ -2,33 +2,32 @@
 
 from dataclasses import replace
 
-from ansible_collections.coresplit.aio.plugins.module_utils._core.allocatable import allocatable
-from ansible_collections.coresplit.aio.plugins.module_utils._core.audit_context import AuditContext
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import Cgroups, Cpuset, ancestors
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import NO_CPUS, CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import read_options
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
-from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import Interrupts
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.merge import merge, unknown_keys
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import (
+from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import BURSTABLE, Bandwidth, Container, Pod
+from ansible_collections.coresplit.aio.plugins.module_utils._core.process_groups import group_processes
+from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import Process
+from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI
+from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Load, Sample
+from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Core, Memory, Topology
+from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Tuning
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import examine
+from ansible_collections.coresplit.aio.plugins.module_utils._host.audit_context import AuditContext
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.registry import BY_NAME
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.traits import PlatformState
+from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.model import Interrupts
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.allocatable import allocatable
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.merge import merge, unknown_keys
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import (
     CONFIG,
     ENVIRONMENT,
     CpuCheckpoint,
     Kubelet,
     Source,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._core.platform import PlatformState
-from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import BURSTABLE, Bandwidth, Container, Pod
-from ansible_collections.coresplit.aio.plugins.module_utils._core.process_groups import group_processes
-from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import Process
-from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI
-from ansible_collections.coresplit.aio.plugins.module_utils._core.resolve import resolve
-from ansible_collections.coresplit.aio.plugins.module_utils._core.rule import apply_rule
-from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Load, Sample
-from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Core, Memory, Topology
-from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Tuning
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import examine
-from ansible_collections.coresplit.aio.plugins.module_utils._platforms.registry import BY_NAME
+from ansible_collections.coresplit.aio.plugins.module_utils._host.resolve import resolve
 
 cpus = CpuSet.parse
 
@@ -84,7 +83,7 @@ def audit_context(options=None, *, cpusets=None, tuning=None, sample=None, will_
     limits = {"/init.scope": "0-1", "/system.slice": "0-1", QOS: "", **(cpusets or {})}
     host = Host(**{"name": "edge-0", "topology": TOPOLOGY, "cgroups": _cgroups(limits, parts), **parts})
     declaration = resolve(read_options(options or {}), host)
-    layout = apply_rule(declaration, host)
+    layout = host.lay_out(declaration)
     right = kubelet({"reservedSystemCPUs": str(layout.reserved)})
     return AuditContext(
         host,

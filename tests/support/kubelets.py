@@ -4,10 +4,10 @@ import json
 import shutil
 
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading import locate
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import CONSENTS
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet import locate
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.cpusets import module as cpusets
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.cpusets import module as cpusets
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import NO_CPUS, CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 

@@ -2,10 +2,10 @@
 
 import posixpath
 
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher import children, loop, schedule
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher.jobs import late_irqs
+from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher import children, loop, schedule
+from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher.jobs import late_irqs
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 
 _CHILD = 'echo "$@" >> "$0/calls"; cat "$0/prints-$1" 2>/dev/null; test ! -e "$0/fails-$1"'

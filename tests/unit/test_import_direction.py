@@ -11,11 +11,11 @@ LEVELS = {
     "_core": 0,
     "_formats": 1,
     "_system": 2,
-    "_platforms": 3,
+    "_host": 3,
     "_concerns": 4,
     "_engine": 5,
     "_ansible": 6,
-    "_boot": 6,
+    "_agent": 6,
 }
 INPUT_AND_OUTPUT = {"os", "pathlib", "psutil", "shutil", "socket", "ssl", "subprocess", "sys", "tempfile", "time"}
 PLATFORM = re.compile(
@@ -70,6 +70,6 @@ def test_only_the_ansible_entry_point_knows_ansible():
 
 
 def test_only_the_platforms_name_a_platform():
-    outside = [path for path in UTILS.rglob("*.py") if "_platforms" not in path.parts]
-    assert PLATFORM.search((UTILS / "_platforms/registry.py").read_text())
+    outside = [path for path in UTILS.rglob("*.py") if "distributions" not in path.parts]
+    assert PLATFORM.search((UTILS / "_host/distributions/registry.py").read_text())
     assert not [(path.name, name) for path in outside for name in PLATFORM.findall(path.read_text())]

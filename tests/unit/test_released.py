@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.boot_arguments import state as boot_state
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import journal
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading.locate import JOURNAL
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_file
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods import pool_file
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry import named
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.page import as_page, as_plan_page
 from support.cases import audit

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from .._core.audit_context import AuditContext
-from .._core.declaration import Declaration, Reader
+from .._core.declaration import Applied, Declaration, Reader
 from .._core.findings import Check
-from .._core.host import Applied, Host
 from .._core.layout import Layout
 from .._core.steps import OWN_MODULE, Step
+from .._host.audit_context import AuditContext
+from .._host.host import Host
 from .._system.machine import Machine
 from .._system.program import Unit
 from .._system.record import Original, Record

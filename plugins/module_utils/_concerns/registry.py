@@ -9,20 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 from .._core import declaration
-from .._core.host import Host
-from .._core.resolve import resolve
+from .._host.host import Host
+from .._host.resolve import resolve
 from .boot_arguments.concern import BootArguments
 from .concern import Concern
-from .cpusets.concern import Cpusets
-from .daemons.concern import Daemons
 from .hugepages.concern import Hugepages
 from .irqs.concern import Irqs
 from .kubelet.concern import Kubelet
-from .masks.concern import Masks
-from .pods.concern import Pods
+from .placement.cpusets.concern import Cpusets
+from .placement.daemons.concern import Daemons
+from .placement.masks.concern import Masks
+from .placement.pods.concern import Pods
+from .placement.watcher.concern import Watcher
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
-from .watcher.concern import Watcher
 
 CONCERNS: list[Concern] = [
     Hugepages(),  # Before the kubelet, which counts them only as it starts.

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 import shlex
 
-from .._core.audit_context import AuditContext
 from .._core.declaration import DEFAULT_AREAS
-from .._platforms.registry import platform_of
-from .._platforms.shell import UNNAMED_HOST, host_word, is_control_plane, word
+from .._host.audit_context import AuditContext
+from .._host.distributions.registry import platform_of
+from .._host.distributions.shell import UNNAMED_HOST, host_word, is_control_plane, word
 
 __all__ = ["UNNAMED_HOST", "is_control_plane", "word"]
 

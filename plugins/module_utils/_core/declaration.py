@@ -26,8 +26,20 @@ TOPOLOGY_LABEL = "kube-topology-mgr-policy"
 TOPOLOGY_POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
 PER_NODE_OPTIONS = (*(f"{function}_cores" for function in FUNCTIONS), "platform_memory")
 LAYOUT_OPTIONS = (*(f"{function}_{unit}" for function in FUNCTIONS for unit in ("cores", "cpus")), "allow_split_cores")
+# Two of the places that a value can come from.
+DECLARED = "declared"
+DEFAULT = "default"
 
 Reader = Callable[[object, str], object]  # From a value and its option's name.
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A declaration that was converged."""
+
+    options: Mapping[str, object]  # As `cpu_split_info` options.
+    layout: Mapping[str, str]  # The CPU list that each function was given.
+    online: CpuSet
 
 
 @dataclass(frozen=True)

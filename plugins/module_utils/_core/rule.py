@@ -8,29 +8,26 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from .cpuset import NO_CPUS, CpuSet
-from .declaration import Declaration
+from .declaration import DECLARED, DEFAULT, Applied, Declaration
 from .errors import Refusal
-from .host import Host
 from .layout import FUNCTIONS, Layout
 from .quantity import MI, format_bytes
-from .resolve import DECLARED, DEFAULT
 from .topology import Core, Memory, Topology
 
 _DEFAULT_PLATFORM_CPUS = 2
 
 
-def apply_rule(declaration: Declaration, host: Host, prefix: str = "") -> Layout:
+def apply_rule(
+    declaration: Declaration, topology: Topology, memory: Memory | None, applied: Applied | None, prefix: str = ""
+) -> Layout:
     """`prefix` is how the user spells an option: `coresplit_` in a playbook's variables."""
-    topology = host.topology
     names = {function: _describe(declaration, function, prefix) for function in FUNCTIONS}
     given = {function: cpus for function, cpus in declaration.requests.items() if isinstance(cpus, CpuSet)}
     _refuse(
         *_list_faults(given, names, topology, declaration.allow_split_cores, prefix),
-        *_memory_faults(declaration, host.memory, topology, prefix),
+        *_memory_faults(declaration, memory, topology, prefix),
     )
-    recorded = {
-        function: CpuSet.parse(cpus) for function, cpus in (host.applied.layout if host.applied else {}).items()
-    }
+    recorded = {function: CpuSet.parse(cpus) for function, cpus in (applied.layout if applied else {}).items()}
     placed = {**given, **_place_counts(declaration, names, topology, recorded, CpuSet.union(given.values()))}
     platform, application = placed["platform"], topology.online - CpuSet.union(placed.values())
     if not platform:

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 from .._concerns import remedies
 from .._concerns.registry import CONCERNS
-from .._core.audit_context import AuditContext
 from .._core.changes import FILE
 from .._core.declaration import AREAS, OPT_IN_AREAS
 from .._core.errors import Refusal
 from .._core.findings import ERROR, INFO, SEVERITIES, WARNING, Check, Finding, Problem, Unchecked
 from .._core.steps import Step
 from .._core.wording import plain
+from .._host.audit_context import AuditContext
 
 MAX_EVIDENCE = 12
 MAX_LINE = 400

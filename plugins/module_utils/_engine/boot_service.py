@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from .._concerns.registry import CONCERNS
 from .._core.changes import FILE, Change
-from .._core.host import Applied, Host
+from .._core.declaration import Applied
+from .._host.host import Host
 from .._system import files, installation, program, systemd
 from .._system.installation import installed_units, unit_path
 from .._system.machine import Machine

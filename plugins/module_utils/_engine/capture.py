@@ -12,17 +12,18 @@ from collections.abc import Collection, Iterator
 
 from .._concerns.registry import CONCERNS
 from .._core.errors import MALFORMED, Refusal
-from .._core.host import Host
-from .._core.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
 from .._core.processes import Process
 from .._formats import document
-from .._platforms.registry import PLATFORMS
-from .._system import capture_notes, cgroups, record
-from .._system.apiserver import NODE_SNAPSHOT, node_snapshot
+from .._host import capture_notes
+from .._host.apiserver import NODE_SNAPSHOT, node_snapshot
+from .._host.distributions.registry import PLATFORMS
+from .._host.host import Host
+from .._host.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
+from .._host.tuning import read_tuning
+from .._system import cgroups, record
 from .._system.archive import FOLDER, Member, pack
 from .._system.identity import owner_line
 from .._system.machine import Machine, decode, encode
-from .._system.tuning import read_tuning
 from . import redaction
 from .observe import observe
 

@@ -13,8 +13,8 @@ from dataclasses import replace
 
 from .._concerns import registry
 from .._concerns.concern import Concern, PlanContext
-from .._core.host import Host
 from .._core.steps import OWN_MODULE, Step
+from .._host.host import Host
 from .._system import record
 from .._system.session import Session
 from .observe import observe

@@ -12,22 +12,21 @@ from typing import Any
 from .._concerns import registry
 from .._concerns.concern import PlanContext
 from .._core import inputs
-from .._core.audit_context import AuditContext
 from .._core.errors import Refusal, SplitError
-from .._core.host import KUBELET_CONFIG, KUBELET_STATE, THREADS
 from .._core.process_groups import group_processes
-from .._core.rule import apply_rule
 from .._core.steps import Step
+from .._host.audit_context import AuditContext
+from .._host.host import KUBELET_CONFIG, KUBELET_STATE, THREADS
+from .._host.roots import open_root
+from .._host.sampling import take_sample
+from .._host.tuning import read_tuning
+from .._host.usage import describe_usage
 from .._system import lock, run_end
-from .._system.roots import open_root
-from .._system.sample import take_sample
 from .._system.session import Session
-from .._system.tuning import read_tuning
 from . import audit, give_up, results, state
 from .observe import observe
 from .plan import make_plan, narrowed
 from .pod_states import describe_pod_states
-from .usage import describe_usage
 
 _LONGEST_SAMPLE = 600
 
@@ -44,7 +43,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     plans, only = params.get("plan") is not False, state.read_only(params.get("only"))
     host = observe(machine, version=not plans)  # A plan reads the version itself, when a change depends on it.
     declaration = registry.declare(narrowed(given, host, only), host, prefix)
-    layout = apply_rule(declaration, host, prefix)
+    layout = host.lay_out(declaration, prefix)
     managed = registry.managed_areas(declaration.manage, declaration.settings)
     areas = [area for area in managed if only is None or area in only]
     planning = PlanContext(machine, host, declaration, layout, areas, prefix)

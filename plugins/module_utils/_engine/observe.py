@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._concerns import observe as shared
 from .._concerns.registry import CONCERNS
 from .._core.errors import SplitError
-from .._core.host import Host
+from .._host import observe as shared
+from .._host.host import Host
 from .._system.machine import Machine
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from .._concerns.concern import Concern, PlanContext
 from .._concerns.registry import CONCERNS
 from .._core.errors import Refusal
-from .._core.host import Host
 from .._core.steps import INSTALL_PACKAGES, REBOOT, Step
 from .._formats.document import MissingYaml
+from .._host.host import Host
 from .._system import gpus
 from . import give_up, state
 

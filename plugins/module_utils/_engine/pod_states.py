@@ -8,11 +8,11 @@ from dataclasses import asdict
 
 from .._core.cgroups import ancestors
 from .._core.cpuset import NO_CPUS
-from .._core.host import Host
 from .._core.pods import Pod, PodStatus
+from .._host.host import Host
+from .._host.manifests import read_static_specs
+from .._host.pods import log_folder, read_pod_names
 from .._system.machine import Machine
-from .._system.manifests import read_static_specs
-from .._system.pods import log_folder, read_pod_names
 
 _SETTLED_SECONDS = 600  # After so long, the kubelet too forgets that a container was crashing.
 _TICKS = 100  # In a second, as /proc counts them.

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._concerns import registry
-from .._core.declaration import OPTIONS
+from .._core.declaration import OPTIONS, Applied
 from .._core.errors import Refusal
-from .._core.host import Applied, Host
-from .._core.resolve import complete_options
+from .._host.host import Host
+from .._host.resolve import complete_options
 from .._system.record import Record
 from . import give_up
 

@@ -9,13 +9,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._core.kubelet.fields import BY_FLAG, FIELDS, REDACTED, SWITCHES, is_usable
-from .._core.kubelet.state import EXTRA_ARGS, KUBELET_ARG
 from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
-from .._platforms.base import Redactor
-from .._platforms.reading import WRAPPERS, argument
-from .._platforms.registry import PLATFORMS, PROCESS_NAMES
+from .._host.distributions.base import Redactor
+from .._host.distributions.reading import WRAPPERS, argument
+from .._host.distributions.registry import PLATFORMS, PROCESS_NAMES
+from .._host.kubelet.fields import BY_FLAG, FIELDS, REDACTED, SWITCHES, is_usable
+from .._host.kubelet.state import EXTRA_ARGS, KUBELET_ARG
 from .._system.unit_cpus import mask_command
 
 _MALFORMED = [[REDACTED]]  # As wrong for every field as what it replaces, which may be anything.

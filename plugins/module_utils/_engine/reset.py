@@ -11,8 +11,8 @@ from typing import Any
 from .._concerns.registry import CONCERNS
 from .._core.changes import CPUSET, MEMS
 from .._core.errors import Refusal
-from .._core.host import Host
 from .._core.steps import OWN_MODULE, Step, read_consents, require_consent
+from .._host.host import Host
 from .._system import files, gpus, lock, record
 from .._system.session import Session
 from . import boot_service, previous

@@ -7,15 +7,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._concerns.registry import CONCERNS
-from .._core.allocatable import Allocatable
 from .._core.changes import as_diff
 from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration, write_options
-from .._core.host import Host
 from .._core.layout import FUNCTIONS, Layout
 from .._core.steps import OWN_MODULE, Step
 from .._core.topology import Topology
-from .._platforms import registry as platforms
+from .._host.distributions import registry as platforms
+from .._host.host import Host
+from .._host.kubelet.allocatable import Allocatable
 from .._system import lock
 from .._system.machine import Machine
 

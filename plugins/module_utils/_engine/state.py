@@ -13,12 +13,11 @@ from .._concerns import registry
 from .._concerns.concern import PlanContext
 from .._core import inputs
 from .._core.changes import Change
-from .._core.declaration import AREAS
+from .._core.declaration import AREAS, Applied
 from .._core.errors import Failure, Refusal, quoted
-from .._core.host import Applied, Host
-from .._core.resolve import as_applied
-from .._core.rule import apply_rule
 from .._core.steps import OWN_MODULE, Step
+from .._host.host import Host
+from .._host.resolve import as_applied
 from .._system import installation, record
 from .._system.machine import Machine
 from .._system.session import Session
@@ -109,7 +108,7 @@ def _read_applied(params: Mapping[str, Any], host: Host) -> Applied:
         unlabelled = {name: value for name, value in host.applied.options.items() if name != "labels"}
         host = replace(host, applied=replace(host.applied, options=unlabelled))
     declaration = registry.declare(registry.read_options(given, "declaration."), host, "declaration.")
-    layout = apply_rule(declaration, host, "declaration.")
+    layout = host.lay_out(declaration, "declaration.")
     pods = (params.get("layout") or {}).get("pods")
     # Where pods may run can depend on the Node's label, which the declaration leaves out.
     return as_applied(declaration, replace(layout, pods=inputs.cpu_list(pods, "layout.pods")) if pods else layout, host)

@@ -12,8 +12,7 @@ from typing import Any
 from .._core.cgroups import is_pod_or_below
 from .._core.changes import CPUSET, FILE, IRQ, MASK, PAGES, QUOTA, SETTING, SWITCH, Change
 from .._core.cpuset import CpuSet
-from .._core.declaration import DEFAULT_AREAS, read_options
-from .._core.host import Applied
+from .._core.declaration import DEFAULT_AREAS, Applied, read_options
 from . import files, stored
 from .machine import Machine
 

@@ -16,13 +16,15 @@ from types import ModuleType
 from typing import Any
 
 _PACKAGE = "coresplit"
-_ENTRY = "_boot"
+_ENTRY = "_agent/main"
 _IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 
 
 def build() -> bytes:
     """The same sources always give the same bytes, so that an unchanged program is no change."""
-    members = {"__main__.py": f"from {_PACKAGE}.{_ENTRY} import main\n\nraise SystemExit(main())\n".encode()}
+    members = {
+        "__main__.py": f"from {_PACKAGE}.{_ENTRY.replace('/', '.')} import main\n\nraise SystemExit(main())\n".encode()
+    }
     for name, source in _sources().items():
         members[f"{_PACKAGE}/{name}.py"] = source
         members.update({str(_PACKAGE / folder / "__init__.py"): b"" for folder in PurePosixPath(name).parents})

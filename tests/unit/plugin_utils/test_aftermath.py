@@ -4,10 +4,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
-from ansible_collections.coresplit.aio.plugins.module_utils._core.podspec import parse_status
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.pod_states import describe_pod_states
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.podspec import parse_status
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from ansible_collections.coresplit.aio.plugins.plugin_utils._aftermath import casualties
 from support.kubelets import KubeletHost, kubeadm_files
 from support.pods import PodTree

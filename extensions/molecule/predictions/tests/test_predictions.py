@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.predict import start_refusals
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.start import Start
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._host.roots import open_root
 from lab import binaries, faults, starts
 from support.kubelet_configs import generate
 

@@ -9,23 +9,22 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..._core.audit_context import AuditContext
-from ..._core.declaration import LAYOUT_OPTIONS
+from ..._core.declaration import DECLARED, LAYOUT_OPTIONS
 from ..._core.errors import Refusal
-from ..._core.host import Host
 from ..._core.layout import FUNCTIONS
-from ..._core.resolve import DECLARED
 from ..._core.steps import Step
+from ..._host.audit_context import AuditContext
+from ..._host.host import Host
+from ..._host.pages import counts, kernel
+from ..._host.tuning import can_be_tickless, captured_settings
 from ..._system.machine import Machine
 from ..._system.record import Record, boot_id
 from ..._system.session import Session
-from ..._system.tuning import can_be_tickless, captured_settings
 from ..concern import Concern, PlanContext
-from ..hugepages import counts, kernel
 from ..hugepages import module as hugepages
 from ..hugepages.timing import live_counts
 from ..kubelet.planning.declared import TIMEOUT
-from ..kubelet.planning.outlook import with_allocatable
+from ..kubelet.planning.planned_allocatable import with_allocatable
 from ..kubelet.planning.request import DEFAULT_TIMEOUT
 from . import command_line, cpus, derive, findings, outgoing, pages, state
 from .findings import Facts

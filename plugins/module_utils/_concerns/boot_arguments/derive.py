@@ -15,9 +15,9 @@ from ..._core.declaration import Reader
 from ..._core.errors import Refusal, quoted
 from ..._core.layout import Layout
 from ..._core.quantity import GI
+from ..._host.pages.counts import declared, short_size, totals
+from ..._host.tuning import can_be_tickless
 from ..._system.machine import Machine
-from ..._system.tuning import can_be_tickless
-from ..hugepages.counts import declared, short_size, totals
 from .command_line import displaced, read_arguments, reserved_pages
 
 ISOLATION = "boot_isolation"

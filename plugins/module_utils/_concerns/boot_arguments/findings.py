@@ -7,12 +7,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._core import kernel_arguments
-from ..._core.audit_context import AuditContext
 from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.findings import INFO, REBOOT_PENDING, WARNING, Problem, Unchecked, check
 from ..._core.kernel_arguments import ends_balancing, isolation_flags, key
 from ..._core.topology import Topology
 from ..._core.tuning import Tuning
+from ..._host.audit_context import AuditContext
 from .derive import ISOLATION, isolation
 from .fixes import ARGUMENTS, boot_fix, declared_fix
 from .state import State

@@ -7,12 +7,12 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
-from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
 from ..._core.kernel_arguments import key
 from ..._core.tuning import Tuning
-from ..._platforms.registry import platform_of
-from ..._system.tuning import GRUB_FRAGMENT, TUNED_COMMAND_LINE
+from ..._host.audit_context import AuditContext
+from ..._host.distributions.registry import platform_of
+from ..._host.tuning import GRUB_FRAGMENT, TUNED_COMMAND_LINE
 from .. import remedies
 from .derive import BOOT_CPU, ISOLATION
 

@@ -11,14 +11,14 @@ from typing import Any
 from ..._core import inputs, kernel_arguments
 from ..._core.changes import Change
 from ..._core.errors import Failure, Refusal, SplitError
-from ..._core.host import Host
 from ..._core.steps import REBOOT, read_consents, require_consent
+from ..._host.host import Host
+from ..._host.observe import observe
+from ..._host.tuning import can_be_tickless
 from ..._system.machine import Machine
 from ..._system.record import boot_id
 from ..._system.session import Session
-from ..._system.tuning import can_be_tickless
 from ..hugepages import module as hugepages
-from ..observe import observe
 from . import command_line, cpus, derive, outgoing, pages, proof, state, trial, unproved
 from .command_line import booted, displaced, has_all, reserved_pages, without
 from .loaders import choice

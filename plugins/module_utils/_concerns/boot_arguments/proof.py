@@ -11,14 +11,14 @@ from collections.abc import Iterator, Sequence
 from ..._core.errors import Refusal, SplitError
 from ..._core.kernel_arguments import cpus, ends_balancing, listed_cpus
 from ..._core.quantity import format_bytes
+from ..._host.kubelet import service
+from ..._host.observe import observe
+from ..._host.pages import kernel
 from ..._system import systemd
 from ..._system.machine import Machine, decode
 from ..._system.sysfs import read_topology
-from ..hugepages import kernel
 from ..kubelet.changing.log import last_words
 from ..kubelet.changing.restart import Service
-from ..kubelet.reading import service
-from ..observe import observe
 from .command_line import page_total, reserved_pages
 
 

@@ -9,12 +9,12 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ..._core.cpuset import CpuSet
-from ..._core.host import Applied
+from ..._core.declaration import Applied
 from ..._core.layout import Layout
 from ..._core.quantity import GI, format_bytes
+from ..._host.pages.counts import OPTION as PAGES
 from ..._system import record
 from ..._system.machine import Machine
-from ..hugepages.counts import OPTION as PAGES
 from . import derive, pages
 from .command_line import reserved_pages
 from .findings import CONCERN

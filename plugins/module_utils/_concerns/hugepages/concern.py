@@ -9,20 +9,22 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-from ..._core.audit_context import AuditContext
+from ..._core.declaration import Applied
 from ..._core.errors import Failure
-from ..._core.host import Applied, Host
 from ..._core.quantity import format_bytes
 from ..._core.steps import Step
+from ..._host.audit_context import AuditContext
+from ..._host.host import Host
+from ..._host.pages import counts, kernel
+from ..._host.pages.counts import OPTION
+from ..._host.pages.offered import offered
 from ..._system import program, record
 from ..._system.machine import Machine
 from ..._system.program import Unit
 from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from . import counts, findings, kernel, module
-from .counts import OPTION
-from .offered import offered
+from . import findings, module
 from .timing import live_counts
 
 _COMMAND = "set-hugepages"

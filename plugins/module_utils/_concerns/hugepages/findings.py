@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from ..._core.audit_context import AuditContext
 from ..._core.findings import WARNING, Problem, check
 from ..._core.quantity import format_bytes
+from ..._host.audit_context import AuditContext
+from ..._host.pages.counts import Pools, declared, describe, differing
 from .. import remedies
-from .counts import Pools, declared, describe, differing
 from .module import CONCERN
 
 

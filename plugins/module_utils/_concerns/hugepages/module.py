@@ -8,22 +8,33 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..._core.allocatable import allocatable
 from ..._core.changes import PAGES, Change
 from ..._core.errors import Failure, Refusal
-from ..._core.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
-from ..._core.host import Host
-from ..._core.kubelet.fields import node_limits
-from ..._core.memory_use import short_of_free_memory
 from ..._core.quantity import GI, KI, MI, format_bytes
 from ..._core.steps import POD_DISRUPTION, WILL_NOT_FIT, AffectedPod, read_consents, require_consent, worst_of
+from ..._host.host import Host
+from ..._host.kubelet.allocatable import allocatable
+from ..._host.kubelet.fields import node_limits
+from ..._host.kubelet.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
+from ..._host.kubelet.memory_fit import short_of_free_memory
+from ..._host.memory_use import read_memory_use
+from ..._host.pages import kernel
+from ..._host.pages.counts import (
+    Counts,
+    Pools,
+    as_option,
+    check_room,
+    describe,
+    differing,
+    memory_with,
+    read_option,
+    settled,
+    totals,
+)
+from ..._host.pages.offered import note_before_change
 from ..._system.machine import Machine
-from ..._system.memory_use import read_memory_use
 from ..._system.record import Record
 from ..._system.session import Session
-from . import kernel
-from .counts import Counts, Pools, as_option, check_room, describe, differing, memory_with, read_option, settled, totals
-from .offered import note_before_change
 
 NAME = CONCERN = "hugepages"
 
@@ -76,7 +87,7 @@ def check_beside_kubelet(host: Host, counts: Counts, pools: Pools, name: str) ->
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
-    from ..observe import observe
+    from ..._host.observe import observe
 
     machine, allow = session.machine, read_consents(params.get("allow"))
     given, host = read_option(params["pages"], "pages"), observe(machine)

@@ -7,9 +7,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..._host.pages.counts import Counts, declared
 from ..._system.machine import Machine
 from ..boot_arguments import command_line, derive
-from .counts import Counts, declared
 
 
 def live_counts(machine: Machine, settings: Mapping[str, Any]) -> Counts:

@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 
 from ..._core.changes import FILE, IRQ, Change
 from ..._core.cpuset import CpuSet
-from ..._core.irqs import Irq, Irqbalance
+from ..._host.irqs import irqbalance, service
+from ..._host.irqs.model import Irq, Irqbalance
 from ..._system import files
 from ..._system.machine import Machine
 from ..._system.record import boot_id, load
-from . import crio, irqbalance, policy, service
+from . import crio, policy
 
 
 def edits(

@@ -9,17 +9,18 @@ from types import MappingProxyType
 from typing import Any
 
 from ..._core.changes import MASK
-from ..._core.declaration import LAYOUT_OPTIONS
-from ..._core.host import Applied, Host
+from ..._core.declaration import LAYOUT_OPTIONS, Applied
 from ..._core.steps import Step
-from ..._system import gpus, irq_counts
+from ..._host.host import Host
+from ..._host.irqs import irq_counts, kernel
+from ..._system import gpus
 from ..._system.devices import irq_files
 from ..._system.machine import Machine
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..masks import module as masks
-from . import crio, devices, findings, kernel, module, placed, policy
+from ..placement.masks import module as masks
+from . import crio, devices, findings, module, placed, policy
 
 
 class Irqs(Concern):

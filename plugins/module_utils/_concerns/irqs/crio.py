@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from ..._core.changes import FILE, Change
 from ..._core.cpuset import CpuSet
+from ..._host.irqs import irqbalance
 from ..._system import files
 from ..._system.machine import Machine
 from ..._system.record import Record
-from . import irqbalance
 
 SAVED_BAN = "/etc/sysconfig/orig_irq_banned_cpus"
 IRQBALANCE_FILE = "/etc/sysconfig/irqbalance"

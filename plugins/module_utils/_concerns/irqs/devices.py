@@ -12,8 +12,8 @@ from ..._core import inputs
 from ..._core.cpuset import CpuSet
 from ..._core.devices import Device, unknown_device, whole_address
 from ..._core.errors import Refusal, quoted
-from ..._core.host import Host
-from ..._core.irqs import Irq
+from ..._host.host import Host
+from ..._host.irqs.model import Irq
 
 OPTION = "irq_devices"
 

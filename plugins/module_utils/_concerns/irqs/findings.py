@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
-from ..._core.audit_context import AuditContext
 from ..._core.cpuset import CpuSet
 from ..._core.errors import quoted
 from ..._core.findings import INFO, WARNING, Problem, check
-from ..._core.irqs import NO_VECTORS, Interrupts, Irq
 from ..._core.wording import some
+from ..._host.audit_context import AuditContext
+from ..._host.irqs.model import NO_VECTORS, Interrupts, Irq
 from .. import remedies
 from . import bans, devices
 

@@ -8,21 +8,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..._core import inputs, irqs
+from ..._core import inputs
 from ..._core.changes import FILE, IRQ, Change
 from ..._core.cpuset import CpuSet
 from ..._core.devices import whole_address
 from ..._core.errors import Failure, Refusal, quoted
-from ..._core.host import Host
-from ..._core.irqs import Interrupts, Irq, Irqbalance, Refused
 from ..._core.topology import Topology
+from ..._host.host import Host
+from ..._host.irqs import irqbalance, kernel, service
+from ..._host.irqs import model as irqs
+from ..._host.irqs.model import Interrupts, Irq, Irqbalance, Refused
 from ..._system import files, systemd
 from ..._system.devices import read_devices
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import bans, crio, devices, irqbalance, kernel, policy, service
+from . import bans, crio, devices, policy
 
 NAME = "irq_affinity"
 CONCERN = "irqs"

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable
 
 from ..._core.changes import Change
 from ..._core.cpuset import NO_CPUS, CpuSet
-from ..._core.host import Host
-from ..._core.irqs import Irq
 from ..._core.processes import KTHREADD
+from ..._host.host import Host
+from ..._host.irqs import irqbalance, kernel
+from ..._host.irqs.model import Irq
 from ..._system.machine import Machine
-from . import irqbalance, kernel, policy
+from . import policy
 
 
 def irq_warnings(

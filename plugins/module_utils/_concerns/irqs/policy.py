@@ -7,7 +7,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable
 
-from ..._core.irqs import Irq
+from ..._host.irqs.model import Irq
 from ..._system.devices import PCI_DEVICES
 
 PATH = "/usr/local/sbin/coresplit-irq-policy"

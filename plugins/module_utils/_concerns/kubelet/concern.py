@@ -9,37 +9,37 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from types import MappingProxyType
 
-from ..._core.audit_context import AuditContext
 from ..._core.changes import PAGES
 from ..._core.cpuset import CpuSet
-from ..._core.declaration import LAYOUT_OPTIONS
+from ..._core.declaration import LAYOUT_OPTIONS, Applied
 from ..._core.errors import Refusal, SplitError
-from ..._core.host import Applied, Host
 from ..._core.layout import Layout
 from ..._core.steps import OWN_MODULE, Step
-from ..._system import kubelet_start, systemd
+from ..._host.audit_context import AuditContext
+from ..._host.host import Host
+from ..._host.kubelet import kubelet_start, service
+from ..._host.kubelet.locate import read_kubelet
+from ..._host.memory_use import read_memory_use
 from ..._system import record as records
+from ..._system import systemd
 from ..._system.machine import Machine
-from ..._system.memory_use import read_memory_use
 from ..._system.program import Unit
 from ..._system.record import Record
 from ..._system.session import Session
 from ..._system.sysfs import read_memory
 from ..concern import Concern, PlanContext
-from ..cpusets import module as cpusets
-from ..cpusets.request import is_static
 from ..hugepages import module as hugepages
 from ..hugepages.timing import live_counts
-from ..pods import concern as pods
+from ..placement.cpusets import module as cpusets
+from ..placement.cpusets.request import is_static
+from ..placement.pods import concern as pods
 from . import module
 from .changing import recovery, recovery_unit
 from .changing.noting import note_start
 from .findings import capacity, cores, pool, quota, reservation, settings
 from .planning import declared
 from .planning.memory import overshoot
-from .planning.outlook import with_allocatable
-from .reading import service
-from .reading.locate import read_kubelet
+from .planning.planned_allocatable import with_allocatable
 
 _BOOT_PATIENCE = 600
 

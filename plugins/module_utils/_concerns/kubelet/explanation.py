@@ -7,10 +7,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._core.allocatable import MEMORY_SIGNAL, Allocatable, Term, allocatable, eviction_threshold, millicores_in
-from ..._core.kubelet.state import RESERVATIONS, Settings
 from ..._core.quantity import KI, cores
 from ..._core.topology import Memory, Topology
+from ..._host.kubelet.allocatable import (
+    MEMORY_SIGNAL,
+    Allocatable,
+    Term,
+    allocatable,
+    eviction_threshold,
+    millicores_in,
+)
+from ..._host.kubelet.state import RESERVATIONS, Settings
 
 
 def explained(

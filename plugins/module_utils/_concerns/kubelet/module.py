@@ -14,26 +14,26 @@ from typing import Any
 from ..._core import inputs
 from ..._core.changes import FILE
 from ..._core.errors import Refusal, quoted
-from ..._core.host import Host
-from ..._core.kubelet.checkpoints import invalid_checkpoints
-from ..._core.kubelet.fields import MANAGED
-from ..._core.kubelet.merge import differences
-from ..._core.kubelet.state import Kubelet, Paths
 from ..._core.steps import read_consents, require_consent
-from ..._platforms.registry import BY_NAME
+from ..._host.distributions.registry import BY_NAME
+from ..._host.host import Host
+from ..._host.kubelet import locate
+from ..._host.kubelet.checkpoints import invalid_checkpoints
+from ..._host.kubelet.fields import MANAGED
+from ..._host.kubelet.merge import differences
+from ..._host.kubelet.state import Kubelet, Paths
+from ..._host.pages.counts import Counts
 from ..._system import gpus
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from ..hugepages import module as hugepages
-from ..hugepages.counts import Counts
 from .changing import preflight
 from .explanation import explained
 from .planning.declared import TIMEOUT
 from .planning.pages import with_pages
 from .planning.plan import CHECKPOINT, KubeletPlan
 from .planning.request import DEFAULT_TIMEOUT, read_request, read_timeout, wanted_fields
-from .reading import locate
 
 NAME = "kubelet_reserved"
 CONCERN = "kubelet"
@@ -62,7 +62,7 @@ def plan(machine: Machine, host: Host, args: Mapping[str, Any], pages: Counts | 
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
-    from ..observe import observe
+    from ..._host.observe import observe
 
     machine = session.machine
     allow = read_consents(params.get("allow"))

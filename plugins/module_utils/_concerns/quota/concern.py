@@ -6,12 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ..._core.host import Applied, Host
+from ..._core.declaration import Applied
 from ..._core.steps import Step
+from ..._host.host import Host
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..cpusets.request import is_static
+from ..placement.cpusets.request import is_static
 from . import findings, module
 from .levels import exempts_exclusive
 

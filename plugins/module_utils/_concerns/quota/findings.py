@@ -6,13 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._core.audit_context import AuditContext
 from ..._core.cgroups import Cgroups
 from ..._core.findings import ERROR, WARNING, Problem, check
-from ..._core.host import KUBELET_STATE
 from ..._core.pods import Bandwidth, Container, Pod
 from ..._core.sample import Sample
 from ..._core.wording import counted
+from ..._host.audit_context import AuditContext
+from ..._host.host import KUBELET_STATE
 from .. import remedies
 
 _THROTTLED_PERCENT = 5

@@ -13,8 +13,8 @@ from ..._core.changes import SWITCH, Change
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Failure, Refusal
-from ..._core.host import Host
 from ..._core.steps import OWN_MODULE, Step
+from ..._host.host import Host
 from ..._system.machine import Machine
 from ..._system.processes import read_processes
 from ..._system.record import Record, load

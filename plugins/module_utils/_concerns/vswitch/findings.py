@@ -4,9 +4,9 @@
 
 from __future__ import annotations
 
-from ..._core.audit_context import AuditContext
 from ..._core.findings import WARNING, Problem, Unchecked, check
 from ..._core.wording import some
+from ..._host.audit_context import AuditContext
 from .. import remedies
 from . import ovs
 

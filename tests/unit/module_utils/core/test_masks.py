@@ -1,14 +1,14 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.masks.moves import decide, read_request
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.masks.moves import decide, read_request
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import Cgroups, Cpuset
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import NO_CPUS, CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
 from ansible_collections.coresplit.aio.plugins.module_utils._core.masks import inherited_masks
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Container, Pod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import Process, Thread
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Topology
+from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
 
 cpus = CpuSet.parse
 ONLINE = cpus("0-7")

@@ -6,11 +6,10 @@ import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import read_options
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI
-from ansible_collections.coresplit.aio.plugins.module_utils._core.resolve import as_applied, resolve
-from ansible_collections.coresplit.aio.plugins.module_utils._core.rule import apply_rule
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Core, Memory, Topology
+from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
+from ansible_collections.coresplit.aio.plugins.module_utils._host.resolve import as_applied, resolve
 from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 from ansible_collections.coresplit.aio.plugins.module_utils._system.sysfs import read_topology
 from hypothesis import given
@@ -30,7 +29,7 @@ def topology(cores=8, threads=2, nodes=2, isolated=""):
 def converged(shape=None, applied=None, **options):
     host = Host("edge", shape or topology(), Memory(64 * GI, 16 * GI, {0: 32 * GI, 1: 32 * GI}), applied=applied)
     declaration = resolve(read_options(options, "coresplit_"), host, "coresplit_")
-    return as_applied(declaration, apply_rule(declaration, host, "coresplit_"), host)
+    return as_applied(declaration, host.lay_out(declaration, "coresplit_"), host)
 
 
 def layout(shape=None, applied=None, **options):

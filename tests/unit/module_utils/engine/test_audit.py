@@ -8,17 +8,19 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_findings
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.watcher import findings as watcher_findings
-from ansible_collections.coresplit.aio.plugins.module_utils._core.audit_context import PARTS
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods import pool_findings
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.watcher import (
+    findings as watcher_findings,
+)
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.findings import Check
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
-from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import Interrupts, Irq, Irqbalance
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Consumer, Load, Sample
 from ansible_collections.coresplit.aio.plugins.module_utils._core.steps import WILL_NOT_FIT, AffectedPod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment, Tuning, UnitCpus
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import checks, examine
+from ansible_collections.coresplit.aio.plugins.module_utils._host.audit_context import PARTS
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.model import Interrupts, Irq, Irqbalance
 from support.contexts import (
     ONLINE,
     QOS,

@@ -5,11 +5,11 @@ import tarfile
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Preconditions
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import RecordingMachine, archive
-from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Preconditions
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._host.roots import open_root
 from support import cases
 from support.cases import CONFIG, HEADER, audit, capture
 from support.pods import PodTree

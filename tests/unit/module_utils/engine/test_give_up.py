@@ -1,9 +1,9 @@
 """An area that is taken out of `manage` is left whole or undone whole, and the plan says which."""
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.cpusets import module as cpusets
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irqs
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.pods import pool_file
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.cpusets import module as cpusets
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods import pool_file
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import DEFAULT_AREAS
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import state
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record

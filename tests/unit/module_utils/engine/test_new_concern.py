@@ -86,7 +86,7 @@ def test_once_applied_it_is_remembered_and_has_no_finding(converged, call):
 
 def test_it_is_applied_again_at_boot(converged, load, machine, tree):
     tree.write(MOTD, "Written at boot\n")
-    assert load("module_utils._boot").run(machine, ["daemons"]) == 0
+    assert load("module_utils._agent.main").run(machine, ["daemons"]) == 0
     assert tree.read(MOTD) == "Platform CPUs: 0-1\n"
     program = zipfile.ZipFile(io.BytesIO(load("module_utils._system.zipapp").build()))
     assert "coresplit/_concerns/motd/concern.py" in program.namelist()

@@ -8,8 +8,8 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry i
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import DEFAULT_AREAS as AREAS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import DEFAULT_MASK, WORKQUEUE_MASK
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import state
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.model import DEFAULT_MASK, WORKQUEUE_MASK
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.cases import audit, kubeadm
 from support.kernels import Kernel

@@ -7,8 +7,8 @@ import shutil
 from collections import Counter
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.cpusets import module as cpusets
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.masks import module as masks
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.cpusets import module as cpusets
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.masks import module as masks
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import results, state
 from hypothesis import HealthCheck, Phase, given, seed, settings

@@ -6,10 +6,10 @@ import tarfile
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._host.capture_notes import PATH as NOTES
+from ansible_collections.coresplit.aio.plugins.module_utils._host.roots import open_root
 from ansible_collections.coresplit.aio.plugins.module_utils._system import archive
 from ansible_collections.coresplit.aio.plugins.module_utils._system.archive import FOLDER, Member, pack, unpack
-from ansible_collections.coresplit.aio.plugins.module_utils._system.capture_notes import PATH as NOTES
-from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 

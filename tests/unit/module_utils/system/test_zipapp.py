@@ -19,7 +19,7 @@ print(sorted(name for name in sys.modules if name.startswith("ansible")))
 def test_the_program_is_whole_and_needs_no_ansible(tmp_path):
     program = tmp_path / "boot.pyz"
     program.write_bytes(zipapp.build())
-    assert {"__main__.py", "coresplit/_boot.py", "coresplit/_concerns/cpusets/module.py"} <= set(
+    assert {"__main__.py", "coresplit/_agent/main.py", "coresplit/_concerns/placement/cpusets/module.py"} <= set(
         zipfile.ZipFile(program).namelist()
     )
     assert subprocess.check_output([sys.executable, "-I", "-c", IMPORT_ALL, program], text=True) == "[]\n"

@@ -8,12 +8,12 @@ import shlex
 from collections.abc import Sequence
 
 from ...._core.errors import Refusal, SplitError
-from ...._core.host import Host
 from ...._core.kernel_arguments import ISOLATION_KEYS, key
 from ...._formats import envfile
-from ...._platforms.registry import platform_of
+from ...._host.distributions.registry import platform_of
+from ...._host.host import Host
+from ...._host.tuning import TUNED_COMMAND_LINE, boot_tool, booted_without_grub
 from ...._system.machine import Machine
-from ...._system.tuning import TUNED_COMMAND_LINE, boot_tool, booted_without_grub
 from . import captured as capture
 from .base import Loader
 from .captured import Captured

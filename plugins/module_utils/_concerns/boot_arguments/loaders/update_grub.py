@@ -9,9 +9,9 @@ import textwrap
 from collections.abc import Sequence
 
 from ...._core.kernel_arguments import key
+from ...._host.tuning import GRUB_FRAGMENT
 from ...._system import files
 from ...._system.systemd import HEADER
-from ...._system.tuning import GRUB_FRAGMENT
 from ..command_line import displaced
 from .base import TRIAL_TITLE, Loader
 

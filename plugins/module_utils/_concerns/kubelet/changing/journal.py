@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from ...._host.kubelet.locate import JOURNAL
 from ...._system import files, record, stored
 from ...._system.machine import Machine
-from ..reading.locate import JOURNAL
 
 VERSION = 2  # Its entries name their concern.
 

@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator
 
 from ...._core.errors import SplitError
-from ...._core.kubelet.fields import FIELDS
-from ...._core.kubelet.state import Kubelet
 from ...._core.secrets import HIDDEN, without_passwords
+from ...._host.kubelet.fields import FIELDS
+from ...._host.kubelet.locate import checkpoint_paths, read_kubelet
+from ...._host.kubelet.sources import API_VERSION, KIND
+from ...._host.kubelet.state import Kubelet
 from ...._system.machine import Machine, decode
-from ..reading.locate import checkpoint_paths, read_kubelet
-from ..reading.sources import API_VERSION, KIND
 
 _ERROR = re.compile(r"[EF][0-9]{4} |[Ee]rror|panic|.*level=(?:error|fatal)")
 _LINES = 5

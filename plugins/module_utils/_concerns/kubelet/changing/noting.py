@@ -7,8 +7,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ...._core.errors import SplitError
-from ...._core.kubelet.state import Kubelet
-from ...._system import kubelet_start, sysfs
+from ...._host.kubelet import kubelet_start
+from ...._host.kubelet.state import Kubelet
+from ...._system import sysfs
 from ...._system.machine import Machine
 
 

@@ -5,8 +5,9 @@
 from __future__ import annotations
 
 from ...._core.errors import Refusal
-from ...._core.kubelet.state import Kubelet
-from ...._system import cri, grpc, systemd, units
+from ...._host import cri
+from ...._host.kubelet.state import Kubelet
+from ...._system import grpc, systemd, units
 from ...._system.machine import Machine
 
 RUNTIME_SECONDS = 15.0

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from ...._core.changes import FILE, Change
 from ...._core.errors import SplitError
-from ...._core.kubelet.state import Kubelet
+from ...._host.kubelet.locate import JOURNAL
+from ...._host.kubelet.state import Kubelet
 from ...._system import files, installation, lock, program, systemd
 from ...._system.machine import Machine
 from ...._system.program import Unit
 from ...._system.session import Session
 from ...._system.units import read_unit
-from ..reading.locate import JOURNAL
 
 NAME = "coresplit-recover.service"
 COMMAND = "recover"

@@ -7,21 +7,22 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ...._core.allocatable import allocatable, reported_pages
 from ...._core.errors import Failure, SplitError
-from ...._core.host import Host
-from ...._core.kubelet.checkpoints import invalid_checkpoints
-from ...._core.kubelet.fields import MANAGED
-from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import EXEC_START, Kubelet, Settings
 from ...._core.quantity import KI, cores, format_bytes
-from ...._platforms.registry import BY_NAME
-from ...._system import apiserver, systemd
+from ...._host import apiserver
+from ...._host.distributions.registry import BY_NAME
+from ...._host.host import Host
+from ...._host.kubelet import effect
+from ...._host.kubelet.allocatable import allocatable, reported_pages
+from ...._host.kubelet.checkpoints import invalid_checkpoints
+from ...._host.kubelet.fields import MANAGED
+from ...._host.kubelet.locate import read_kubelet
+from ...._host.kubelet.merge import differences
+from ...._host.kubelet.process import find_process, is_alive
+from ...._host.kubelet.service import POLL_SECONDS, has_started, is_healthy
+from ...._host.kubelet.state import EXEC_START, Kubelet, Settings
+from ...._system import systemd
 from ...._system.machine import Machine
-from ..reading import effect
-from ..reading.locate import read_kubelet
-from ..reading.process import find_process, is_alive
-from ..reading.service import POLL_SECONDS, has_started, is_healthy
 from .log import last_words
 from .noting import note_start
 

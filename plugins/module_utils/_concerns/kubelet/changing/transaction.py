@@ -10,8 +10,9 @@ from typing import Any
 
 from ...._core.changes import FILE, SETTING, Change
 from ...._core.errors import Failure, Refusal, SplitError
-from ...._core.host import Host
-from ...._core.kubelet.checkpoints import invalid_checkpoints
+from ...._host.host import Host
+from ...._host.kubelet.checkpoints import invalid_checkpoints
+from ...._host.kubelet.locate import checkpoint_paths, with_checkpoints
 from ...._system import record, systemd
 from ...._system.files import write_checked
 from ...._system.machine import Machine
@@ -19,7 +20,6 @@ from ...._system.session import Session
 from ..planning.change import Baseline
 from ..planning.plan import CHECKPOINT, KubeletPlan
 from ..planning.undo import without_ours
-from ..reading.locate import checkpoint_paths, with_checkpoints
 from . import journal, recovery_unit
 from .journal import Journal
 from .noting import note_start

@@ -4,16 +4,23 @@
 
 from __future__ import annotations
 
-from ...._core.allocatable import MEMORY_SIGNAL, NO_EVICTION, allocatable, evicts_for_memory, reported, reported_pages
-from ...._core.audit_context import AuditContext
 from ...._core.cpuset import NO_CPUS
-from ...._core.evidence import setting_lines
 from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
-from ...._core.host import KUBELET_CONFIG
-from ...._core.kubelet.state import Kubelet
 from ...._core.quantity import KI, cores, format_bytes
 from ...._core.wording import counted
-from ...._platforms.registry import platform_of
+from ...._host.audit_context import AuditContext
+from ...._host.distributions.registry import platform_of
+from ...._host.evidence import setting_lines
+from ...._host.host import KUBELET_CONFIG
+from ...._host.kubelet.allocatable import (
+    MEMORY_SIGNAL,
+    NO_EVICTION,
+    allocatable,
+    evicts_for_memory,
+    reported,
+    reported_pages,
+)
+from ...._host.kubelet.state import Kubelet
 from ... import remedies
 
 _THRESHOLDS = ("evictionHard", "evictionSoft")

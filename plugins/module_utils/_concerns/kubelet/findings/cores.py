@@ -4,10 +4,10 @@
 
 from __future__ import annotations
 
-from ...._core.audit_context import AuditContext
 from ...._core.findings import INFO, WARNING, Problem, check
-from ...._core.kubelet.state import Kubelet
 from ...._core.layout import FUNCTIONS
+from ...._host.audit_context import AuditContext
+from ...._host.kubelet.state import Kubelet
 from ... import remedies
 
 

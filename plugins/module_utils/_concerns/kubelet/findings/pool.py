@@ -6,13 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._core.audit_context import AuditContext
 from ...._core.cpuset import CpuSet
 from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
-from ...._core.host import KUBELET_STATE
-from ...._core.kubelet.state import Kubelet
 from ...._core.pods import Pod
 from ...._core.wording import counted, some
+from ...._host.audit_context import AuditContext
+from ...._host.host import KUBELET_STATE
+from ...._host.kubelet.state import Kubelet
 from ... import remedies
 
 _FEWEST_CPUS = 2

@@ -4,10 +4,10 @@
 
 from __future__ import annotations
 
-from ...._core.audit_context import AuditContext
-from ...._core.evidence import setting_lines
 from ...._core.findings import ERROR, Problem, check
-from ...._core.kubelet.state import Kubelet
+from ...._host.audit_context import AuditContext
+from ...._host.evidence import setting_lines
+from ...._host.kubelet.state import Kubelet
 from ... import remedies
 from .settings import misspellings
 

@@ -4,14 +4,14 @@
 
 from __future__ import annotations
 
-from ...._core.allocatable import reserved_cpus, reserved_millicores
-from ...._core.audit_context import AuditContext
-from ...._core.evidence import setting_lines
 from ...._core.findings import ERROR, WARNING, Problem, Unchecked, check
-from ...._core.kubelet.state import RESERVATIONS, Kubelet
 from ...._core.quantity import KI, cores, format_bytes
 from ...._core.steps import POD_DISRUPTION, WILL_NOT_FIT
 from ...._core.wording import counted
+from ...._host.audit_context import AuditContext
+from ...._host.evidence import setting_lines
+from ...._host.kubelet.allocatable import reserved_cpus, reserved_millicores
+from ...._host.kubelet.state import RESERVATIONS, Kubelet
 from ... import remedies
 
 

@@ -6,15 +6,15 @@ from __future__ import annotations
 
 import re
 
-from ...._core.audit_context import AuditContext
-from ...._core.evidence import origin_text
 from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
-from ...._core.host import KUBELET_CONFIG, KUBELET_STATE
-from ...._core.kubelet.fields import FIELDS, MANAGED, same
-from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import Kubelet, Origin, Settings
 from ...._core.wording import counted
-from ...._platforms.registry import platform_of
+from ...._host.audit_context import AuditContext
+from ...._host.distributions.registry import platform_of
+from ...._host.evidence import origin_text
+from ...._host.host import KUBELET_CONFIG, KUBELET_STATE
+from ...._host.kubelet.fields import FIELDS, MANAGED, same
+from ...._host.kubelet.merge import differences
+from ...._host.kubelet.state import Kubelet, Origin, Settings
 from ... import remedies
 from ..planning.request import CARRIED
 from ..refusals.predict import start_refusals

@@ -7,16 +7,16 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...._core.allocatable import reserved_cpus
 from ...._core.cpuset import NO_CPUS, CpuSet
-from ...._core.fit import admission_order
-from ...._core.host import Host
-from ...._core.kubelet.fields import node_limits
-from ...._core.kubelet.state import FULL_CORES, Kubelet, Settings
 from ...._core.pods import GUARANTEED, Pod, PodSpec
 from ...._core.quantity import format_bytes
 from ...._core.steps import MAY_FAIL, WILL_NOT_FIT, AffectedPod
 from ...._core.wording import counted
+from ...._host.host import Host
+from ...._host.kubelet.allocatable import reserved_cpus
+from ...._host.kubelet.fields import node_limits
+from ...._host.kubelet.fit import admission_order
+from ...._host.kubelet.state import FULL_CORES, Kubelet, Settings
 
 _STRICTNESS = {"restricted": 1, "single-numa-node": 2}  # The topology policies that reject pods.
 

@@ -7,22 +7,22 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Iterator
 
-from ...._core.allocatable import NO_EVICTION, evicts_for_memory
 from ...._core.changes import SETTING, Change
 from ...._core.errors import Refusal
-from ...._core.host import Host
-from ...._core.kubelet.checkpoints import deleted_checkpoints, invalid_checkpoints
-from ...._core.kubelet.fields import FIELDS, MANAGED, check_shapes, same
-from ...._core.kubelet.merge import differences
-from ...._core.kubelet.state import FIXED, Kubelet, Settings
 from ...._core.steps import KUBELET_RESTART, OVERRIDE_OWNER
-from ...._platforms.registry import BY_NAME
+from ...._host.distributions.registry import BY_NAME
+from ...._host.host import Host
+from ...._host.kubelet.allocatable import NO_EVICTION, evicts_for_memory
+from ...._host.kubelet.checkpoints import deleted_checkpoints, invalid_checkpoints
+from ...._host.kubelet.fields import FIELDS, MANAGED, check_shapes, same
+from ...._host.kubelet.locate import JOURNAL, reread
+from ...._host.kubelet.merge import differences
+from ...._host.kubelet.paths import PATHS_VERSION, SAVED_PATHS
+from ...._host.kubelet.state import FIXED, Kubelet, Settings
+from ...._host.kubelet.version import with_version
+from ...._host.memory_use import read_memory_use
 from ...._system.machine import Machine, decode
-from ...._system.memory_use import read_memory_use
 from ..changing import journal
-from ..reading.locate import JOURNAL, reread
-from ..reading.paths import PATHS_VERSION, SAVED_PATHS
-from ..reading.version import with_version
 from ..refusals.predict import Prediction, setting_refusals
 from ..refusals.start import Start
 from . import disruption

@@ -10,17 +10,17 @@ from functools import partial
 from typing import Any
 
 from ...._core import inputs
-from ...._core.allocatable import reserved_cpus, reserved_millicores
 from ...._core.changes import SETTING
-from ...._core.declaration import Declaration, Reader, write_options
+from ...._core.declaration import DECLARED, DEFAULT, Declaration, Reader, write_options
 from ...._core.errors import Refusal
-from ...._core.host import Host
-from ...._core.kubelet.state import Settings
 from ...._core.layout import FUNCTIONS, Layout
 from ...._core.quantity import cores, format_bytes
-from ...._core.resolve import DECLARED, DEFAULT, KUBELET, LAST_APPLIED, most_reserving
+from ...._host.host import Host
+from ...._host.kubelet.allocatable import reserved_cpus, reserved_millicores
+from ...._host.kubelet.state import Settings
+from ...._host.pages.counts import OPTION as HUGEPAGES
+from ...._host.resolve import KUBELET, LAST_APPLIED, most_reserving
 from ...._system.record import Record
-from ...hugepages.counts import OPTION as HUGEPAGES
 from ..refusals.values import CHOICES
 from .memory import system_memory
 from .request import DEFAULT_TIMEOUT, read_policy_options, read_timeout

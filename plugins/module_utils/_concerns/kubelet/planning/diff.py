@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...._core.changes import Change, file_event
-from ...._core.kubelet.fields import BY_FLAG, FIELDS
-from ...._core.kubelet.state import Source
+from ...._host.kubelet.fields import BY_FLAG, FIELDS
+from ...._host.kubelet.state import Source
 from ...._system.files import file_changes
 from ...._system.machine import Machine
 from .edit import Texts

@@ -7,19 +7,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...._core.allocatable import MEMORY_SIGNAL, allocatable, eviction_threshold, reported, reserved_cpus
 from ...._core.cpuset import NO_CPUS
 from ...._core.errors import Refusal
-from ...._core.fit import pods_that_will_not_fit, static_pods_shortfall
-from ...._core.host import Host
-from ...._core.kubelet.checkpoints import Invalid
-from ...._core.kubelet.merge import last_flag
-from ...._core.kubelet.state import RESERVATIONS, Kubelet, Settings
-from ...._core.memory_use import MemoryUse, short_under_limit
 from ...._core.pods import GUARANTEED
 from ...._core.quantity import parse_bytes
 from ...._core.steps import FAILING, MOVED, POD_DISRUPTION, POD_MOVE, WILL_FAIL, AffectedPod, worst_of
 from ...._core.wording import counted
+from ...._host.host import Host
+from ...._host.kubelet.allocatable import MEMORY_SIGNAL, allocatable, eviction_threshold, reported, reserved_cpus
+from ...._host.kubelet.checkpoints import Invalid
+from ...._host.kubelet.fit import pods_that_will_not_fit, static_pods_shortfall
+from ...._host.kubelet.memory_fit import MemoryUse, short_under_limit
+from ...._host.kubelet.merge import last_flag
+from ...._host.kubelet.state import RESERVATIONS, Kubelet, Settings
 from .admission import exclusive_sizes, manages_pod_level, turned_away
 
 _STORAGE = "ephemeral-storage"

@@ -8,13 +8,13 @@ import posixpath
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...._core.kubelet.fields import FIELDS, MAP, same, to_flags
-from ...._core.kubelet.merge import values_of
-from ...._core.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, UNIT_VARIABLE, Source
 from ...._formats import document, envfile, flags
-from ...._platforms.reading import argument, argument_list
+from ...._host.distributions.reading import argument, argument_list
+from ...._host.kubelet.fields import FIELDS, MAP, same, to_flags
+from ...._host.kubelet.merge import values_of
+from ...._host.kubelet.sources import API_VERSION, KIND
+from ...._host.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, UNIT_VARIABLE, Source
 from ...._system.machine import Machine, encode
-from ..reading.sources import API_VERSION, KIND
 from . import unit_edit
 from .placement import Edit
 

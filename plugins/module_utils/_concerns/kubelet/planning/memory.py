@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 from ...._core.declaration import Declaration
 from ...._core.errors import Refusal
-from ...._core.host import Host
-from ...._core.kubelet.state import Settings
 from ...._core.quantity import format_bytes
+from ...._host.host import Host
+from ...._host.kubelet.state import Settings
 from .request import spread
 
 

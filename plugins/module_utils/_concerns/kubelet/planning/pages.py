@@ -6,11 +6,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._core.host import Host
+from ...._host.host import Host
+from ...._host.pages import kernel
+from ...._host.pages.counts import Counts, memory_with, totals
+from ...._host.pages.offered import offered
 from ...._system.machine import Machine
-from ...hugepages import kernel
-from ...hugepages.counts import Counts, memory_with, totals
-from ...hugepages.offered import offered
 
 
 def with_pages(machine: Machine, host: Host, planned: Counts) -> tuple[Host, int | None]:

@@ -7,9 +7,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...._core.kubelet.fields import FIELDS, MAP, PER_NODE, TEXT
-from ...._core.kubelet.merge import values_of
-from ...._core.kubelet.state import Settings, Source
+from ...._host.kubelet.fields import FIELDS, MAP, PER_NODE, TEXT
+from ...._host.kubelet.merge import values_of
+from ...._host.kubelet.state import Settings, Source
 
 
 class Edit(NamedTuple):

@@ -7,8 +7,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...._core.changes import Change
-from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.steps import KUBELET_RESTART, AffectedPod
+from ...._host.kubelet.state import Kubelet, Settings
 
 # Kinds of change that are reported, but leave nothing to undo.
 CHECKPOINT = "checkpoint"

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ...._core import inputs
-from ...._core.allocatable import withheld_memory
 from ...._core.cpuset import CpuSet
 from ...._core.errors import Refusal, quoted
-from ...._core.kubelet.fields import MANAGED, as_boolean, node_limits, same
-from ...._core.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
 from ...._core.quantity import MI, format_bytes
 from ...._core.topology import Memory, Topology
+from ...._host.kubelet.allocatable import withheld_memory
+from ...._host.kubelet.fields import MANAGED, as_boolean, node_limits, same
+from ...._host.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
 from ..refusals.values import CHOICES
 
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...._core.kubelet.fields import FIELDS, MANAGED, MAP, same
-from ...._core.kubelet.merge import merge, values_of
-from ...._core.kubelet.state import FIXED, Kubelet
+from ...._host.kubelet.fields import FIELDS, MANAGED, MAP, same
+from ...._host.kubelet.locate import reread
+from ...._host.kubelet.merge import merge, values_of
+from ...._host.kubelet.state import FIXED, Kubelet
 from ...._system.machine import Machine
 from ...._system.record import Original
-from ..reading.locate import reread
 from .edit import Preview, edited
 from .placement import Edit
 

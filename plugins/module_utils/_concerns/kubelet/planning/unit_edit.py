@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...._core.kubelet.fields import FIELDS, SWITCHES
-from ...._core.kubelet.state import EXTRA_ARGS, KUBELET_ARG, Source
 from ...._formats import flags, unitfile
-from ...._platforms.reading import WRAPPERS, argument
+from ...._host.distributions.reading import WRAPPERS, argument
+from ...._host.kubelet.fields import FIELDS, SWITCHES
+from ...._host.kubelet.state import EXTRA_ARGS, KUBELET_ARG, Source
 from ...._system.unit_command import Command, is_variable
 
 

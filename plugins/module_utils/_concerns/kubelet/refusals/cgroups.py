@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from ...._core.cgroups import is_within
 from ...._core.errors import quoted
-from ...._core.kubelet.state import RESERVED_CGROUPS
+from ...._host.kubelet.state import RESERVED_CGROUPS
 from .start import RELEASES, Objection, Start, before, since
 
 _ENFORCED = "enforceNodeAllocatable"

@@ -7,10 +7,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...._core.errors import Refusal
-from ...._core.kubelet.fields import FIELDS, REDACTED, from_flags, is_usable
-from ...._core.kubelet.merge import flag_texts
-from ...._core.kubelet.schema import expected_type
-from ...._core.kubelet.state import DROP_IN, DROP_IN_SWITCH, Source
+from ...._host.kubelet.fields import FIELDS, REDACTED, from_flags, is_usable
+from ...._host.kubelet.merge import flag_texts
+from ...._host.kubelet.schema import expected_type
+from ...._host.kubelet.state import DROP_IN, DROP_IN_SWITCH, Source
 from .start import NOT_YET, OLDEST, Objection, Start, before, since
 
 _DOCKERSHIM = """cni-bin-dir cni-cache-dir cni-conf-dir docker-endpoint dynamic-config-dir

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...._core.errors import quoted
-from ...._core.kubelet.state import PROTECTED_SYSCTLS
+from ...._host.kubelet.state import PROTECTED_SYSCTLS
 from .start import Objection, Start
 
 

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...._core.allocatable import reserved_millicores, withheld_memory
 from ...._core.errors import quoted
-from ...._core.kubelet.fields import as_boolean, node_limits
-from ...._core.kubelet.state import FULL_CORES, STRICT_RESERVATION
 from ...._core.quantity import format_bytes
+from ...._host.kubelet.allocatable import reserved_millicores, withheld_memory
+from ...._host.kubelet.fields import as_boolean, node_limits
+from ...._host.kubelet.state import FULL_CORES, STRICT_RESERVATION
 from .start import Maturity, Objection, Start, since
 
 _CPU_OPTIONS = {

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ...._core.errors import Refusal
-from ...._core.kubelet.checkpoints import invalid_checkpoints
-from ...._core.kubelet.state import Kubelet
-from . import cgroups, decoding, duties, kernel, managers, reservations, values
+from ...._host.kubelet.checkpoints import invalid_checkpoints
+from ...._host.kubelet.state import Kubelet
+from . import cgroups, decoding, kernel, managers, other_settings, reservations, values
 from .start import NEWEST, OLDEST, RELEASES, Objection, Start
 
 _Rule = Callable[[Start], Iterable[Objection]]
@@ -24,10 +24,10 @@ _SETTINGS_RULES: tuple[_Rule, ...] = (
     values.numbers,
     values.quota_period,
     values.swap_behaviour,
-    duties.images,
-    duties.logs,
-    duties.shutdown,
-    duties.node,
+    other_settings.images,
+    other_settings.logs,
+    other_settings.shutdown,
+    other_settings.node,
     reservations.amounts,
     reservations.eviction,
     managers.cpu_manager,

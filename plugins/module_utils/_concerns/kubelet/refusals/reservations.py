@@ -7,10 +7,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...._core.allocatable import eviction_threshold, reserved_millicores, withheld_memory
 from ...._core.errors import quoted
-from ...._core.kubelet.state import RESERVATIONS
 from ...._core.quantity import cores, format_bytes, parse_bytes, parse_millicores
+from ...._host.kubelet.allocatable import eviction_threshold, reserved_millicores, withheld_memory
+from ...._host.kubelet.state import RESERVATIONS
 from .start import Objection, Start, before
 
 STORAGE = "ephemeral-storage"

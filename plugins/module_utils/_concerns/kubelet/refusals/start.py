@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from ...._core.cgroups import Cgroups
 from ...._core.errors import quoted
-from ...._core.kubelet.fields import FIELDS
-from ...._core.kubelet.merge import last_flag
-from ...._core.kubelet.state import Kubelet, Settings
 from ...._core.topology import Memory, Topology
+from ...._host.kubelet.fields import FIELDS
+from ...._host.kubelet.merge import last_flag
+from ...._host.kubelet.state import Kubelet, Settings
 
 # The minor releases whose rules are written here. Any other is judged as the nearest of them.
 OLDEST, NEWEST = 21, 36

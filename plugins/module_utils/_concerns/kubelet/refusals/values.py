@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 
 from ...._core.errors import quoted
-from ...._core.kubelet.state import Settings
 from ...._core.pods import DEFAULT_PERIOD_US
+from ...._host.kubelet.state import Settings
 from .start import NOT_YET, RELEASES, Objection, Start, before, since
 
 _MOST = 2**63

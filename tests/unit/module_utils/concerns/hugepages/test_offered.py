@@ -4,17 +4,18 @@ import time
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.hugepages import kernel, module
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.hugepages import module
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.hugepages.concern import Hugepages
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.hugepages.offered import offered
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._host.apiserver import NODE_SNAPSHOT, node_snapshot
+from ansible_collections.coresplit.aio.plugins.module_utils._host.pages import kernel
+from ansible_collections.coresplit.aio.plugins.module_utils._host.pages.offered import offered
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
-from ansible_collections.coresplit.aio.plugins.module_utils._system.apiserver import NODE_SNAPSHOT, node_snapshot
 from support.cases import CONFIG, audit, capture, kubeadm
 from support.low_latency import FLAGS, RIGHT, PageKernel, call, host, pool, set_pages
 

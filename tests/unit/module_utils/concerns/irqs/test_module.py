@@ -5,13 +5,14 @@ import shutil
 import subprocess
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import irqbalance, policy
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs.kernel import read_interrupts
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import policy
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
-from ansible_collections.coresplit.aio.plugins.module_utils._core.irqs import (
+from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs import irqbalance
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.kernel import read_interrupts
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.model import (
     DEFAULT_MASK,
     WORKQUEUE_MASK,
     WRITEBACK_MASK,

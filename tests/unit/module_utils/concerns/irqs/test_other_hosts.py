@@ -4,20 +4,14 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import (
-    crio,
-    devices,
-    findings,
-    irqbalance,
-    policy,
-    service,
-)
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import crio, devices, findings, policy
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs.kernel import REFUSALS, read_interrupts
 from ansible_collections.coresplit.aio.plugins.module_utils._core.findings import Unchecked
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Host
 from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import PF_KTHREAD
 from ansible_collections.coresplit.aio.plugins.module_utils._core.sample import Sample
+from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs import irqbalance, service
+from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.kernel import REFUSALS, read_interrupts
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.devices import read_devices
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session

@@ -4,11 +4,13 @@ import json
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.explanation import explained
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.outlook import with_allocatable
-from ansible_collections.coresplit.aio.plugins.module_utils._core.allocatable import NO_EVICTION, Allocatable
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.planned_allocatable import (
+    with_allocatable,
+)
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
 from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.allocatable import NO_EVICTION, Allocatable
 from hypothesis import given
 from hypothesis import strategies as st
 from support.cases import audit

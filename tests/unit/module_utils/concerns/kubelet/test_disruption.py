@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Container, Node, Pod
-from ansible_collections.coresplit.aio.plugins.module_utils._core.podspec import parse_pod
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.podspec import parse_pod
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from support.kubelets import CHECKPOINT, KubeletHost, cpu_state, kubeadm_files
 
 STATIC = "--cpu-manager-policy=static --reserved-cpus=0-1"

@@ -2,8 +2,8 @@
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from support.cases import audit
 from support.kubelets import KubeletHost, kubeadm_files

@@ -2,16 +2,16 @@
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._core.memory_use import (
+from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
+from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import capture
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.memory_fit import (
     MemoryUse,
     short_of_free_memory,
     short_under_limit,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
-from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import capture
-from ansible_collections.coresplit.aio.plugins.module_utils._system.memory_use import read_memory_use
-from ansible_collections.coresplit.aio.plugins.module_utils._system.roots import open_root
+from ansible_collections.coresplit.aio.plugins.module_utils._host.memory_use import read_memory_use
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
+from ansible_collections.coresplit.aio.plugins.module_utils._host.roots import open_root
 from support.kubelets import KubeletHost, kubeadm_files
 from support.pods import PodTree
 

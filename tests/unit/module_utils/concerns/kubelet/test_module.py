@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._core.allocatable import (
+from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import PodSpec
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.allocatable import (
     Allocatable,
     allocatable,
     eviction_threshold,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Settings
-from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import PodSpec
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, KubeletHost, cpu_state, kubeadm_files
 
 CONTROLLER_1 = (

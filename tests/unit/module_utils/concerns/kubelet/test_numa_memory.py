@@ -9,14 +9,14 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.pl
 )
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.checkpoints import (
+from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
+from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.checkpoints import (
     invalid_checkpoints,
     parse_cpu,
     parse_memory,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
-from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
-from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Kubelet, Settings
 from support.contexts import TOPOLOGY
 
 STATIC = {"memoryManagerPolicy": "Static", "evictionHard": {"memory.available": "1Gi"}}

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import preflight
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading.paths import SAVED_PATHS
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import Kubelet, Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.paths import SAVED_PATHS
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Kubelet, Settings
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 from support.daemons import Runtime, serving

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._core.fit import pods_that_will_not_fit
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node, PodSpec
-from ansible_collections.coresplit.aio.plugins.module_utils._core.podspec import parse_pod
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.fit import pods_that_will_not_fit
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.podspec import parse_pod
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from support.kubelets import KubeletHost, kubeadm_files
 from support.pods import PodTree
 

@@ -6,11 +6,11 @@ import shutil
 import signal
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils import _boot
+from ansible_collections.coresplit.aio.plugins.module_utils._agent import main
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import recovery_unit
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import boot_service, reset
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._system import files, program, record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, HEAD, UNIT, KubeletHost, cpu_state, kubeadm_files
@@ -44,7 +44,7 @@ def power_off(tree):
 
 
 def boot(host):
-    return _boot.run(host.machine, [recovery_unit.COMMAND])
+    return main.run(host.machine, [recovery_unit.COMMAND])
 
 
 def settings_and_record(host):

@@ -6,17 +6,17 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.re
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.refusals.start import Start
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cgroups import Cgroups, Cpuset
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.checkpoints import parse_cpu, parse_memory
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.merge import merge
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.schema import KNOWN_KEYS
-from ansible_collections.coresplit.aio.plugins.module_utils._core.kubelet.state import (
+from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory, Topology
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.traits import Traits
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.checkpoints import parse_cpu, parse_memory
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.merge import merge
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.schema import KNOWN_KEYS
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import (
     CONFIG,
     Kubelet,
     Preconditions,
     Source,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._core.platform import Traits
-from ansible_collections.coresplit.aio.plugins.module_utils._core.topology import Memory, Topology
 from hypothesis import given
 from hypothesis import strategies as st
 from support.kubelets import cpu_state

@@ -5,8 +5,8 @@ import time
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import restart
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.reading.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._system import files, lock, record
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, KubeletHost, cpu_state, kubeadm_files
 

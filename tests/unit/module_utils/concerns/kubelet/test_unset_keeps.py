@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.declared import earlier_values
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
-from ansible_collections.coresplit.aio.plugins.module_utils._core.host import Applied
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from support.cases import audit
 from support.kubelets import CONFIG, EXTRA, HEAD, KubeletHost, kubeadm_files

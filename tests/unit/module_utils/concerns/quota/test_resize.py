@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.quota import module as quota
-from ansible_collections.coresplit.aio.plugins.module_utils._core.podspec import parse_pod
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.podspec import parse_pod
+from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.pods import PodTree

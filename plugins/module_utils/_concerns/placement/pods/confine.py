@@ -1,0 +1,123 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The cpusets and drop-ins that put pods on their CPUs: all on one set, or each in its pool."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+
+from ...._core.cgroups import Cgroups, ancestors, is_within
+from ...._core.cpuset import CpuSet
+from ...._core.pods import Pod
+from ..cpusets.confinement import (
+    EXCEPTION,
+    OWN_CPUS,
+    POOL_CPUS,
+    SHARED_CPUS,
+    Confinement,
+    configured,
+    drop_in,
+    drop_in_path,
+    unit_of,
+)
+from .pools import Pools
+
+LIMIT_DROP_IN = f"kubepods-.slice.d/{SHARED_CPUS}"  # How its path ends, under any root.
+_QOS_LEVELS = ("burstable", "besteffort")
+
+
+def confine_pods(cpus: CpuSet, cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]) -> Confinement:
+    """`left` are the cgroups whose cpusets are another's to write; `drop_ins` are our files as they stand."""
+    online, current = cgroups.cpusets["/"].effective, configured(cgroups)
+    by_systemd, was_pooled = is_by_systemd(cgroups), has_pools(drop_ins)
+    result = Confinement(files={path: None for path in drop_ins if path.endswith(POOL_CPUS)})
+    for root in pod_roots(cgroups):
+        # A starting kubelet writes every CPU to its root, which fails on v1 under a narrower parent.
+        # It also undoes any limit on that slice, so under systemd the root's children carry ours.
+        wide = [*ancestors(root), *([root] if by_systemd else [])]
+        result.update(_widened(wide, cgroups, drop_ins))
+        for path in (path for path in current if is_within(path, root) and path not in wide):
+            parent = posixpath.dirname(path)
+            if (parent == root if by_systemd else path == root) or not cgroups.unified:
+                # It carries the limit, or on v1 must fit its parent. A list that is left loses only what is outside.
+                limit = cpus if path == root or parent == root else result.cpus.get(parent, cpus)
+                if current[path] or path not in left:
+                    result.cpus[path] = (current[path] & limit or limit) if path in left else limit
+            elif path not in left and current[path] and (was_pooled or not cpus <= current[path]):
+                result.cpus[path] = online
+            if was_pooled and path.endswith(".slice"):
+                result.forgotten.add(path)
+        if by_systemd:
+            result.files.update(_limit_drop_ins(root, None if cpus == online else cpus))
+    return result
+
+
+def pool_pods(
+    pools: Pools, pods: Sequence[Pod], cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]
+) -> Confinement:
+    """Each pod's own slice carries its pool, which no container can leave. All that is above it stays wide."""
+    online, current = cgroups.cpusets["/"].effective, configured(cgroups)
+    by_slice = {pod.cgroup: pools.cpus_of(pod) for pod in pods}
+    result = Confinement(cpus=dict(by_slice))
+    result.overrides = {path: cpus for path, cpus in by_slice.items() if cpus != pools.default}
+    for root in pod_roots(cgroups):
+        levels = [f"{root}/{_stem(root)}-{level}.slice" for level in _QOS_LEVELS]
+        result.update(_widened([*ancestors(root), root], cgroups, drop_ins))
+        result.cpus.update({path: online for path in levels if path in current})
+        for path in (path for path in current if is_within(path, root) and path not in left):
+            pool = next((by_slice[parent] for parent in ancestors(path) if parent in by_slice), None)
+            if pool and current[path] and not pool <= current[path]:
+                result.cpus[path] = online
+        result.files.update({**_limit_drop_ins(root, None), **_default_drop_ins(root, pools.default)})
+    return result
+
+
+def has_pools(drop_ins: Collection[str]) -> bool:
+    return any(path.endswith(POOL_CPUS) for path in drop_ins)
+
+
+def has_limit(drop_ins: Collection[str]) -> bool:
+    return any(path.endswith(LIMIT_DROP_IN) for path in drop_ins)
+
+
+def is_by_systemd(cgroups: Cgroups) -> bool:
+    return cgroups.unified and cgroups.driver != "cgroupfs"
+
+
+def pod_roots(cgroups: Cgroups) -> tuple[str, ...]:
+    """Before the kubelet's first start there is no root to read, and its default name is the best guess."""
+    return cgroups.pod_roots or (("/kubepods.slice",) if is_by_systemd(cgroups) else ())
+
+
+def outlives_kubelet_start(cgroups: Cgroups) -> bool:
+    return cgroups.unified and cgroups.driver == "systemd"
+
+
+def _widened(paths: Sequence[str], cgroups: Cgroups, drop_ins: Mapping[str, str]) -> Confinement:
+    online, current = cgroups.cpusets["/"].effective, configured(cgroups)
+    result = Confinement(cpus={path: online for path in paths if path in current})
+    for path, unit in ((path, unit) for path in paths if is_by_systemd(cgroups) and (unit := unit_of(path))):
+        # Whatever narrowed it may be a drop-in, which the next reload would apply again.
+        if (current.get(path) or online) != online or drop_in_path(unit, OWN_CPUS) in drop_ins:
+            result.files[drop_in_path(unit, OWN_CPUS)] = drop_in(unit, online)
+    return result
+
+
+def _limit_drop_ins(root: str, cpus: CpuSet | None) -> dict[str, str | None]:
+    """One drop-in for the QoS slices and Guaranteed pods. Deeper slices match it too, and inherit instead."""
+    stem = _stem(root)
+    texts = {f"{stem}-{level}-.slice": EXCEPTION if cpus else None for level in _QOS_LEVELS}
+    texts = {f"{stem}-.slice": drop_in(root, cpus) if cpus else None, **texts}
+    return {drop_in_path(unit, SHARED_CPUS): text for unit, text in texts.items()}
+
+
+def _default_drop_ins(root: str, cpus: CpuSet) -> dict[str, str]:
+    """One drop-in for every pod's slice, so that a pod is born on these CPUs. The QoS slices are taken out."""
+    stem = _stem(root)
+    texts = {f"{stem}-.slice": drop_in(root, cpus), **{f"{stem}-{level}.slice": EXCEPTION for level in _QOS_LEVELS}}
+    return {drop_in_path(unit, POOL_CPUS): text for unit, text in texts.items()}
+
+
+def _stem(root: str) -> str:
+    return posixpath.basename(root).removesuffix(".slice")

@@ -1,0 +1,124 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""IRQ and workqueue masks, and the writes that the kernel has refused."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import re
+import stat
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..._core.cpuset import CpuSet
+from ..._core.errors import Refusal
+from ..._system import files, lock
+from ..._system.machine import Machine
+from . import model as irqs
+from .irq_counts import read_counts
+from .model import Interrupts, Irq, Refused
+from .service import read_irqbalance
+
+# Before Linux 6.12 only a write tells that an IRQ cannot move. /run forgets the answer with the boot.
+REFUSALS = f"{lock.FOLDER}/irq-refusals"
+
+_REASONS = {
+    errno.EIO: irqs.IMMOVABLE,
+    errno.EPERM: irqs.IMMOVABLE,
+    errno.ENOSPC: irqs.NO_VECTORS,
+    errno.EBUSY: irqs.BUSY,
+    errno.EINVAL: irqs.NOT_KEPT,
+    errno.ENOENT: irqs.NOT_KEPT,
+}
+_BUSY_TRIES = 3
+# With x86's interrupt remapping, and on Arm, a write moves an IRQ at once. Elsewhere its next interrupt does.
+_MOVES_AT_ONCE = re.compile("IR-|GIC|ITS")
+
+
+def read_interrupts(machine: Machine) -> Interrupts | None:
+    refused = _read_refusals(machine)
+    numbers = sorted(int(name) for name in machine.entries("/proc/irq") if name.isdecimal())
+    found = tuple(filter(None, (_read_irq(machine, number, refused) for number in numbers)))
+    default = read_mask(machine, irqs.DEFAULT_MASK)
+    if not found and default is None:
+        return None
+    return Interrupts(
+        irqs=_with_moves(machine, found),
+        default=default,
+        workqueues=read_mask(machine, irqs.WORKQUEUE_MASK),
+        irqbalance=read_irqbalance(machine),
+        writeback=read_mask(machine, irqs.WRITEBACK_MASK),
+        refused=refused,
+    )
+
+
+def read_mask(machine: Machine, path: str) -> CpuSet | None:
+    text = machine.value(path)
+    if not text:
+        return None
+    return CpuSet.parse(text, path) if path.endswith("_list") else CpuSet.parse_mask(text, path)
+
+
+def read_hint(machine: Machine, irq: Irq) -> CpuSet | None:
+    """The CPUs that its driver asked for."""
+    return read_mask(machine, f"/proc/irq/{irq.number}/affinity_hint")
+
+
+def write_mask(machine: Machine, path: str, cpus: CpuSet) -> str | None:
+    """Why the kernel refused, if it did."""
+    for _ in range(_BUSY_TRIES):
+        try:
+            machine.set_value(path, str(cpus) if path.endswith("_list") else cpus.mask())
+        except OSError as error:
+            if error.errno not in _REASONS:
+                raise
+            if error.errno != errno.EBUSY:
+                return _REASONS[error.errno]
+            time.sleep(0.05)  # The IRQ's last move is still under way.
+        else:
+            return None
+    return irqs.BUSY
+
+
+def save_refusals(machine: Machine, refused: Mapping[str, Refused]) -> None:
+    lines = [f"{path} {each.reason} {each.cpus}\n" for path, each in sorted(refused.items())]
+    files.put(machine, REFUSALS, "".join(lines) or None)
+
+
+def _read_refusals(machine: Machine) -> dict[str, Refused]:
+    refused = {}
+    with contextlib.suppress(Refusal, ValueError):  # Without root, or if it is garbled, the kernel is asked again.
+        for line in (machine.read(REFUSALS) or "").splitlines():
+            path, reason, cpus = line.split()
+            refused[path] = Refused(reason, CpuSet.parse(cpus))
+    return refused
+
+
+def _read_irq(machine: Machine, number: int, refused: Mapping[str, Refused]) -> Irq | None:
+    folder = f"/proc/irq/{number}"
+    for path in (f"{folder}/smp_affinity_list", f"{folder}/smp_affinity"):
+        if cpus := read_mask(machine, path):
+            writable = bool((machine.mode(path) or 0) & stat.S_IWUSR)
+            fixed = path in refused and refused[path].reason == irqs.IMMOVABLE
+            movable = writable and not fixed
+            effective = machine.value(f"{folder}/effective_affinity_list")
+            fires_on = None if effective is None else CpuSet.parse(effective, "An IRQ's effective affinity")
+            return Irq(number, tuple(machine.folders(folder)), cpus, movable, fires_on)
+    return None
+
+
+def _with_moves(machine: Machine, found: Sequence[Irq]) -> tuple[Irq, ...]:
+    """/proc/interrupts is slow on a large host, so it is read only for an IRQ that is astray."""
+    counts = read_counts(machine) if any(irq.is_astray for irq in found) else {}
+
+    def settled(irq: Irq) -> Irq:
+        if not irq.is_astray or irq.number not in counts:
+            return irq
+        by_cpu, chip = counts[irq.number]
+        if not any(by_cpu.get(cpu) for cpu in irq.fires_on):
+            return replace(irq, effective=None)  # It has never fired there.
+        return replace(irq, may_be_moving=not _MOVES_AT_ONCE.match(chip))
+
+    return tuple(map(settled, found))

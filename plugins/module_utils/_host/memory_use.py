@@ -1,0 +1,61 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The memory that pods use now, from their cgroups, and what the host has left."""
+
+from __future__ import annotations
+
+import re
+
+from .._core.quantity import KI
+from .._system.cgroups import mount
+from .._system.machine import Machine
+from .host import Host
+from .kubelet.memory_fit import MemoryUse
+
+
+def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
+    total = host.memory.total if host.memory else 0
+    match = re.search(r"^MemAvailable:\s+([0-9]{1,20})", machine.read("/proc/meminfo") or "", re.MULTILINE)
+    available = int(match[1]) * KI if match else None
+    if host.cgroups is None:
+        return MemoryUse(total, available)
+    base, unified, roots = mount(machine, "memory"), host.cgroups.unified, host.cgroups.pod_roots
+    read = _used_on_v2 if unified else _used_on_v1
+    pods = [(pod, read(machine, base + pod.cgroup)) for pod in host.pods or () if pod.containers]
+    limit_file = "memory.max" if unified else "memory.limit_in_bytes"
+    limited = [path for root in roots if machine.exists(path := f"{base}{root}/{limit_file}")]
+    limit = min((min(machine.number(path) or total, total) for path in limited), default=None)
+    # A root also counts what ended pods left in shared memory.
+    sums = (_sum([read(machine, base + root) for root in roots]), _sum([used for _pod, used in pods]))
+    return MemoryUse(total, available, limit, max((each for each in sums if each is not None), default=None), pods)
+
+
+def _used_on_v2(machine: Machine, folder: str) -> int | None:
+    stat = _stat(machine, folder)
+    reclaimable = sum(stat.get(name, 0) for name in ("active_file", "inactive_file", "slab_reclaimable"))
+    return _unreclaimable(machine.number(f"{folder}/memory.current"), reclaimable, stat.get("anon"), stat.get("shmem"))
+
+
+def _used_on_v1(machine: Machine, folder: str) -> int | None:
+    stat = _stat(machine, folder)
+    # Version 1 does not break the kernel's memory down. Where that is large, it is caches of file names.
+    reclaimable = machine.number(f"{folder}/memory.kmem.usage_in_bytes") or 0
+    reclaimable += stat.get("total_active_file", 0) + stat.get("total_inactive_file", 0)
+    charged = machine.number(f"{folder}/memory.usage_in_bytes")
+    return _unreclaimable(charged, reclaimable, stat.get("total_rss"), stat.get("total_shmem"))
+
+
+def _unreclaimable(charged: int | None, reclaimable: int, anonymous: int | None, shared: int | None) -> int | None:
+    """The counters are not read at one moment, so the difference can fall under what is surely held."""
+    held = _sum([anonymous, shared])
+    return held if charged is None else max(charged - reclaimable, held or 0)
+
+
+def _stat(machine: Machine, folder: str) -> dict[str, int]:
+    pairs = re.findall(r"^(\w+) ([0-9]{1,20})$", machine.read(f"{folder}/memory.stat") or "", re.MULTILINE)
+    return {name: int(figure) for name, figure in pairs}
+
+
+def _sum(amounts: list[int | None]) -> int | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
