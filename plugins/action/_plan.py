@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._core.declaration import AREAS
+from ..module_utils._concerns.registry import AREAS
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import REBOOT
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.

@@ -13,6 +13,7 @@ description:
   - Returns where the host differs from that, as findings and as the steps that the C(converge) role would run.
   - An option that is unset comes from a label, the host's StarlingX files, the declaration last applied, the running
     kubelet or the default, in that order. RV(declaration) says which.
+  - Wherever a NUMA node is a key, a NIC's name or a PCI address may stand for its node. Choices take any letter case.
   - Changes nothing.
 author:
   - The coresplit.aio maintainers (@coresplit)
@@ -21,134 +22,8 @@ requirements:
   - psutil, for the load sample only
 extends_documentation_fragment:
   - coresplit.aio.attributes
+  - coresplit.aio.declaration
 options:
-  platform_cores:
-    description:
-      - Whole physical cores for host daemons, as a count or as a map of NUMA node to count.
-      - Wherever a NUMA node is a key, a NIC's name or a PCI address may stand for its node.
-      - The default is the fewest cores that give two logical CPUs.
-    type: raw
-  platform_cpus:
-    description: The platform's CPUs as a list, such as V(0-1), in place of O(platform_cores).
-    type: raw
-  vswitch_cores:
-    description: Whole cores for the virtual switch, as a count or as a map of NUMA node to count.
-    type: raw
-  vswitch_cpus:
-    description: The virtual switch's CPUs as a list, in place of O(vswitch_cores).
-    type: raw
-  isolated_cores:
-    description: Whole cores kept from daemons and ordinary pods, as a count or as a map of NUMA node to count.
-    type: raw
-  isolated_cpus:
-    description: The isolated CPUs as a list, in place of O(isolated_cores).
-    type: raw
-  allow_split_cores:
-    description: Whether a CPU list may hold one thread of a core without its sibling.
-    type: raw
-  platform_memory:
-    description:
-      - Memory that the kubelet reserves, as one amount such as V(16500Mi) or as a map of NUMA node to amount.
-      - Unset, it is what the kubelet reserves. Only if that is nothing, the default is 10000Mi and 1000Mi for each
-        further NUMA node with CPUs, at most an eighth of all memory.
-    type: raw
-  cpu_manager_policy:
-    description: The kubelet's CPU manager policy, V(none) or V(static).
-    type: raw
-  strict_reservation:
-    description: Whether shared pods stay off reserved CPUs. Needs the static policy and kubelet 1.32 or later.
-    type: raw
-  labels:
-    description:
-      - A map with C(openstack-compute-node), C(kube-cpu-mgr-policy) or C(kube-topology-mgr-policy), which outranks
-        the Node's own labels.
-      - The Node is never labelled.
-    type: raw
-  cfs_quota:
-    description: V(enabled), V(disabled), or V(exclusive_exempt) to lift it only from containers with exclusive CPUs.
-    type: raw
-  exempt_units:
-    description:
-      - The systemd units whose poll threads, and the CPUs that they chose, are left alone. Their other threads run on
-        the platform CPUs.
-      - The default is Open vSwitch's.
-    type: raw
-  manage:
-    description:
-      - What steps may touch, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs). The default is all.
-      - An area that is taken out is left whole if it lasts with no help from our services. Otherwise it is undone.
-    type: raw
-  cpu_manager_policy_options:
-    description: Options of the static policy, as a map such as C(full-pcpus-only) to V(true). V(false) removes one.
-    type: raw
-    version_added: 1.1.0
-  topology_manager_policy:
-    description: V(none), V(best-effort), V(restricted) or V(single-numa-node). Unset, the kubelet keeps its own.
-    type: raw
-    version_added: 1.1.0
-  memory_manager_policy:
-    description: V(none) or V(static). The kubelet's C(reservedMemory) then follows from O(platform_memory).
-    type: raw
-    version_added: 1.1.0
-  kubelet_timeout:
-    description: Seconds for a restarted kubelet to become stable, before it is rolled back. The default is 120.
-    type: raw
-    version_added: 1.1.0
-  pod_placement:
-    description:
-      - V(floating), the default, lets every pod run on the same CPUs.
-      - V(pools) puts each pod on the platform, isolated or application CPUs. It needs cgroup v2 and the systemd driver.
-    type: raw
-    version_added: 1.1.0
-  platform_pods:
-    description:
-      - With pools, the pods for the platform CPUs, as C(NAMESPACE) or C(NAMESPACE/NAME) with globs.
-      - The default is V(kube-system).
-    type: raw
-    version_added: 1.1.0
-  isolated_pods:
-    description: With pools, the pods for the isolated CPUs, as patterns or as a map of pattern to some of those CPUs.
-    type: raw
-    version_added: 1.1.0
-  watch:
-    description:
-      - Whether a service on the host keeps the split between runs. It confines new scopes and containers, steers late
-        IRQs, lifts the quota of new exclusive containers, and logs other drift.
-      - The default is true wherever one of those can happen.
-    type: raw
-    version_added: 1.1.0
-  metrics_file:
-    description: A C(.prom) file on the host, in which that service keeps the metrics of its own audits.
-    type: raw
-    version_added: 1.1.0
-  ignore_findings:
-    description: Ids of findings that do not count in O(metrics_file). This module returns them all the same.
-    type: raw
-    version_added: 2.0.0
-  hugepages:
-    description: A map of page size to a count, or to a map of NUMA node to count.
-    type: raw
-    version_added: 1.1.0
-  ovs_pmd:
-    description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
-    type: raw
-    version_added: 1.1.0
-  irq_devices:
-    description: A map of NIC, PCI address or IRQ name to the CPUs for its IRQs, in place of the platform's.
-    type: raw
-    version_added: 1.1.0
-  boot_isolation:
-    description: The functions whose CPUs boot isolated, out of V(vswitch), V(isolated) and V(application).
-    type: raw
-    version_added: 1.1.0
-  boot_arguments:
-    description: Further kernel boot arguments, as a list.
-    type: raw
-    version_added: 1.1.0
-  reboot:
-    description: V(trial) to try new boot arguments in one reboot, or V(later) to write them untried.
-    type: raw
-    version_added: 1.1.0
   root:
     description:
       - A folder that mirrors C(/), a capture or an unpacked sosreport.
@@ -314,13 +189,13 @@ from ansible.module_utils.basic import AnsibleModule
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
-from ..module_utils._concerns.registry import option_names
+from ..module_utils._concerns.registry import OPTIONS
 from ..module_utils._engine import info
 
 
 def main() -> None:
     argument_spec = {
-        **{name: {"type": "raw"} for name in option_names()},
+        **{name: option.spec for name, option in OPTIONS.items()},
         "root": {"type": "path", "default": "/"},
         "plan": {"type": "bool", "default": True},
         "sample_seconds": {"type": "raw", "default": 0},

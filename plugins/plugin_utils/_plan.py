@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils._concerns.registry import CONCERNS
-from ..module_utils._core.declaration import AREAS, DEFAULT_AREAS
+from ..module_utils._concerns.registry import AREAS, CONCERNS
+from ..module_utils._core.declaration import DEFAULT_AREAS
 from ..module_utils._core.errors import Refusal
 from ..module_utils._core.findings import ERROR, REBOOT_PENDING
 from ..module_utils._core.steps import (

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..module_utils._core.declaration import AREAS
+from ..module_utils._concerns.registry import AREAS
 from ._fleet import SELECTED
 
 

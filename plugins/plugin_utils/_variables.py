@@ -6,23 +6,23 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._concerns.registry import option_names, read_options
+from ..module_utils._concerns.registry import OPTIONS, read_options
 from ..module_utils._core import inputs
 from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
+from ..module_utils._core.option import Option, any_of, one_of
 from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
 from ._wave_sizes import ONE_AT_A_TIME, read_sizes
 
 PREFIX = "coresplit_"
 GROUP = "coresplit"
-OPTIONS = option_names()
 
 
 class Templar(Protocol):
@@ -43,10 +43,10 @@ class Variables:
     before_disruption: str | None = None
     after_disruption: str | None = None
     report_dir: str | None = None
-    capture_dir: str | None = None
+    capture_dir: str = "captures"
     ignore_findings: tuple[str, ...] = ()
     fail_when: str | None = None
-    sample_seconds: int | None = None
+    sample_seconds: int = 1
     wave_sizes: tuple[str, ...] = ONE_AT_A_TIME
     output: str = "auto"
     warnings: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ def read_variables(task_vars: Mapping[str, Any], templar: Templar) -> Variables:
     """Refuses with every fault at once."""
     faults, warnings = _check_names(task_vars)
     values = {}
-    for name in _READERS:
+    for name in RUN_OPTIONS:
         try:
             values[name] = read_variable(name, task_vars, templar)
         except Refusal as fault:
@@ -82,7 +82,7 @@ def read_declaration(task_vars: Mapping[str, Any], templar: Templar) -> dict[str
 def read_variable(name: str, task_vars: Mapping[str, Any], templar: Templar) -> Any:
     """One variable that is not part of the declaration, or None if it is unset."""
     value = _given(name, task_vars, templar)
-    return None if value is None else _READERS[name](value, PREFIX + name)
+    return None if value is None else RUN_OPTIONS[name].read(value, PREFIX + name)
 
 
 def _given(name: str, task_vars: Mapping[str, Any], templar: Templar) -> object:
@@ -116,7 +116,7 @@ def _check_names(task_vars: Mapping[str, Any]) -> tuple[list[str], list[str]]:
 
 
 def _nearest(word: str) -> str | None:
-    known = [*OPTIONS, *_READERS]
+    known = [*OPTIONS, *RUN_OPTIONS]
     longer = [name for name in known if set(word.split("_")) <= set(name.split("_"))]
     return next(iter(difflib.get_close_matches(word, longer or known, n=1, cutoff=0 if longer else 0.75)), None)
 
@@ -146,21 +146,59 @@ def _root(value: object, name: str) -> str | None:
     return None if os.path.realpath(path) == "/" else path
 
 
-_READERS: dict[str, Callable[[object, str], object]] = {
-    "allow": partial(inputs.choices, known=tuple(CONSENTS)),
-    "site": _site,
-    "hosts": _pattern,
-    "root": _root,
-    "reset_to": partial(inputs.choice, choices=("original", "previous")),
-    "max_failed_sites": inputs.count,
-    "before_disruption": _path,
-    "after_disruption": _path,
-    "report_dir": _path,
-    "capture_dir": _path,
-    "ignore_findings": inputs.words,
-    "fail_when": partial(_text, expected="a JMESPath expression"),
-    "sample_seconds": inputs.count,
-    "wave_sizes": read_sizes,
-    "output": partial(inputs.choice, choices=("auto", "full", "brief")),
+# Those that steer a run on the controller. Their defaults are in `Variables`.
+RUN_OPTIONS: Mapping[str, Option] = {
+    "allow": any_of(tuple(CONSENTS), "The [consents](day-2.md#consents) given. A list replaces the default."),
+    "site": Option(
+        "str",
+        _site,
+        "The name that the two hosts of an AIO-DX pair share. Set it in the inventory: a peer outside the play has no "
+        "play variables.",
+    ),
+    "wave_sizes": Option(
+        "list",
+        read_sizes,
+        "How many hosts with no site go in each wave: counts or percentages. The last repeats.",
+        elements="raw",
+        since="1.1.0",
+    ),
+    "max_failed_sites": Option(
+        "int",
+        inputs.count,
+        "No further wave starts once more sites than this have failed. 0 stops at the first.",
+        unset="no limit",
+    ),
+    "before_disruption": Option("path", _path, "A [task file](day-2.md#hooks) to run just before a host is disrupted."),
+    "after_disruption": Option("path", _path, "A task file to run once a disrupted host has been verified."),
+    "reset_to": one_of(
+        ("original", "previous"), "What reset goes back to. `previous` is the declaration before the last."
+    ),
+    "output": one_of(
+        ("auto", "full", "brief"),
+        "`brief` shows hosts that are alike once. `auto` is `full` for up to three hosts.",
+        since="1.1.0",
+    ),
+    "hosts": Option("raw", _pattern, "The playbooks' host pattern, given with `-e`. No match is a failure."),
+    "root": Option(
+        "path",
+        _root,
+        "A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport. "
+        "For `audit` and check mode.",
+    ),
+    "report_dir": Option(
+        "path", _path, "A folder on the controller for the audit's reports, and for the plan that check mode makes."
+    ),
+    "capture_dir": Option("path", _path, "A folder on the controller for the archives of `capture`."),
+    "ignore_findings": replace(OPTIONS["ignore_findings"], read=inputs.words),  # As written, for an error to quote.
+    "fail_when": Option(
+        "str",
+        partial(_text, expected="a JMESPath expression"),
+        "A JMESPath expression over a host's report. If it is true the host fails, as it does on any `error` finding.",
+    ),
+    "sample_seconds": Option(
+        "int",
+        inputs.count,
+        "Whole seconds for which the audit samples load. 0 takes no sample, and leaves those findings unchecked.",
+    ),
 }
-NAMES = tuple(PREFIX + name for name in dict.fromkeys((*OPTIONS, *_READERS)))
+NAMES = tuple(PREFIX + name for name in dict.fromkeys((*OPTIONS, *RUN_OPTIONS)))

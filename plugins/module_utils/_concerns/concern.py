@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from .._core.declaration import Applied, Declaration, Reader
+from .._core.declaration import Applied, Declaration
 from .._core.findings import Check
 from .._core.layout import Layout
+from .._core.option import Option
 from .._core.steps import OWN_MODULE, Step
 from .._host.audit_context import AuditContext
 from .._host.host import Host
@@ -38,8 +39,8 @@ class PlanContext:
 
 class Concern:
     name: str  # Undo entries store it, so it never changes.
-    area: str  # The role and tag that run it.
-    options: Mapping[str, Reader] = {}  # Its own. Each reader gives plain JSON, which `Declaration.settings` carries.
+    area: str  # The role and tag that run it. A new area is managed once one of its options is set.
+    options: Mapping[str, Option] = {}  # Its own. Each is read into plain JSON, which `Declaration.settings` carries.
     uses: tuple[str, ...] = ()  # The shared options that a narrow run of it takes up.
     requires: tuple[str, ...] = ()  # The parts of the host that must be readable before it plans.
     findings: tuple[ModuleType, ...] = ()  # The files with its checks.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._core import declaration
+from .._core.declaration import DEFAULT_AREAS
 from .._host.host import Host
 from .._host.resolve import resolve
 from .boot_arguments.concern import BootArguments
@@ -37,19 +38,19 @@ CONCERNS: list[Concern] = [
     Watcher(),
     BootArguments(),
 ]
+# `manage` chooses among the default areas. Any other is managed once an option of its own is set.
+OPT_IN_AREAS = tuple(dict.fromkeys(concern.area for concern in CONCERNS if concern.area not in DEFAULT_AREAS))
+AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
+OPTIONS = {**declaration.OPTIONS, **{name: each for concern in CONCERNS for name, each in concern.options.items()}}
 
 
 def named(name: str) -> Concern:
     return {concern.name: concern for concern in CONCERNS}[name]
 
 
-def option_names() -> tuple[str, ...]:
-    return (*declaration.OPTIONS, *_readers())
-
-
 def read_options(given: Mapping[str, object], prefix: str = "") -> dict[str, Any]:
     """The shared options and the concerns' own."""
-    return declaration.read_options(given, prefix, _readers())
+    return declaration.read_options(given, prefix, OPTIONS)
 
 
 def declare(given: Mapping[str, Any], host: Host, prefix: str = "") -> declaration.Declaration:
@@ -61,8 +62,4 @@ def declare(given: Mapping[str, Any], host: Host, prefix: str = "") -> declarati
 
 def managed_areas(manage: Collection[str], settings: Collection[str]) -> list[str]:
     asked = {concern.area for concern in CONCERNS if any(name in settings for name in concern.options)}
-    return [area for area in declaration.AREAS if area in (asked if area in declaration.OPT_IN_AREAS else manage)]
-
-
-def _readers() -> dict[str, declaration.Reader]:
-    return {name: read for concern in CONCERNS for name, read in concern.options.items()}
+    return [area for area in AREAS if area in (asked if area in OPT_IN_AREAS else manage)]

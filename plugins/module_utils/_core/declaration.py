@@ -13,13 +13,14 @@ from . import inputs
 from .cpuset import CpuSet
 from .errors import Refusal, quoted
 from .layout import FUNCTIONS
+from .option import Option, any_of, flag, one_of
 from .quantity import format_bytes
 
 POLICIES = ("none", "static")
 QUOTA_MODES = ("enabled", "disabled", "exclusive_exempt")
 DEFAULT_AREAS = ("daemons", "pods", "kubelet", "quota", "irqs")  # `manage` chooses from these.
-OPT_IN_AREAS = ("hugepages", "boot_arguments")  # Each is managed once a variable of its own is set.
-AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
+# The last is where older Debian packages run the switch.
+DEFAULT_EXEMPT_UNITS = ("ovs-vswitchd.service", "ovsdb-server.service", "openvswitch-switch.service")
 OPENSTACK_LABEL = "openstack-compute-node"
 POLICY_LABEL = "kube-cpu-mgr-policy"
 TOPOLOGY_LABEL = "kube-topology-mgr-policy"
@@ -29,8 +30,6 @@ LAYOUT_OPTIONS = (*(f"{function}_{unit}" for function in FUNCTIONS for unit in (
 # Two of the places that a value can come from.
 DECLARED = "declared"
 DEFAULT = "default"
-
-Reader = Callable[[object, str], object]  # From a value and its option's name.
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,14 @@ class Declaration:
 
 
 def read_options(
-    given: Mapping[str, object], prefix: str = "", further: Mapping[str, Reader] | None = None
+    given: Mapping[str, object], prefix: str = "", further: Mapping[str, Option] | None = None
 ) -> dict[str, Any]:
     """Normalise the options that are set, and refuse with every fault at once."""
     options, faults = {}, []
-    for name, read in {**_READERS, **(further or {})}.items():
+    for name, option in {**OPTIONS, **(further or {})}.items():
         if given.get(name) is not None:
             try:
-                options[name] = read(given[name], prefix + name)
+                options[name] = option.read(given[name], prefix + name)
             except Refusal as fault:
                 faults.append(str(fault))
     faults += [
@@ -125,16 +124,59 @@ def _labels(value: object, name: str) -> dict[str, str]:
     return {key: read(labels[key], f"{name}[{key}]") for key, read in readers.items() if key in labels}
 
 
-_READERS: dict[str, Reader] = {
-    **{f"{function}_cores": partial(inputs.per_place, read=inputs.count) for function in FUNCTIONS},
-    **{f"{function}_cpus": inputs.cpu_list for function in FUNCTIONS},
-    "allow_split_cores": inputs.boolean,
-    "platform_memory": partial(inputs.per_place, read=inputs.memory),
-    "cpu_manager_policy": partial(inputs.choice, choices=POLICIES),
-    "strict_reservation": inputs.boolean,
-    "labels": _labels,
-    "cfs_quota": partial(_switch, modes=QUOTA_MODES),
-    "exempt_units": inputs.units,
-    "manage": partial(inputs.choices, known=DEFAULT_AREAS),
+_cores = partial(Option, "raw", partial(inputs.per_place, read=inputs.count))
+_cpus = partial(Option, "raw", inputs.cpu_list)
+
+# Those that several concerns share. Each concern declares the rest.
+OPTIONS: Mapping[str, Option] = {
+    "platform_cores": _cores(
+        "Whole physical cores for host daemons: a count, or a map of NUMA node to count.",
+        unset="the fewest that give two CPUs; one CPU on a host with two",
+    ),
+    "vswitch_cores": _cores("Whole cores for the virtual switch: a count, or a map of NUMA node to count.", default=0),
+    "isolated_cores": _cores(
+        "Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count.", default=0
+    ),
+    **{f"{each}_cpus": _cpus(f"A CPU list, in place of `coresplit_{each}_cores`.") for each in FUNCTIONS},
+    "allow_split_cores": flag("Whether a CPU list may take one thread of a core and leave its sibling.", default=False),
+    "platform_memory": Option(
+        "raw",
+        partial(inputs.per_place, read=inputs.memory),
+        "Memory that the kubelet reserves: a quantity such as `16500Mi`, or a map of NUMA node to quantity.",
+        unset="what the kubelet reserves. If that is nothing: 10000Mi, plus 1000Mi per further node with CPUs, and at "
+        "most an eighth of memory",
+    ),
+    "cpu_manager_policy": one_of(POLICIES, "The kubelet's CPU manager policy.", default="none"),
+    "strict_reservation": flag(
+        "Whether shared pods stay off reserved CPUs. Needs `static` and kubelet 1.32 or later.", default=False
+    ),
+    "labels": Option(
+        "dict",
+        _labels,
+        f"A map with `{OPENSTACK_LABEL}` (`enabled`, `disabled`), `{POLICY_LABEL}` or `{TOPOLOGY_LABEL}`. It is read "
+        "in place of the Node's own labels, and never written to the Node.",
+        unset="the Node's labels",
+    ),
+    "cfs_quota": Option(
+        "str",
+        partial(_switch, modes=QUOTA_MODES),
+        "Whether pods' CPU limits are enforced. `exclusive_exempt` lifts them only from pods with exclusive CPUs.",
+        default="enabled",
+        choices=QUOTA_MODES,
+    ),
+    "exempt_units": Option(
+        "list",
+        inputs.units,
+        "systemd units that keep their poll threads and the CPUs that they chose. Their other threads run on the "
+        "platform CPUs.",
+        default=DEFAULT_EXEMPT_UNITS,
+        unset="Open vSwitch's units",
+    ),
+    "manage": any_of(
+        DEFAULT_AREAS,
+        "What may be changed. Leave out what another tool owns. An area that you take out is "
+        "[left whole or undone whole](day-2.md).",
+        default=DEFAULT_AREAS,
+        unset="all of them",
+    ),
 }
-OPTIONS = tuple(_READERS)

@@ -7,9 +7,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._concerns import remedies
-from .._concerns.registry import CONCERNS
+from .._concerns.registry import AREAS, CONCERNS, OPT_IN_AREAS
 from .._core.changes import FILE
-from .._core.declaration import AREAS, OPT_IN_AREAS
 from .._core.errors import Refusal
 from .._core.findings import ERROR, INFO, SEVERITIES, WARNING, Check, Finding, Problem, Unchecked
 from .._core.steps import Step

@@ -11,9 +11,10 @@ from typing import Any
 
 from .._concerns import registry
 from .._concerns.concern import PlanContext
+from .._concerns.registry import AREAS
 from .._core import inputs
 from .._core.changes import Change
-from .._core.declaration import AREAS, Applied
+from .._core.declaration import Applied
 from .._core.errors import Failure, Refusal, quoted
 from .._core.steps import OWN_MODULE, Step
 from .._host.host import Host
@@ -99,7 +100,7 @@ def _pending(machine: Machine, host: Host, applied: Applied, kept: Mapping[str, 
 
 
 def _read_applied(params: Mapping[str, Any], host: Host) -> Applied:
-    given, known = params.get("declaration") or {}, registry.option_names()
+    given, known = params.get("declaration") or {}, registry.OPTIONS
     for name in given:
         if name not in known:
             raise Refusal(f"declaration has the unknown key {quoted(name)}. Use any of: {', '.join(known)}.")

@@ -12,7 +12,6 @@ from .._core.cpuset import NO_CPUS, CpuSet
 from .._core.declaration import (
     DECLARED,
     DEFAULT,
-    DEFAULT_AREAS,
     OPENSTACK_LABEL,
     OPTIONS,
     PER_NODE_OPTIONS,
@@ -36,19 +35,10 @@ from .kubelet.state import Settings
 
 LAST_APPLIED = "last applied"
 KUBELET = "running kubelet"
-# The last is where older Debian packages run the switch.
-DEFAULT_EXEMPT_UNITS = ("ovs-vswitchd.service", "ovsdb-server.service", "openvswitch-switch.service")
 
 _DEFAULTS = {
     "platform_cores": None,
-    "vswitch_cores": 0,
-    "isolated_cores": 0,
-    "allow_split_cores": False,
-    "cpu_manager_policy": "none",
-    "strict_reservation": False,
-    "cfs_quota": "enabled",
-    "exempt_units": DEFAULT_EXEMPT_UNITS,
-    "manage": DEFAULT_AREAS,
+    **{name: each.default for name, each in OPTIONS.items() if each.default is not None},
 }
 
 # The option that each label stands for, and its values.

@@ -1,5 +1,4 @@
 ---
-# No option has `choices`, which would refuse another letter case. The role checks each value itself.
 argument_specs:
   main:
     short_description: Check a host's split of cores, and change nothing
@@ -8,130 +7,175 @@ argument_specs:
       - Every variable is optional, and null means unset.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.0.0
+    # Written by tests/generate.py. It has no `choices`, which would refuse another letter case.
     options:
       coresplit_platform_cores:
+        description: >-
+          Whole physical cores for host daemons: a count, or a map of NUMA node to count. Default: the fewest that give
+          two CPUs; one CPU on a host with two.
         type: raw
-        description: Whole cores for the platform, as a count or a map of NUMA node to count.
-      coresplit_platform_cpus:
-        type: raw
-        description: The platform's CPUs as a list, in place of a count of cores.
       coresplit_vswitch_cores:
+        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count. Default: C(0)."
         type: raw
-        description: Whole cores for the vswitch, as a count or a map of NUMA node to count.
-      coresplit_vswitch_cpus:
-        type: raw
-        description: The vswitch's CPUs as a list, in place of a count of cores.
       coresplit_isolated_cores:
+        description: >-
+          Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count. Default: C(0).
         type: raw
-        description: Whole cores to isolate, as a count or a map of NUMA node to count.
+      coresplit_platform_cpus:
+        description: A CPU list, in place of C(coresplit_platform_cores).
+        type: raw
+      coresplit_vswitch_cpus:
+        description: A CPU list, in place of C(coresplit_vswitch_cores).
+        type: raw
       coresplit_isolated_cpus:
+        description: A CPU list, in place of C(coresplit_isolated_cores).
         type: raw
-        description: The isolated CPUs as a list, in place of a count of cores.
       coresplit_allow_split_cores:
+        description: "Whether a CPU list may take one thread of a core and leave its sibling. Default: C(false)."
         type: bool
-        description: Whether a CPU list may take half a core.
       coresplit_platform_memory:
+        description: >-
+          Memory that the kubelet reserves: a quantity such as C(16500Mi), or a map of NUMA node to quantity. Default:
+          what the kubelet reserves. If that is nothing: 10000Mi, plus 1000Mi per further node with CPUs, and at most an
+          eighth of memory.
         type: raw
-        description: Memory for the platform, as a quantity or a map of NUMA node to quantity.
       coresplit_cpu_manager_policy:
+        description: "The kubelet's CPU manager policy. One of C(none), C(static). Default: C(none)."
         type: str
-        description: The kubelet's CPU manager policy, V(none) or V(static).
       coresplit_strict_reservation:
+        description: >-
+          Whether shared pods stay off reserved CPUs. Needs C(static) and kubelet 1.32 or later. Default: C(false).
         type: bool
-        description: Whether shared pods stay off reserved CPUs. Needs V(static) and kubelet 1.32 or later.
       coresplit_labels:
+        description: >-
+          A map with C(openstack-compute-node) (C(enabled), C(disabled)), C(kube-cpu-mgr-policy) or
+          C(kube-topology-mgr-policy). It is read in place of the Node's own labels, and never written to the Node.
+          Default: the Node's labels.
         type: dict
-        description: A map with C(openstack-compute-node) and C(kube-cpu-mgr-policy), read in place of the Node's own.
       coresplit_cfs_quota:
+        description: >-
+          Whether pods' CPU limits are enforced. C(exclusive_exempt) lifts them only from pods with exclusive CPUs. One
+          of C(enabled), C(disabled), C(exclusive_exempt). Default: C(enabled).
         type: str
-        description: CFS quota on pods, V(enabled), V(disabled) or V(exclusive_exempt).
       coresplit_exempt_units:
+        description: >-
+          systemd units that keep their poll threads and the CPUs that they chose. Their other threads run on the
+          platform CPUs. Default: Open vSwitch's units.
         type: list
         elements: str
-        description: The systemd units that are never moved.
       coresplit_manage:
+        description: >-
+          What may be changed. Leave out what another tool owns. An area that you take out is left whole or undone
+          whole. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs). Default: all of them.
         type: list
         elements: str
-        description: What may be changed, out of V(daemons), V(pods), V(kubelet), V(quota) and V(irqs).
-      coresplit_cpu_manager_policy_options:
+      coresplit_hugepages:
+        description: A map of huge page size to a count, or to a map of NUMA node to count.
         type: dict
-        description: Options of the static policy, such as C(full-pcpus-only), each V(true) or V(false).
+        version_added: 1.1.0
+      coresplit_cpu_manager_policy_options:
+        description: >-
+          A map of the C(static) policy's options, such as C({full-pcpus-only: true}). C(false) removes one.
+        type: dict
         version_added: 1.1.0
       coresplit_topology_manager_policy:
+        description: >-
+          The kubelet's topology manager policy. One of C(none), C(best-effort), C(restricted), C(single-numa-node).
         type: str
-        description: V(none), V(best-effort), V(restricted) or V(single-numa-node).
         version_added: 1.1.0
       coresplit_memory_manager_policy:
+        description: >-
+          The kubelet's memory manager policy. C(reservedMemory) follows from the platform memory and the eviction
+          threshold. One of C(none), C(static).
         type: str
-        description: The kubelet's memory manager policy, V(none) or V(static).
         version_added: 1.1.0
       coresplit_kubelet_timeout:
+        description: "Seconds for a restarted kubelet to become stable, before it is rolled back. Default: C(120)."
         type: int
-        description: Seconds for a restarted kubelet to become stable, before it is rolled back.
         version_added: 1.1.0
       coresplit_pod_placement:
+        description: >-
+          C(floating) lets every pod run on the same CPUs. C(pools) puts each pod on the platform, isolated or
+          application CPUs, and needs cgroup v2 and the systemd driver. One of C(floating), C(pools). Default:
+          C(floating).
         type: str
-        description: V(floating), or V(pools) to put each pod on the platform, isolated or application CPUs.
         version_added: 1.1.0
       coresplit_platform_pods:
+        description: >-
+          Patterns of the pods for the platform CPUs: C(NAMESPACE) or C(NAMESPACE/NAME), with globs. Default:
+          C([kube-system]).
         type: list
         elements: str
-        description: With pools, the pods for the platform CPUs, as C(NAMESPACE) or C(NAMESPACE/NAME) with globs.
         version_added: 1.1.0
       coresplit_isolated_pods:
+        description: >-
+          With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs. A map may
+          also give a pod vswitch CPUs, and it then gets the platform CPUs too.
         type: raw
-        description: With pools, the pods for the isolated CPUs, as patterns or a map of pattern to some of those CPUs.
-        version_added: 1.1.0
-      coresplit_watch:
-        type: bool
-        description: Whether a service on the host keeps the split between runs.
-        version_added: 1.1.0
-      coresplit_metrics_file:
-        type: str
-        description: A C(.prom) file on the host, which that service keeps fresh.
-        version_added: 1.1.0
-      coresplit_hugepages:
-        type: dict
-        description: A map of page size to a count, or to a map of NUMA node to count.
         version_added: 1.1.0
       coresplit_ovs_pmd:
+        description: >-
+          Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs. It is part of C(daemons). Default:
+          C(false).
         type: bool
-        description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         version_added: 1.1.0
       coresplit_irq_devices:
+        description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
-        description: A map of NIC, PCI address or IRQ name to the CPUs for its IRQs, in place of the platform's.
         version_added: 1.1.0
-      coresplit_boot_isolation:
+      coresplit_watch:
+        description: >-
+          Whether the watcher, a service on the host, keeps the split between runs. Default: C(true) wherever it has a
+          job.
+        type: bool
+        version_added: 1.1.0
+      coresplit_metrics_file:
+        description: A C(.prom) file on the host, which the watcher keeps fresh. C("") turns it off.
+        type: str
+        version_added: 1.1.0
+      coresplit_ignore_findings:
+        description: >-
+          Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's
+          metrics. They are still listed.
         type: list
         elements: str
-        description: The functions whose CPUs boot isolated, out of V(vswitch), V(isolated) and V(application).
+        version_added: 2.0.0
+      coresplit_boot_isolation:
+        description: The functions whose CPUs boot isolated. Any of C(vswitch), C(isolated), C(application).
+        type: list
+        elements: str
         version_added: 1.1.0
       coresplit_boot_arguments:
+        description: >-
+          Further boot arguments, as a list. Those about CPUs or huge pages are checked against the declaration.
         type: raw
-        description: Further kernel boot arguments, as a list.
         version_added: 1.1.0
       coresplit_reboot:
+        description: >-
+          C(trial) tries new boot arguments in one reboot, and needs the consent C(reboot). C(later) writes them
+          untried. One of C(trial), C(later). Default: C(trial).
         type: str
-        description: V(trial) to try new boot arguments in one reboot, or V(later) to write them untried.
+        version_added: 1.1.0
+      coresplit_output:
+        description: >-
+          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
+          C(brief). Default: C(auto).
+        type: str
         version_added: 1.1.0
       coresplit_root:
+        description: >-
+          A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport.
+          For C(audit) and check mode.
         type: path
-        description: A capture or an unpacked sosreport on the controller, to read in place of the host.
-      coresplit_sample_seconds:
-        type: int
-        description: How long to watch load and throttling. One second if unset; V(0) takes no sample.
       coresplit_report_dir:
+        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
         type: path
-        description: A folder on the controller for C(audit.html), C(audit.json) and C(audit.prom).
-      coresplit_ignore_findings:
-        type: list
-        elements: str
-        description: The ids of findings that do not count.
       coresplit_fail_when:
+        description: >-
+          A JMESPath expression over a host's report. If it is true the host fails, as it does on any C(error) finding.
         type: str
-        description: A JMESPath expression over a host's report, which also fails the host when it is true.
-      coresplit_output:
-        type: str
-        description: V(full), V(brief) to show hosts that are alike once, or V(auto), which is full for up to three.
-        version_added: 1.1.0
+      coresplit_sample_seconds:
+        description: >-
+          Whole seconds for which the audit samples load. 0 takes no sample, and leaves those findings unchecked.
+          Default: C(1).
+        type: int

@@ -1,5 +1,4 @@
 ---
-# No option has `choices`, which would refuse another letter case. The role checks each value itself.
 argument_specs:
   main:
     short_description: Undo the changes of this collection
@@ -7,34 +6,43 @@ argument_specs:
       - Undoes this collection's own changes, with the consents and the order of the converge role.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.0.0
+    # Written by tests/generate.py. It has no `choices`, which would refuse another letter case.
     options:
-      coresplit_reset_to:
-        type: str
-        description: V(original) (the default), or V(previous) for the declaration before the last.
       coresplit_allow:
+        description: >-
+          The consents given. A list replaces the default. Any of C(kubelet_restart), C(pod_move), C(pod_disruption),
+          C(reboot), C(override_owner), C(degraded_peer), C(install_packages). Default: C([kubelet_restart]).
         type: list
         elements: str
-        description: >-
-          Consents, out of V(kubelet_restart) (given by default), V(pod_move), V(pod_disruption), V(reboot),
-          V(override_owner), V(degraded_peer) and V(install_packages).
       coresplit_site:
+        description: >-
+          The name that the two hosts of an AIO-DX pair share. Set it in the inventory: a peer outside the play has no
+          play variables.
         type: str
-        description: The name that the two hosts of a pair share. Set it in the inventory.
-      coresplit_max_failed_sites:
-        type: int
-        description: No further wave starts once more sites than this have failed.
-      coresplit_before_disruption:
-        type: path
-        description: A task file to run just before a host is disrupted.
-      coresplit_after_disruption:
-        type: path
-        description: A task file to run once a disrupted host has been verified.
       coresplit_wave_sizes:
+        description: >-
+          How many hosts with no site go in each wave: counts or percentages. The last repeats. Default: C([1]).
         type: list
         elements: raw
-        description: How many hosts with no site go in each wave, as counts or percentages. The last size repeats.
         version_added: 1.1.0
-      coresplit_output:
+      coresplit_max_failed_sites:
+        description: >-
+          No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
+        type: int
+      coresplit_before_disruption:
+        description: A task file to run just before a host is disrupted.
+        type: path
+      coresplit_after_disruption:
+        description: A task file to run once a disrupted host has been verified.
+        type: path
+      coresplit_reset_to:
+        description: >-
+          What reset goes back to. C(previous) is the declaration before the last. One of C(original), C(previous).
+          Default: C(original).
         type: str
-        description: V(full), V(brief) to show hosts that are alike once, or V(auto), which is full for up to three.
+      coresplit_output:
+        description: >-
+          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
+          C(brief). Default: C(auto).
+        type: str
         version_added: 1.1.0

@@ -6,14 +6,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from ..._core import inputs
 from ..._core.cpuset import CpuSet
-from ..._core.declaration import Reader
 from ..._core.errors import Refusal, quoted
 from ..._core.layout import Layout
+from ..._core.option import Option, one_of
 from ..._core.quantity import GI
 from ..._host.pages.counts import declared, short_size, totals
 from ..._host.tuning import can_be_tickless
@@ -25,19 +24,33 @@ FURTHER = "boot_arguments"
 REBOOT = "reboot"
 TRIAL, LATER = "trial", "later"
 BOOT_CPU = 0
+_ISOLATABLE = ("vswitch", "isolated", "application")
 _FIRST_WITH_NODE_COUNTS = (5, 16)
 
 
 def _read_functions(value: object, name: str) -> list[str]:
     if "platform" in (word.lower() for word in inputs.words(value, name)):
         raise Refusal(f"{name} has platform, whose CPUs do the kernel's housekeeping for all others. Take it out.")
-    return list(inputs.choices(value, name, ("vswitch", "isolated", "application")))
+    return list(inputs.choices(value, name, _ISOLATABLE))
 
 
-OPTIONS: Mapping[str, Reader] = {
-    ISOLATION: _read_functions,
-    FURTHER: read_arguments,
-    REBOOT: partial(inputs.choice, choices=(TRIAL, LATER)),
+OPTIONS = {
+    ISOLATION: Option(
+        "list", _read_functions, "The functions whose CPUs boot isolated.", choices=_ISOLATABLE, since="1.1.0"
+    ),
+    FURTHER: Option(
+        "raw",
+        read_arguments,
+        "Further boot arguments, as a list. Those about CPUs or huge pages are "
+        "[checked against the declaration](low-latency.md#further-arguments).",
+        since="1.1.0",
+    ),
+    REBOOT: one_of(
+        (TRIAL, LATER),
+        "`trial` tries new boot arguments in one reboot, and needs the consent `reboot`. `later` writes them untried.",
+        default=TRIAL,
+        since="1.1.0",
+    ),
 }
 
 

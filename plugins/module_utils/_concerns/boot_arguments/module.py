@@ -82,7 +82,7 @@ def plan(machine: Machine, host: Host, ours: Sequence[str], mode: str, prefix: s
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine, prefix = session.machine, "coresplit_" if session.run else ""
     ours = command_line.read_arguments(params["arguments"], "arguments")
-    mode = str(derive.OPTIONS[derive.REBOOT](params.get("reboot") or derive.TRIAL, "reboot"))
+    mode = str(derive.OPTIONS[derive.REBOOT].read(params.get("reboot") or derive.TRIAL, "reboot"))
     seconds = inputs.count(params.get("timeout") or DEFAULT_TIMEOUT, "timeout")
     allow, old = read_consents(params.get("allow")), state.load(machine)
     if old.trial and _has_booted(machine, old) and not session.check_mode:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._core.declaration import Applied
 from ..._core.errors import Failure
+from ..._core.option import Option
 from ..._core.quantity import format_bytes
 from ..._core.steps import Step
 from ..._host.audit_context import AuditContext
@@ -41,7 +42,16 @@ def set_at_boot(machine: Machine) -> None:
 
 class Hugepages(Concern):
     name = area = module.CONCERN
-    options = MappingProxyType({OPTION: counts.read_option})
+    options = MappingProxyType(
+        {
+            OPTION: Option(
+                "dict",
+                counts.read_option,
+                "A map of huge page size to a count, or to a map of NUMA node to count.",
+                since="1.1.0",
+            )
+        }
+    )
     requires = ("memory",)
     findings = (findings,)
     commands = MappingProxyType({_COMMAND: set_at_boot})

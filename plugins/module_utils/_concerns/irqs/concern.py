@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._core.changes import MASK
 from ..._core.declaration import LAYOUT_OPTIONS, Applied
+from ..._core.option import Option
 from ..._core.steps import Step
 from ..._host.host import Host
 from ..._host.irqs import irq_counts, kernel
@@ -25,7 +26,16 @@ from . import crio, devices, findings, module, placed, policy
 
 class Irqs(Concern):
     name = area = module.CONCERN
-    options = MappingProxyType({devices.OPTION: devices.read_option})
+    options = MappingProxyType(
+        {
+            devices.OPTION: Option(
+                "dict",
+                devices.read_option,
+                "A map of NIC, bond, VLAN, PCI address or name in `/proc/interrupts` to the CPUs for its IRQs.",
+                since="1.1.0",
+            )
+        }
+    )
     uses = LAYOUT_OPTIONS
     findings = (findings,)
     undo_summary = "Put IRQs back"

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from ..._core import inputs
 from ..._core.changes import SWITCH, Change
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS
 from ..._core.errors import Failure, Refusal
+from ..._core.option import flag
 from ..._core.steps import OWN_MODULE, Step
 from ..._host.host import Host
 from ..._system.machine import Machine
@@ -28,7 +28,15 @@ from .findings import CONCERN, OPTION
 class Vswitch(Concern):
     name = CONCERN
     area = "daemons"
-    options = MappingProxyType({OPTION: inputs.boolean})
+    options = MappingProxyType(
+        {
+            OPTION: flag(
+                "Whether Open vSwitch's `pmd-cpu-mask` is kept equal to the vswitch CPUs. It is part of `daemons`.",
+                default=False,
+                since="1.1.0",
+            )
+        }
+    )
     uses = LAYOUT_OPTIONS
     findings = (findings,)
     undo_summary = "Put Open vSwitch's poll threads back"

@@ -62,7 +62,7 @@ def test_any_amount_of_memory_survives_json(count):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(OPTIONS), VALUES)
+@given(st.sampled_from(list(OPTIONS)), VALUES)
 def test_any_value_is_refused_or_survives_json(name, value):
     options = {}
     with contextlib.suppress(Refusal):

@@ -6,14 +6,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
-from ...._core import inputs
 from ...._core.changes import SETTING
-from ...._core.declaration import DECLARED, DEFAULT, Declaration, Reader, write_options
+from ...._core.declaration import DECLARED, DEFAULT, Declaration, write_options
 from ...._core.errors import Refusal
 from ...._core.layout import FUNCTIONS, Layout
+from ...._core.option import Option, one_of
 from ...._core.quantity import cores, format_bytes
 from ...._host.host import Host
 from ...._host.kubelet.allocatable import reserved_cpus, reserved_millicores
@@ -28,11 +27,29 @@ from .request import DEFAULT_TIMEOUT, read_policy_options, read_timeout
 POLICY_OPTIONS = "cpu_manager_policy_options"
 MANAGERS = ("topology_manager_policy", "memory_manager_policy")
 TIMEOUT = "kubelet_timeout"
-OPTIONS: Mapping[str, Reader] = {
-    POLICY_OPTIONS: read_policy_options,
-    "topology_manager_policy": partial(inputs.choice, choices=CHOICES["topologyManagerPolicy"]),
-    "memory_manager_policy": partial(inputs.choice, choices=("none", "static")),
-    TIMEOUT: read_timeout,
+OPTIONS = {
+    POLICY_OPTIONS: Option(
+        "dict",
+        read_policy_options,
+        "A map of the `static` policy's options, such as `{full-pcpus-only: true}`. `false` removes one.",
+        since="1.1.0",
+    ),
+    "topology_manager_policy": one_of(
+        CHOICES["topologyManagerPolicy"], "The kubelet's topology manager policy.", since="1.1.0"
+    ),
+    "memory_manager_policy": one_of(
+        ("none", "static"),
+        "The kubelet's memory manager policy. `reservedMemory` follows from the platform memory and the eviction "
+        "threshold.",
+        since="1.1.0",
+    ),
+    TIMEOUT: Option(
+        "int",
+        read_timeout,
+        "Seconds for a restarted kubelet to become stable, before it is rolled back.",
+        default=DEFAULT_TIMEOUT,
+        since="1.1.0",
+    ),
 }
 
 

@@ -12,9 +12,9 @@ from ...._core import inputs
 from ...._core.cgroups import Cgroups
 from ...._core.changes import CPUSET, MEMBERS, MEMS, Change
 from ...._core.cpuset import CpuSet
+from ...._core.declaration import DEFAULT_EXEMPT_UNITS
 from ...._core.errors import Refusal, quoted
 from ...._host.host import Host
-from ...._host.resolve import DEFAULT_EXEMPT_UNITS
 from ...._system import files, gpus, systemd
 from ...._system.bandwidth import NESTED
 from ...._system.machine import Machine

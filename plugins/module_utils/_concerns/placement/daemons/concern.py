@@ -11,14 +11,13 @@ from typing import cast
 from ...._core.cgroups import contains_pods, is_within
 from ...._core.changes import CPUSET, MEMBERS
 from ...._core.cpuset import NO_CPUS, CpuSet
-from ...._core.declaration import LAYOUT_OPTIONS, Applied, read_options
+from ...._core.declaration import DEFAULT_EXEMPT_UNITS, LAYOUT_OPTIONS, Applied, read_options
 from ...._core.process_groups import group_processes
 from ...._core.steps import OWN_MODULE, Step
 from ...._core.tuning import UnitCpus
 from ...._core.wording import some
 from ...._host.host import Host
 from ...._host.observe import observe
-from ...._host.resolve import DEFAULT_EXEMPT_UNITS
 from ...._system import cgroups, systemd
 from ...._system.machine import Machine
 from ...._system.program import Unit

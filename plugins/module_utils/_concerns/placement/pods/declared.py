@@ -5,20 +5,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
-from ...._core import inputs
 from ...._core.cpuset import CpuSet
-from ...._core.declaration import Declaration, Reader
+from ...._core.declaration import Declaration
 from ...._core.errors import Refusal, quoted
 from ...._core.layout import Layout
+from ...._core.option import Option, one_of
 from ...._host.host import Host
 from .patterns import read_pattern_map, read_patterns
 from .pools import Pools
 
 POOLS = "pools"
-_PLATFORM_PODS = ("kube-system",)
 
 
 def _pattern_list(value: object, name: str) -> list[str]:
@@ -31,12 +29,31 @@ def _isolated_pods(value: object, name: str) -> list[str] | dict[str, str]:
     return {pattern: str(cpus) for pattern, cpus in read_pattern_map(value, name).items()}
 
 
-OPTIONS: Mapping[str, Reader] = {
-    "pod_placement": partial(inputs.choice, choices=("floating", POOLS)),
-    "platform_pods": _pattern_list,
-    "isolated_pods": _isolated_pods,
+OPTIONS = {
+    "pod_placement": one_of(
+        ("floating", POOLS),
+        "`floating` lets every pod run on the same CPUs. `pools` puts each pod on the platform, isolated or "
+        "application CPUs, and needs cgroup v2 and the systemd driver.",
+        default="floating",
+        since="1.1.0",
+    ),
+    "platform_pods": Option(
+        "list",
+        _pattern_list,
+        "Patterns of the pods for the platform CPUs: `NAMESPACE` or `NAMESPACE/NAME`, with globs.",
+        default=["kube-system"],
+        since="1.1.0",
+    ),
+    "isolated_pods": Option(
+        "raw",
+        _isolated_pods,
+        "With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs. A map may "
+        "also give a pod vswitch CPUs, and it then gets the platform CPUs too.",
+        default=[],
+        since="1.1.0",
+    ),
 }
-UNSET: Mapping[str, object] = {"pod_placement": "floating", "platform_pods": list(_PLATFORM_PODS), "isolated_pods": []}
+UNSET: Mapping[str, Any] = {name: option.default for name, option in OPTIONS.items()}
 
 
 def asks_for_pools(settings: Mapping[str, Any]) -> bool:
@@ -44,7 +61,7 @@ def asks_for_pools(settings: Mapping[str, Any]) -> bool:
 
 
 def platform_patterns(settings: Mapping[str, Any]) -> list[str]:
-    return list(settings.get("platform_pods", _PLATFORM_PODS))
+    return list(settings.get("platform_pods", UNSET["platform_pods"]))
 
 
 def wanted_pools(host: Host, declaration: Declaration, layout: Layout, prefix: str = "") -> Pools | None:

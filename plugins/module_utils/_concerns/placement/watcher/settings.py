@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...._core import inputs
-from ...._core.declaration import DEFAULT_AREAS, Reader
+from ...._core.declaration import DEFAULT_AREAS
 from ...._core.errors import Refusal, quoted
+from ...._core.option import Option, flag
 from ...._system import program
 from ..pods.declared import asks_for_pools
 
@@ -33,10 +34,25 @@ def _finding_ids(value: object, name: str) -> list[str]:
     return sorted({word.lower().replace("_", "-") for word in inputs.words(value, name)})
 
 
-OPTIONS: Mapping[str, Reader] = {
-    "watch": inputs.boolean,
-    "metrics_file": _metrics_file,
-    "ignore_findings": _finding_ids,
+OPTIONS = {
+    "watch": flag(
+        "Whether [the watcher](watcher.md), a service on the host, keeps the split between runs.",
+        unset="`true` wherever it has a job",
+        since="1.1.0",
+    ),
+    "metrics_file": Option(
+        "str",
+        _metrics_file,
+        'A `.prom` file on the host, which the watcher keeps fresh. `""` turns it off.',
+        since="1.1.0",
+    ),
+    "ignore_findings": Option(
+        "list",
+        _finding_ids,
+        "Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's "
+        "metrics. They are still listed.",
+        since="2.0.0",
+    ),
 }
 
 
