@@ -167,7 +167,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.kubelet.module import run
-from ..module_utils._concerns.kubelet.planning.request import DEFAULT_TIMEOUT
+from ..module_utils._host.kubelet.service import DEFAULT_TIMEOUT
 
 
 def main() -> None:

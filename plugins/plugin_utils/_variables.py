@@ -13,12 +13,12 @@ from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._concerns.registry import OPTIONS, read_options
+from ..module_utils._concerns.registry import CONSENTS, OPTIONS, read_options
 from ..module_utils._core import inputs
 from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.option import Option, any_of, one_of
-from ..module_utils._core.steps import CONSENTS, DEFAULT_CONSENTS
+from ..module_utils._core.steps import DEFAULT_CONSENTS
 from ._wave_sizes import ONE_AT_A_TIME, read_sizes
 
 PREFIX = "coresplit_"

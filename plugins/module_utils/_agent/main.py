@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .._core.errors import Refusal, SplitError
 from .._system import lock
 from .._system.machine import Machine
-from .._system.program import AUDIT, PATH, WATCH, log
+from .._system.program import AUDIT, PATH, RECOVER, WATCH, log
 
 
 def main() -> int:
@@ -38,6 +38,10 @@ def _dispatch(machine: Machine, arguments: Sequence[str]) -> None:
         from . import self_audit
 
         self_audit.run(machine, *arguments[1:2])
+    elif arguments and arguments[0] == RECOVER:
+        from .recovery import recover
+
+        recover(machine)
     else:
         _keep(machine, arguments)
 

@@ -14,6 +14,7 @@ from .._core.findings import Check
 from .._core.layout import Layout
 from .._core.option import Option
 from .._core.steps import OWN_MODULE, Step
+from .._core.topology import Memory
 from .._host.audit_context import AuditContext
 from .._host.host import Host
 from .._system.machine import Machine
@@ -41,6 +42,7 @@ class Concern:
     name: str  # Undo entries store it, so it never changes.
     area: str  # The role and tag that run it. A new area is managed once one of its options is set.
     options: Mapping[str, Option] = {}  # Its own. Each is read into plain JSON, which `Declaration.settings` carries.
+    consents: Mapping[str, str] = {}  # Those that only its steps need, each with its reason.
     uses: tuple[str, ...] = ()  # The shared options that a narrow run of it takes up.
     requires: tuple[str, ...] = ()  # The parts of the host that must be readable before it plans.
     findings: tuple[ModuleType, ...] = ()  # The files with its checks.
@@ -79,6 +81,10 @@ class Concern:
         """For options that keep what the host has when they are unset: what it had before they were first set."""
         return {}
 
+    def planned_memory(self, context: AuditContext, memory: Memory) -> Memory:
+        """The host's memory once its steps have run."""
+        return memory
+
     def prepare_audit(self, context: AuditContext) -> AuditContext:
         return context
 
@@ -87,6 +93,10 @@ class Concern:
 
     def plan(self, context: PlanContext) -> Iterable[Step]:
         return ()
+
+    def surround(self, context: PlanContext, steps: list[Step]) -> list[Step]:
+        """Any concern's steps, with those that it needs just before or after them. It is asked whatever the areas."""
+        return steps
 
     def apply(self, session: Session, step: Step) -> None:
         """Run a step with no Ansible: at boot, or where it has no module of its own."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._core import declaration
+from .._core import declaration, steps
 from .._core.declaration import DEFAULT_AREAS
 from .._host.host import Host
 from .._host.resolve import resolve
@@ -20,20 +20,22 @@ from .kubelet.concern import Kubelet
 from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
-from .placement.pods.concern import Pods
+from .placement.masks.kernel_threads import KernelThreads
+from .placement.pods.concern import Pods, open_pods
 from .placement.watcher.concern import Watcher
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
 
 CONCERNS: list[Concern] = [
     Hugepages(),  # Before the kubelet, which counts them only as it starts.
-    Kubelet(),  # Before the rest, since its start resets cpusets.
+    Kubelet(open_pods),  # Before the rest, since its start resets cpusets.
     Cpusets(),  # Before masks: until Linux 6.2, a change to a cpuset erases them.
     Pods(),
     Masks(),  # Before daemons: a runtime's pin to the platform CPUs cannot be seen once it is confined to them.
     Daemons(),
     Vswitch(),  # After pods and daemons have left its CPUs.
     Quota(),
+    KernelThreads(),
     Irqs(),
     Watcher(),
     BootArguments(),
@@ -42,6 +44,7 @@ CONCERNS: list[Concern] = [
 OPT_IN_AREAS = tuple(dict.fromkeys(concern.area for concern in CONCERNS if concern.area not in DEFAULT_AREAS))
 AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
 OPTIONS = {**declaration.OPTIONS, **{name: each for concern in CONCERNS for name, each in concern.options.items()}}
+CONSENTS = {**steps.CONSENTS, **{name: why for concern in CONCERNS for name, why in concern.consents.items()}}
 
 
 def named(name: str) -> Concern:

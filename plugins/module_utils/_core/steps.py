@@ -19,6 +19,7 @@ OVERRIDE_OWNER = "override_owner"
 DEGRADED_PEER = "degraded_peer"
 INSTALL_PACKAGES = "install_packages"
 
+# Those that any step may need. The registry adds the concerns' own.
 CONSENTS = {
     KUBELET_RESTART: "the kubelet's settings change, so it must restart",
     POD_MOVE: "running pods get other CPUs",
@@ -83,7 +84,7 @@ def read_consents(value: object) -> tuple[str, ...]:
 def missing_consents(needs: Collection[str], allowed: Collection[str]) -> list[str]:
     """Whoever lets pods be failed also lets them be moved, so the two are never asked for together."""
     covered = {*allowed, *([POD_MOVE] if POD_DISRUPTION in (*allowed, *needs) else [])}
-    return [consent for consent in CONSENTS if consent in needs and consent not in covered]
+    return [each for each in dict.fromkeys((*CONSENTS, *needs)) if each in needs and each not in covered]
 
 
 def require_consent(needs: Collection[str], allowed: Collection[str], name: str, pods: Sequence[object] = ()) -> None:

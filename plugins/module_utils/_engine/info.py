@@ -94,6 +94,10 @@ def _audit_context(planning: PlanContext, seconds: int) -> AuditContext:
         tuning=read_tuning(machine, host),
         sample=take_sample(machine, seconds, host),
     )
+    if memory := host.memory:
+        for concern in registry.CONCERNS:
+            memory = concern.planned_memory(context, memory)
+        context = replace(context, planned_memory=memory)
     for concern in registry.CONCERNS:
         context = concern.prepare_audit(context)
     return context

@@ -45,7 +45,10 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
 
 
 def steps_of(concern: Concern, context: PlanContext) -> list[Step]:
-    return [replace(step, concern=concern.name, area=concern.area) for step in concern.plan(context)]
+    steps = list(concern.plan(context))
+    for other in CONCERNS:
+        steps = other.surround(context, steps)
+    return [replace(step, concern=concern.name, area=concern.area) for step in steps]
 
 
 def needed(steps: Collection[Step]) -> list[Step]:

@@ -60,3 +60,7 @@ class Host:
         for part in parts:
             if part in self.faults:
                 raise self.faults[part]
+
+
+def is_static(host: Host) -> bool:
+    return host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"

@@ -13,6 +13,7 @@ from .record import FOLDER
 PATH = f"{FOLDER}/boot.pyz"
 WATCH = "watch"  # Its commands, beside an area's name.
 AUDIT = "audit"
+RECOVER = "recover"
 SYSTEM_PYTHON = "/usr/bin/python3"
 # Runs its first argument, or else whichever python3 the host has by then. To systemd, `$$` is one dollar sign.
 _OR_ANY_PYTHON = """/bin/sh -c '[ -x "$$0" ] && exec "$$0" "$$@"; exec python3 "$$@"'"""

@@ -13,20 +13,20 @@ from ..._core.declaration import DECLARED, LAYOUT_OPTIONS
 from ..._core.errors import Refusal
 from ..._core.layout import FUNCTIONS
 from ..._core.steps import Step
+from ..._core.topology import Memory
+from ..._host import command_line
 from ..._host.audit_context import AuditContext
 from ..._host.host import Host
-from ..._host.pages import counts, kernel
+from ..._host.kubelet.service import DEFAULT_TIMEOUT, TIMEOUT
+from ..._host.pages import counts, kernel, originals
+from ..._host.pages.cost import Plan, plan_for_boot
+from ..._host.pages.timing import FURTHER, ISOLATION, is_declared, live_counts
 from ..._host.tuning import can_be_tickless, captured_settings
 from ..._system.machine import Machine
 from ..._system.record import Record, boot_id
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..hugepages import module as hugepages
-from ..hugepages.timing import live_counts
-from ..kubelet.planning.declared import TIMEOUT
-from ..kubelet.planning.planned_allocatable import with_allocatable
-from ..kubelet.planning.request import DEFAULT_TIMEOUT
-from . import command_line, cpus, derive, findings, outgoing, pages, state
+from . import cpus, derive, findings, outgoing, pages, state
 from .findings import Facts
 
 _TRIAL_IN_KUBELET_TIMEOUTS = 5
@@ -64,24 +64,18 @@ class BootArguments(Concern):
             files.update({outgoing.PATH: outgoing.text(machine, facts.outgoing)} if facts.outgoing else {})
         return files
 
-    def prepare_audit(self, context: AuditContext) -> AuditContext:
+    def planned_memory(self, context: AuditContext, memory: Memory) -> Memory:
         """Pages among the further arguments come out of Allocatable, as declared ones do."""
         host, booted = context.host, context.tuning.arguments if context.tuning else []
-        memory, asked = (
-            context.planned_memory or host.memory,
-            _further_pages(host, context.declaration.settings, booted),
-        )
-        if not (memory and asked):
-            return context
-        planned = counts.memory_with(memory, asked, host.facts[hugepages.CONCERN])
-        return with_allocatable(replace(context, planned_memory=planned))
+        asked = _further_pages(host, context.declaration.settings, booted)
+        return counts.memory_with(memory, asked, host.facts[originals.CONCERN]) if asked else memory
 
     def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
-        return {derive.ISOLATION: [], derive.FURTHER: [], derive.REBOOT: derive.TRIAL}
+        return {ISOLATION: [], FURTHER: [], derive.REBOOT: derive.TRIAL}
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, settings = context.machine, context.host, context.declaration.settings
-        if context.at_boot or not derive.is_declared(settings):
+        if context.at_boot or not is_declared(settings):
             return
         from . import module
 
@@ -93,7 +87,7 @@ class BootArguments(Concern):
         found = module.plan(machine, host, ours, derive.LATER, context.prefix) if failed else None
         if found and found.ours == failed and not _is_asked_for(context):
             ours = list(written.arguments)
-        further, name = settings.get(derive.FURTHER, ()), context.prefix + derive.FURTHER
+        further, name = settings.get(FURTHER, ()), context.prefix + FURTHER
         found = module.plan(machine, host, ours, mode or derive.TRIAL, context.prefix)
         if not found.changes:
             return
@@ -111,7 +105,7 @@ class BootArguments(Concern):
         if found.tries:
             summary = f"Reboot once to try, and then keep: {what or 'no boot arguments from coresplit'}"
         args, needs = {"arguments": list(found.ours), "reboot": mode, "timeout": seconds}, (*found.needs, *cost.needs)
-        ticks = (_NOT_TICKLESS,) if settings.get(derive.ISOLATION) and not can_be_tickless(machine) else ()
+        ticks = (_NOT_TICKLESS,) if settings.get(ISOLATION) and not can_be_tickless(machine) else ()
         warnings = (*found.warnings, *ticks)
         yield Step(self.name, module.NAME, summary, args, needs, cost.affected_pods, found.changes, warnings)
 
@@ -124,14 +118,14 @@ class BootArguments(Concern):
 
 def _is_asked_for(context: PlanContext) -> bool:
     """Whether this run's own variables lead to the arguments, and not just the record."""
-    names = (derive.ISOLATION, derive.FURTHER, counts.OPTION, *FUNCTIONS)
+    names = (ISOLATION, FURTHER, counts.OPTION, *FUNCTIONS)
     return DECLARED in map(context.declaration.sources.get, names)
 
 
 def _further_pages(host: Host, settings: Mapping[str, Any], booted: Sequence[str]) -> counts.Counts:
     """Those that the further arguments will reserve at the next boot, of sizes that are not declared."""
-    further = settings.get(derive.FURTHER)
-    facts, pools = host.facts.get(findings.CONCERN), host.facts.get(hugepages.CONCERN)
+    further = settings.get(FURTHER)
+    facts, pools = host.facts.get(findings.CONCERN), host.facts.get(originals.CONCERN)
     if not (further and facts and pools) or command_line.has_all(booted, further):
         return {}
     declared = counts.totals(counts.declared(settings))
@@ -139,13 +133,13 @@ def _further_pages(host: Host, settings: Mapping[str, Any], booted: Sequence[str
     return {place: count for place, count in asked.items() if place[0] not in declared}
 
 
-def _page_cost(context: PlanContext) -> hugepages.Plan:
+def _page_cost(context: PlanContext) -> Plan:
     machine, host, settings = context.machine, context.host, context.declaration.settings
     declared, further = counts.declared(settings), _further_pages(host, settings, command_line.booted(machine))
-    name = context.prefix + (derive.FURTHER if further else counts.OPTION)
+    name = context.prefix + (FURTHER if further else counts.OPTION)
     if further and host.memory:
         reserved, memory = context.declaration.total_memory or 0, context.declaration.platform_memory
         by_node = memory if isinstance(memory, Mapping) else None
         counts.check_room({**declared, **further}, kernel.read_pools(machine), host.memory, reserved, name, by_node)
     waits = further or declared != live_counts(machine, settings)
-    return hugepages.plan_for_boot(machine, host, {**declared, **further} if waits else {}, name)
+    return plan_for_boot(machine, host, {**declared, **further} if waits else {}, name)

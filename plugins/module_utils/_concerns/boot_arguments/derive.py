@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,19 +12,15 @@ from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal, quoted
 from ..._core.layout import Layout
 from ..._core.option import Option, one_of
-from ..._core.quantity import GI
-from ..._host.pages.counts import declared, short_size, totals
+from ..._host.command_line import displaced, read_arguments
+from ..._host.pages.timing import FURTHER, ISOLATION, page_arguments
 from ..._host.tuning import can_be_tickless
 from ..._system.machine import Machine
-from .command_line import displaced, read_arguments, reserved_pages
 
-ISOLATION = "boot_isolation"
-FURTHER = "boot_arguments"
 REBOOT = "reboot"
 TRIAL, LATER = "trial", "later"
 BOOT_CPU = 0
 _ISOLATABLE = ("vswitch", "isolated", "application")
-_FIRST_WITH_NODE_COUNTS = (5, 16)
 
 
 def _read_functions(value: object, name: str) -> list[str]:
@@ -54,28 +49,12 @@ OPTIONS = {
 }
 
 
-def is_declared(settings: Mapping[str, Any]) -> bool:
-    return ISOLATION in settings or FURTHER in settings
-
-
 def arguments(machine: Machine, settings: Mapping[str, Any], layout: Layout, prefix: str = "") -> list[str]:
     further = settings.get(FURTHER, ())
     derived = isolation(settings.get(ISOLATION, ()), layout, can_be_tickless(machine), prefix)
     if clash := displaced(further, derived):
         raise Refusal(f"{prefix}{FURTHER} has {quoted(clash[0])}, which {prefix}{ISOLATION} sets too. Keep one.")
     return [*derived, *page_arguments(machine, settings), *further]
-
-
-def page_arguments(machine: Machine, settings: Mapping[str, Any]) -> list[str]:
-    """Only for gigantic pages. Smaller ones are found early in a boot, and can then change without one."""
-    counts = {place: count for place, count in declared(settings).items() if place[0] >= GI}
-    given = reserved_pages(settings.get(FURTHER, ()))  # The kernel ignores a size that is given twice.
-    words = []
-    for size, total in totals(counts).items():
-        by_node = ",".join(f"{node}:{count}" for (each, node), count in counts.items() if each == size and count)
-        if total and size not in given:
-            words += [f"hugepagesz={short_size(size)}", f"hugepages={by_node if _takes_nodes(machine) else total}"]
-    return words
 
 
 def isolation(functions: Sequence[str], layout: Layout, tickless: bool, prefix: str = "") -> list[str]:
@@ -91,8 +70,3 @@ def isolation(functions: Sequence[str], layout: Layout, tickless: bool, prefix: 
     flags = "managed_irq" if "application" in functions else "managed_irq,domain"
     ticks = [f"nohz_full={cpus}"] if tickless else []
     return [f"isolcpus={flags},{cpus}", *ticks, f"rcu_nocbs={cpus}", f"irqaffinity={layout.platform}"]
-
-
-def _takes_nodes(machine: Machine) -> bool:
-    release = re.match(r"([0-9]{1,4})\.([0-9]{1,4})", machine.value("/proc/sys/kernel/osrelease") or "")
-    return release is not None and (int(release[1]), int(release[2])) >= _FIRST_WITH_NODE_COUNTS

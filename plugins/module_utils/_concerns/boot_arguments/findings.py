@@ -13,7 +13,8 @@ from ..._core.kernel_arguments import ends_balancing, isolation_flags, key
 from ..._core.topology import Topology
 from ..._core.tuning import Tuning
 from ..._host.audit_context import AuditContext
-from .derive import ISOLATION, isolation
+from ..._host.pages.timing import ISOLATION
+from .derive import isolation
 from .fixes import ARGUMENTS, boot_fix, declared_fix
 from .state import State
 

@@ -12,9 +12,10 @@ from ..._core.kernel_arguments import key
 from ..._core.tuning import Tuning
 from ..._host.audit_context import AuditContext
 from ..._host.distributions.registry import platform_of
+from ..._host.pages.timing import ISOLATION
 from ..._host.tuning import GRUB_FRAGMENT, TUNED_COMMAND_LINE
 from .. import remedies
-from .derive import BOOT_CPU, ISOLATION
+from .derive import BOOT_CPU
 
 ARGUMENTS = ("isolcpus", "nohz_full", "rcu_nocbs")
 

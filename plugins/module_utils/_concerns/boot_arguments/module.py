@@ -4,23 +4,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._core import inputs, kernel_arguments
-from ..._core.changes import Change
+from ..._core.changes import PAGES, Change
 from ..._core.errors import Failure, Refusal, SplitError
 from ..._core.steps import REBOOT, read_consents, require_consent
+from ..._host import command_line
+from ..._host.command_line import booted, displaced, has_all, reserved_pages, without
 from ..._host.host import Host
 from ..._host.observe import observe
+from ..._host.pages import kernel, originals
 from ..._host.tuning import can_be_tickless
 from ..._system.machine import Machine
 from ..._system.record import boot_id
 from ..._system.session import Session
-from ..hugepages import module as hugepages
-from . import command_line, cpus, derive, outgoing, pages, proof, state, trial, unproved
-from .command_line import booted, displaced, has_all, reserved_pages, without
+from . import cpus, derive, outgoing, pages, proof, state, trial, unproved
 from .loaders import choice
 from .loaders.base import Loader
 from .state import State, Trial
@@ -98,7 +99,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         return _result(machine, ours, planned.needs, None)
     require_consent(planned.needs, allow, f"{prefix}allow")
     session.lock()
-    hugepages.note_originals(session, reserved_pages(ours))
+    _note_pages(session, reserved_pages(ours))
     loader = choice.require(machine, ours)
     if planned.tries:
         had_kubelet = bool(host.kubelet and host.kubelet.pid and host.kubelet.initialised)
@@ -131,6 +132,13 @@ def has_fallen_back(machine: Machine, old: State) -> bool:
     if old.trial is None or not _has_booted(machine, old):
         return False
     return not trial.is_this_boot(machine) and not _is_in_force(machine, old.trial.arguments, old.trial.dropped)
+
+
+def _note_pages(session: Session, sizes: Collection[int]) -> None:
+    """For sizes that a reboot is about to change, so that reset knows their counts."""
+    machine, session.concern = session.machine, originals.CONCERN
+    pools = (item for item in kernel.read_pools(machine).items() if item[0][0] in sizes)
+    session.adopt([Change(PAGES, kernel.path(machine, place), str(pool.pages), None) for place, pool in pools])
 
 
 def _check_tickless(machine: Machine, ours: Sequence[str]) -> None:

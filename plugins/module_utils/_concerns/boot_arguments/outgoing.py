@@ -8,10 +8,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from ..._host.command_line import booted
 from ..._system import files, stored
 from ..._system.machine import Machine
 from ..._system.record import boot_id
-from .command_line import booted
 
 PATH = "/run/coresplit-reboot-pending.json"
 VERSION = 1

@@ -12,11 +12,11 @@ from ..._core.errors import Refusal
 from ..._core.kernel_arguments import key
 from ..._core.quantity import KI, MI, format_bytes
 from ..._core.topology import Memory
+from ..._host.command_line import PAGE_KEYS, booted, default_page_size, page_total, reserved_pages
 from ..._host.pages import kernel
 from ..._host.pages.counts import Counts, Pools, short_size, totals
 from ..._system.machine import Machine
 from ..._system.sysfs import read_memory
-from .command_line import PAGE_KEYS, booted, default_page_size, page_total, reserved_pages
 
 SYSCTL_ARGUMENT = "sysctl.vm.nr_hugepages"
 _USUAL_SIZE = 2 * MI

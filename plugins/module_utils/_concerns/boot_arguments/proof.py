@@ -11,15 +11,15 @@ from collections.abc import Iterator, Sequence
 from ..._core.errors import Refusal, SplitError
 from ..._core.kernel_arguments import cpus, ends_balancing, listed_cpus
 from ..._core.quantity import format_bytes
+from ..._host.command_line import page_total, reserved_pages
 from ..._host.kubelet import service
+from ..._host.kubelet.log import last_words
+from ..._host.kubelet.stability import Start
 from ..._host.observe import observe
 from ..._host.pages import kernel
 from ..._system import systemd
 from ..._system.machine import Machine, decode
 from ..._system.sysfs import read_topology
-from ..kubelet.changing.log import last_words
-from ..kubelet.changing.restart import Service
-from .command_line import page_total, reserved_pages
 
 
 def kernel_faults(machine: Machine, ours: Sequence[str]) -> Iterator[str]:
@@ -53,7 +53,7 @@ def kubelet_fault(machine: Machine, patience: float) -> str:
     if host.kubelet is None:
         return f"the kubelet cannot be read ({host.gaps.get('kubelet')})"
     try:
-        Service(machine, host.kubelet, max(deadline - time.monotonic(), 1)).wait_until_stable(host, None)
+        Start(machine, host.kubelet, max(deadline - time.monotonic(), 1)).wait_until_stable(host, None)
     except SplitError as error:
         return f"the kubelet is not stable ({str(error).rstrip('.')})"
     return ""

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ..._host.command_line import has_all
 from ..._system import files, record, stored
 from ..._system.machine import Machine
-from .command_line import has_all
 
 PATH = f"{record.FOLDER}/boot-arguments.json"
 VERSION = 2

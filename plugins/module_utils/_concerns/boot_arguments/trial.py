@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._core import kernel_arguments
+from ..._host import command_line
 from ..._system import files, systemd
 from ..._system.installation import unit_path
 from ..._system.machine import Machine
-from . import command_line
 from .loaders.base import Loader
 from .state import TIMER, State, Trial, save
 

@@ -12,11 +12,12 @@ from ..._core.cpuset import CpuSet
 from ..._core.declaration import Applied
 from ..._core.layout import Layout
 from ..._core.quantity import GI, format_bytes
+from ..._host.command_line import reserved_pages
 from ..._host.pages.counts import OPTION as PAGES
+from ..._host.pages.timing import FURTHER, ISOLATION, is_declared
 from ..._system import record
 from ..._system.machine import Machine
 from . import derive, pages
-from .command_line import reserved_pages
 from .findings import CONCERN
 from .state import State
 
@@ -49,14 +50,14 @@ def forget(machine: Machine, old: State, tried: Sequence[str], others: Sequence[
 
 
 def _derived(machine: Machine, applied: Applied) -> list[str]:
-    if not derive.is_declared(applied.options):
+    if not is_declared(applied.options):
         return []
     layout = Layout(*(CpuSet.parse(applied.layout.get(each.name, "")) for each in fields(Layout)))
     return derive.arguments(machine, applied.options, layout)
 
 
 def _with_options(applied: Applied, proved: Mapping[str, Any], tried: Sequence[str]) -> Applied:
-    options = _taking(applied.options, proved, (derive.ISOLATION, derive.FURTHER))
+    options = _taking(applied.options, proved, (ISOLATION, FURTHER))
     if PAGES in options:
         sizes = [format_bytes(size) for size in reserved_pages(tried) if size >= GI]
         options[PAGES] = _taking(options[PAGES], proved.get(PAGES, {}), sizes)

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -14,11 +13,14 @@ from ..._core.errors import Failure
 from ..._core.option import Option
 from ..._core.quantity import format_bytes
 from ..._core.steps import Step
+from ..._core.topology import Memory
 from ..._host.audit_context import AuditContext
 from ..._host.host import Host
 from ..._host.pages import counts, kernel
 from ..._host.pages.counts import OPTION
 from ..._host.pages.offered import offered
+from ..._host.pages.originals import CONCERN, first_counts
+from ..._host.pages.timing import live_counts
 from ..._system import program, record
 from ..._system.machine import Machine
 from ..._system.program import Unit
@@ -26,7 +28,6 @@ from ..._system.record import Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
 from . import findings, module
-from .timing import live_counts
 
 _COMMAND = "set-hugepages"
 _NOT_OFFERED = "The kubelet offers them to pods only after a restart, which the role kubelet makes."
@@ -34,14 +35,14 @@ _NOT_OFFERED = "The kubelet offers them to pods only after a restart, which the 
 
 def set_at_boot(machine: Machine) -> None:
     """A shortfall is kept: some pages are better than none, with nobody there to choose."""
-    applied = record.load(machine).kept.get(module.CONCERN)
+    applied = record.load(machine).kept.get(CONCERN)
     wanted = counts.differing(live_counts(machine, applied.options if applied else {}), kernel.read_pools(machine))
-    if (got := kernel.write(machine, wanted)) != wanted:
+    if (got := module.write(machine, wanted)) != wanted:
         raise Failure(f"The kernel found huge pages of {counts.describe(got)}, not {counts.describe(wanted)}.")
 
 
 class Hugepages(Concern):
-    name = area = module.CONCERN
+    name = area = CONCERN
     options = MappingProxyType(
         {
             OPTION: Option(
@@ -74,13 +75,12 @@ class Hugepages(Concern):
     def earlier_values(self, host: Host, record: Record) -> Mapping[str, object]:
         pools: counts.Pools = host.facts.get(self.name) or {}
         named = counts.declared(record.applied.options if record.applied else {})
-        first = {place: count for place, count in module.first_counts(record).items() if place in named}
+        first = {place: count for place, count in first_counts(record).items() if place in named}
         return {OPTION: counts.as_option({**{place: pools[place].pages for place in named if place in pools}, **first})}
 
-    def prepare_audit(self, context: AuditContext) -> AuditContext:
-        memory, wanted = context.host.memory, counts.declared(context.declaration.settings)
+    def planned_memory(self, context: AuditContext, memory: Memory) -> Memory:
         pools = context.host.facts.get(self.name) or {}
-        return replace(context, planned_memory=memory and counts.memory_with(memory, wanted, pools))
+        return counts.memory_with(memory, counts.declared(context.declaration.settings), pools)
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if context.at_boot:  # Its own unit has run before the kubelet.

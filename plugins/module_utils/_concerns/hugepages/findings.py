@@ -8,8 +8,8 @@ from ..._core.findings import WARNING, Problem, check
 from ..._core.quantity import format_bytes
 from ..._host.audit_context import AuditContext
 from ..._host.pages.counts import Pools, declared, describe, differing
+from ..._host.pages.originals import CONCERN
 from .. import remedies
-from .module import CONCERN
 
 
 @check("hugepages-differ", WARNING)

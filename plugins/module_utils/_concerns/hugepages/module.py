@@ -4,21 +4,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Mapping
 from typing import Any
 
-from ..._core.changes import PAGES, Change
+from ..._core.changes import PAGES
 from ..._core.errors import Failure, Refusal
-from ..._core.quantity import GI, KI, MI, format_bytes
-from ..._core.steps import POD_DISRUPTION, WILL_NOT_FIT, AffectedPod, read_consents, require_consent, worst_of
+from ..._core.quantity import GI, KI, MI
+from ..._core.steps import read_consents, require_consent
 from ..._host.host import Host
-from ..._host.kubelet.allocatable import allocatable
 from ..._host.kubelet.fields import node_limits
-from ..._host.kubelet.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
-from ..._host.kubelet.memory_fit import short_of_free_memory
-from ..._host.memory_use import read_memory_use
 from ..._host.pages import kernel
+from ..._host.pages.cost import Plan, changes, plan_for_boot
 from ..._host.pages.counts import (
     Counts,
     Pools,
@@ -26,28 +23,17 @@ from ..._host.pages.counts import (
     check_room,
     describe,
     differing,
-    memory_with,
     read_option,
     settled,
     totals,
 )
 from ..._host.pages.offered import note_before_change
+from ..._host.pages.originals import CONCERN, originals
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 
-NAME = CONCERN = "hugepages"
-
-
-@dataclass(frozen=True)
-class Plan:
-    changes: tuple[Change, ...]
-    growth: int  # Bytes that Allocatable memory loses.
-    affected_pods: tuple[AffectedPod, ...]
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        return (POD_DISRUPTION,) if self.affected_pods else ()
+NAME = "hugepages"
 
 
 def plan(machine: Machine, host: Host, counts: Counts, name: str) -> Plan:
@@ -62,19 +48,6 @@ def plan(machine: Machine, host: Host, counts: Counts, name: str) -> Plan:
             "available, so processes would be killed. Ask for fewer pages, or free some memory."
         )
     return planned
-
-
-def plan_for_boot(machine: Machine, host: Host, counts: Counts, name: str) -> Plan:
-    """What holds even when nothing is running yet."""
-    pools = kernel.read_pools(machine)
-    if host.memory and differing(counts, pools):
-        reserved = host.kubelet.configured.reserved_memory if host.kubelet else 0
-        check_room(counts, pools, host.memory, reserved, name)
-    growth = sum(place[0] * (count - pools[place].pages) for place, count in differing(counts, pools).items())
-    affected = [*_short_of_memory(host, counts, pools, name), *_short_of_pages(machine, host, counts, pools)]
-    if growth > 0:
-        affected += short_of_free_memory(read_memory_use(machine, host), growth)
-    return Plan(changes(machine, counts, pools), growth, tuple(worst_of(affected)))
 
 
 def check_beside_kubelet(host: Host, counts: Counts, pools: Pools, name: str) -> None:
@@ -106,44 +79,27 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def changes(machine: Machine, counts: Counts, pools: Pools) -> tuple[Change, ...]:
-    return tuple(
-        Change(PAGES, kernel.path(machine, place), str(pools[place].pages), str(count), label)
-        for place, count in sorted(differing(counts, pools).items())
-        for label in [f"of {format_bytes(place[0])} on node {place[1]}"]
-    )
-
-
-def note_originals(session: Session, sizes: Collection[int]) -> None:
-    """For sizes that a reboot is about to change, so that reset knows their counts."""
-    machine, session.concern = session.machine, CONCERN
-    pools = (item for item in kernel.read_pools(machine).items() if item[0][0] in sizes)
-    session.adopt([Change(PAGES, kernel.path(machine, place), str(pool.pages), None) for place, pool in pools])
-
-
-def first_counts(record: Record) -> Counts:
-    """Of the pools that were changed."""
-    return {kernel.place_of(each.target): int(each.original or 0) for each in record.of_concern(CONCERN, PAGES)}
-
-
-def originals(machine: Machine, record: Record) -> Counts:
-    """Every node's count as reset leaves it, for the sizes that were changed. Pages in use stay."""
-    pools = kernel.read_pools(machine)
-    found = {place: count for place, count in first_counts(record).items() if place in pools}
-    counts = {place: pool.pages for place, pool in pools.items() if place[0] in {size for size, _node in found}}
-    return {**counts, **{place: max(count, pools[place].in_use) for place, count in found.items()}}
-
-
 def undo(session: Session, host: Host, record: Record) -> None:
     machine, session.concern = session.machine, CONCERN
     counts, pools = originals(machine, record), kernel.read_pools(machine)
     recorded = {each.target: each.original for each in record.of_concern(CONCERN, PAGES)}
     if session.begin(changes(machine, counts, pools)):
         note_before_change(machine, host, pools)
-        counts = {**counts, **kernel.write(machine, differing(counts, pools))}
+        counts = {**counts, **write(machine, differing(counts, pools))}
     for place, count in counts.items():
         if (original := recorded.get(path := kernel.path(machine, place))) not in (None, str(count)):
             session.warnings.append(f"{path} stays at {count}, not {original}: pages are in use, or cannot be found.")
+
+
+def write(machine: Machine, counts: Counts) -> Counts:
+    """What was got. The kernel takes any count, and finds what it can."""
+    pools = kernel.read_pools(machine)
+    # Pages are given back first, and then the largest are taken, while memory is least fragmented.
+    for place in sorted(counts, key=lambda place: (counts[place] > pools[place].pages, -place[0])):
+        with contextlib.suppress(OSError):  # Some kernels set gigantic pages only at boot.
+            machine.set_value(kernel.path(machine, place), str(counts[place]))
+    pools = kernel.read_pools(machine)
+    return {place: pools[place].pages for place in counts}
 
 
 def _apply(session: Session, host: Host, counts: Counts) -> None:
@@ -153,9 +109,9 @@ def _apply(session: Session, host: Host, counts: Counts) -> None:
     if not session.begin(begun):
         return
     note_before_change(machine, host, pools)
-    got = kernel.write(machine, wanted)
+    got = write(machine, wanted)
     if short := {place: count for place, count in got.items() if count != wanted[place]}:
-        back = kernel.write(machine, {place: pools[place].pages for place in wanted})
+        back = write(machine, {place: pools[place].pages for place in wanted})
         session.retract(begun)
         session.begin(lost := changes(machine, back, pools))
         ending = (
@@ -182,31 +138,3 @@ def _check_unused(machine: Machine, counts: Counts, pools: Pools, name: str) -> 
                 f"{name} {describe({(size, node): count})} would take away pages that are in use: {pool.in_use} on "
                 f"that node, and {taken} on the host. Stop what uses them, or keep that many."
             )
-
-
-def _short_of_memory(host: Host, counts: Counts, pools: Pools, name: str) -> list[AffectedPod]:
-    if not (host.kubelet and host.memory):
-        return []
-    after = memory_with(host.memory, counts, pools)
-    if after.hugepages <= host.memory.hugepages:
-        return []
-    left = allocatable(host.kubelet.configured, host.topology, after)
-    if shortfall := static_pods_shortfall(host.pod_specs, left.millicores, left.memory):
-        raise Refusal(f"With {name} {describe(counts)}, {shortfall}. Ask for fewer pages.")
-    return pods_that_will_not_fit(host.pod_specs, left.millicores, left.memory)
-
-
-def _short_of_pages(machine: Machine, host: Host, counts: Counts, pools: Pools) -> Iterator[AffectedPod]:
-    """A pod is admitted by its request, whether it has touched its pages or not."""
-    cgroups = {pod.uid: pod.cgroup for pod in host.pods or ()}
-    specs = sorted((spec for spec in host.pod_specs if spec.uid in cgroups), key=admission_order)
-    for size, total in totals(counts).items():
-        left = total
-        if total >= sum(pool.pages for place, pool in pools.items() if place[0] == size):
-            continue
-        for spec in specs:
-            if (asked := kernel.limit(machine, cgroups[spec.uid], size) or 0) > left:
-                detail = f"requests {asked} pages of {format_bytes(size)}, with {left} left"
-                yield AffectedPod(spec.namespace, spec.name, WILL_NOT_FIT, detail)
-            else:
-                left -= asked

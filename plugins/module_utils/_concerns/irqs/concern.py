@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The kernel's own work runs on the platform CPUs: its threads, interrupts and workqueues."""
+"""Interrupts and workqueues run on the platform CPUs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from ..._core.changes import MASK
 from ..._core.declaration import LAYOUT_OPTIONS, Applied
 from ..._core.option import Option
 from ..._core.steps import Step
@@ -20,7 +19,6 @@ from ..._system.machine import Machine
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..placement.masks import module as masks
 from . import crio, devices, findings, module, placed, policy
 
 
@@ -53,16 +51,11 @@ class Irqs(Concern):
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, cpus = context.machine, context.host, context.layout.platform
-        args: dict[str, object] = {"kernel_threads": True, "cpus": str(cpus)}
-        if host.processes and (changes := tuple(masks.plan(machine, host, args))):
-            warnings = tuple(placed.thread_warnings(host, changes, f"{context.prefix}manage"))
-            summary = f"Move kernel threads to CPUs {cpus}"
-            yield Step("kthreads", masks.NAME, summary, args, changes=changes, warnings=warnings)
         settings = context.declaration.settings
         if not context.at_boot:  # Then a driver may be yet to load.
             devices.check(settings, host, context.prefix)
         choices = devices.as_choices(settings, host)
-        args = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
+        args: dict[str, object] = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
         decided = module.decide(machine, host, args)
         if changes := tuple(decided.changes):
             own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)
@@ -72,15 +65,12 @@ class Irqs(Concern):
             yield Step("irqs", module.NAME, summary, args, changes=changes, warnings=warnings)
 
     def apply(self, session: Session, step: Step) -> None:
-        (masks if step.module == masks.NAME else module).run(session, step.args)
+        module.run(session, step.args)
 
     def lasts_alone(self, host: Host, applied: Applied) -> bool:
         return False  # The kernel forgets these masks at boot.
 
     def gives_up(self, host: Host, entry: Original) -> bool:
-        if entry.kind == MASK:
-            threads = (each for each in host.processes or () if each.is_kernel_thread)
-            return any(entry.target.startswith(f"{each.pid}:{each.started}:") for each in threads)
         return entry.concern == self.name
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:

@@ -25,6 +25,7 @@ from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
 from . import bans, crio, devices, policy
+from .writing import save_refusals, write_mask
 
 NAME = "irq_affinity"
 CONCERN = "irqs"
@@ -59,7 +60,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     refused = _apply(session, decided.changes, interrupts, topology.online)
     lasting = {path: each for path, each in refused.items() if each.reason != irqs.BUSY}
     if lasting:
-        kernel.save_refusals(machine, {**interrupts.refused, **lasting})
+        save_refusals(machine, {**interrupts.refused, **lasting})
     reasons = {**decided.unmovable, **{path: each.reason for path, each in refused.items()}}
     session.warnings += _warnings(reasons)
     written = {change.target for change in decided.changes} - set(refused)
@@ -81,7 +82,7 @@ def undo(session: Session, host: Host, record: Record) -> None:
     for path, each in _apply(session, decided.changes, interrupts, online).items():
         session.warnings.append(f'{path} could not go back to "{each.cpus}": {each.reason}.')
     if interrupts and interrupts.refused and not session.check_mode:
-        kernel.save_refusals(machine, {})
+        save_refusals(machine, {})
 
 
 def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: Mapping[str, Any]) -> Plan:
@@ -248,7 +249,7 @@ def _configure(machine: Machine, edits: Sequence[Change], balancer: Irqbalance |
 def _steer(machine: Machine, change: Change, online: CpuSet) -> str | None:
     """Why the mask did not change, if it did not."""
     wanted = CpuSet.parse(change.after or "")
-    if reason := kernel.write_mask(machine, change.target, wanted):
+    if reason := write_mask(machine, change.target, wanted):
         return reason
     now = kernel.read_mask(machine, change.target)
     return None if now and str(now) != change.before and now & online <= wanted else irqs.NOT_KEPT

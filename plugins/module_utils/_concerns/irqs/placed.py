@@ -1,16 +1,15 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Warnings that name the IRQs and kernel threads which someone had placed, and which a step moves."""
+"""Warnings that name the IRQs which someone had placed, and which a step moves."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
 from ..._core.changes import Change
-from ..._core.cpuset import NO_CPUS, CpuSet
-from ..._core.processes import KTHREADD
 from ..._host.host import Host
 from ..._host.irqs import irqbalance, kernel
+from ..._host.irqs.chosen import is_chosen, listed
 from ..._host.irqs.model import Irq
 from ..._system.machine import Machine
 from . import policy
@@ -31,31 +30,14 @@ def irq_warnings(
     placed = [
         (irq.title, irq.cpus)
         for irq in _not_balanced(machine, host, candidates)
-        if _is_chosen(host, irq.cpus) and irq.cpus & online not in given
+        if is_chosen(host, irq.cpus) and irq.cpus & online not in given
         if irq.cpus != kernel.read_hint(machine, irq)  # Then its driver placed it.
     ]
     if not placed:
         return []
     return [
-        f"These IRQs were placed on CPUs of their own, and go to the platform CPUs: {_listed(placed)}. "
+        f"These IRQs were placed on CPUs of their own, and go to the platform CPUs: {listed(placed)}. "
         f"To keep one where it is, add it to {option}."
-    ]
-
-
-def thread_warnings(host: Host, changes: Iterable[Change], option: str) -> list[str]:
-    """A thread with kthreadd's mask has only inherited it."""
-    parent = next((process for process in host.processes or () if process.pid == KTHREADD), None)
-    masks = ((change.label, CpuSet.parse(change.before or "")) for change in changes)
-    placed = [
-        (title, cpus)
-        for title, cpus in masks
-        if _is_chosen(host, cpus) and (parent is None or title == parent.title or cpus != parent.cpus)
-    ]
-    if not placed:
-        return []
-    return [
-        f"These kernel threads were placed on CPUs of their own, and go to the platform CPUs: {_listed(placed)}. "
-        f"To keep them where they are, leave irqs out of {option}."
     ]
 
 
@@ -69,17 +51,3 @@ def _not_balanced(machine: Machine, host: Host, irqs: list[Irq]) -> list[Irq]:
         return irqs
     numbers = irqbalance.banned_irqs(text, path, balancer.inherited)
     return [irq for irq in irqs if irq.number in numbers or irq.cpus <= balancer.avoids]
-
-
-def _is_chosen(host: Host, cpus: CpuSet) -> bool:
-    """Whether it is neither a mask that the kernel gives by itself, nor one from our last run."""
-    online = host.topology.online
-    ours = CpuSet.parse(host.applied.layout.get("platform", "")) if host.applied else NO_CPUS
-    return cpus & online not in (ours, online, online - host.topology.boot_isolated)
-
-
-def _listed(placed: Iterable[tuple[str, CpuSet]]) -> str:
-    titles: dict[CpuSet, list[str]] = {}
-    for title, cpus in placed:
-        titles.setdefault(cpus, []).append(title)
-    return "; ".join(f"{', '.join(each)} from {cpus}" for cpus, each in titles.items())

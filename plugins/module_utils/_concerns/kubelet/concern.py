@@ -4,22 +4,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import fields, replace
-from types import MappingProxyType
+from dataclasses import replace
 
 from ..._core.changes import PAGES
-from ..._core.cpuset import CpuSet
 from ..._core.declaration import LAYOUT_OPTIONS, Applied
-from ..._core.errors import Refusal, SplitError
-from ..._core.layout import Layout
+from ..._core.errors import SplitError
 from ..._core.steps import OWN_MODULE, Step
 from ..._host.audit_context import AuditContext
-from ..._host.host import Host
+from ..._host.host import Host, is_static
 from ..._host.kubelet import kubelet_start, service
 from ..._host.kubelet.locate import read_kubelet
+from ..._host.kubelet.noting import note_start
 from ..._host.memory_use import read_memory_use
+from ..._host.pages import originals
+from ..._host.pages.timing import live_counts
 from ..._system import record as records
 from ..._system import systemd
 from ..._system.machine import Machine
@@ -28,14 +28,8 @@ from ..._system.record import Record
 from ..._system.session import Session
 from ..._system.sysfs import read_memory
 from ..concern import Concern, PlanContext
-from ..hugepages import module as hugepages
-from ..hugepages.timing import live_counts
-from ..placement.cpusets import module as cpusets
-from ..placement.cpusets.request import is_static
-from ..placement.pods import concern as pods
 from . import module
-from .changing import recovery, recovery_unit
-from .changing.noting import note_start
+from .changing import recovery_unit
 from .findings import capacity, cores, pool, quota, reservation, settings
 from .planning import declared
 from .planning.memory import overshoot
@@ -50,10 +44,13 @@ class Kubelet(Concern):
     options = declared.OPTIONS
     requires = ("kubelet",)
     findings = (reservation, capacity, quota, settings, pool, cores)
-    commands = MappingProxyType({recovery_unit.COMMAND: recovery.recover})
     lasting_units = (recovery_unit.NAME,)
     undo_summary = "Put the kubelet's settings back"
     undo_may_roll_back = True
+
+    def __init__(self, open_pods: Callable[[Session, Host], None]) -> None:
+        """An undo that changes the CPU manager's policy has pods given every CPU, by `open_pods`."""
+        self._open_pods = open_pods
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         read_memory_use(machine, host)  # What is read is kept.
@@ -88,17 +85,14 @@ class Kubelet(Concern):
         if context.at_boot or not (context.host.kubelet or context.machine.live):
             return []
         args = declared.module_arguments(context.host, context.declaration, context.layout)
-        pages = live_counts(context.machine, context.declaration.settings) if context.after(hugepages.CONCERN) else {}
+        pages = live_counts(context.machine, context.declaration.settings) if context.after("hugepages") else {}
         found = module.plan(context.machine, context.host, args, pages)
         if not found.pending:
             return []
         what = declared.described(args, found.kubelet.settings, found.settings)
         summary = f"Leave the kubelet's settings staged: {what}" if found.staged else f"Restart the kubelet with {what}"
         warnings = (*found.warnings, *overshoot(context.declaration, found.settings))
-        step = Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)
-        if "pods" in context.areas:
-            return [*pods.widening_steps(context), step]
-        return [step, *_keep_pods_in_place(context)] if "pods" in context.declaration.manage else [step]
+        return [Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)]
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> list[Unit]:
         return [recovery_unit.unit(machine, host.kubelet.unit if host.kubelet else "kubelet.service")]
@@ -122,35 +116,19 @@ class Kubelet(Concern):
         machine = session.machine
         host = replace(host, memory=read_memory(machine))  # Huge pages have been put back since it was read.
         to_static = module.plan_undo(machine, host, record).settings.cpu_policy == "static"
-        open_to_all = {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]}
         try:
             if to_static and not is_static(host):
-                cpusets.run(session, open_to_all)
+                self._open_pods(session, host)
             module.undo(session, host, _with_page_entries(records.load(machine), record), allow)
         except SplitError:
             session.unlock()
             systemd.reapply_split(machine)
             raise
         if is_static(host) and not to_static:
-            cpusets.run(session, open_to_all)  # Containers keep the narrow cpusets that the CPU manager gave them.
+            self._open_pods(session, host)  # Containers keep the narrow cpusets that the CPU manager gave them.
 
 
 def _with_page_entries(now: Record, before: Record) -> Record:
     """Undoing huge pages drops their entries, which say that the kubelet is to count them again."""
-    entries = {(each.kind, each.target): each for each in before.of_concern(hugepages.CONCERN, PAGES)}
+    entries = {(each.kind, each.target): each for each in before.of_concern(originals.CONCERN, PAGES)}
     return replace(now, originals={**now.originals, **entries})
-
-
-def _keep_pods_in_place(context: PlanContext) -> list[Step]:
-    """For a run that leaves the pods' area out: put back what the restart resets, and change nothing more."""
-    if pods.widening_steps(context):
-        raise Refusal(
-            "The kubelet cannot restart with these settings while the pods' cpusets are narrow, and this run leaves "
-            "them alone. Run coresplit.aio.converge with --tags kubelet,pods."
-        )
-    kept = context.host.kept.get("pods")
-    if kept is None or not pods.can_place_pods(context):
-        return []
-    layout = Layout(*(CpuSet.parse(kept.layout[each.name]) for each in fields(Layout)))
-    recorded = replace(context, declaration=replace(context.declaration, settings=kept.options), layout=layout)
-    return pods.placing_steps(recorded, after_restart=True)

@@ -21,19 +21,19 @@ from ..._host.kubelet import locate
 from ..._host.kubelet.checkpoints import invalid_checkpoints
 from ..._host.kubelet.fields import MANAGED
 from ..._host.kubelet.merge import differences
+from ..._host.kubelet.service import DEFAULT_TIMEOUT, TIMEOUT
 from ..._host.kubelet.state import Kubelet, Paths
 from ..._host.pages.counts import Counts
+from ..._host.pages.originals import originals
 from ..._system import gpus
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
-from ..hugepages import module as hugepages
 from .changing import preflight
 from .explanation import explained
-from .planning.declared import TIMEOUT
 from .planning.pages import with_pages
 from .planning.plan import CHECKPOINT, KubeletPlan
-from .planning.request import DEFAULT_TIMEOUT, read_request, read_timeout, wanted_fields
+from .planning.request import read_request, read_timeout, wanted_fields
 
 NAME = "kubelet_reserved"
 CONCERN = "kubelet"
@@ -94,7 +94,7 @@ def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     from .planning.undo import without_ours
 
     interrupted = machine.exists(locate.JOURNAL)
-    pages = hugepages.originals(machine, record)
+    pages = originals(machine, record)
     host, counted = with_pages(machine, host, pages) if pages else (host, None)
     if not interrupted and not record.of_concern(CONCERN, FILE) and counted is None:
         kubelet = host.kubelet or locate.expected_kubelet(machine)

@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterator
 
 from ..._core.declaration import Applied
 from ..._core.steps import Step
-from ..._host.host import Host
+from ..._host.host import Host, is_static
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from ..placement.cpusets.request import is_static
 from . import findings, module
 from .levels import exempts_exclusive
 

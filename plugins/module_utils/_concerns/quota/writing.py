@@ -12,9 +12,8 @@ from ..._core.cpuset import MAX_CPUS
 from ..._core.errors import Failure
 from ..._core.pods import DEFAULT_PERIOD_US
 from ..._core.quota import Quota
-from ..._host import cri
 from ..._host.kubelet.state import Kubelet
-from ..._system import cgroups, systemd
+from ..._system import cgroups, cri, systemd
 from ..._system.bandwidth import NESTED, read_bandwidth, read_nested_bandwidth, write_quota
 from ..._system.machine import Machine
 from .levels import Update, in_safe_order
@@ -31,7 +30,7 @@ class Outcome:
 def write_quotas(machine: Machine, kubelet: Kubelet | None, updates: Sequence[Update]) -> Outcome:
     """Try every update, then read each back from the kernel."""
     base, unified = cgroups.mount(machine, "cpu"), cgroups.version(machine) == "v2"
-    socket = cri.find_socket(machine, kubelet)
+    socket = cri.find_socket(machine, kubelet.runtime_endpoint if kubelet else None)
     outcome = Outcome()
     rising, containers, falling = in_safe_order(updates)
     if containers and not socket:

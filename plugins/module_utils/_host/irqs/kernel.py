@@ -5,16 +5,14 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import re
 import stat
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
-from ..._system import files, lock
+from ..._system import lock
 from ..._system.machine import Machine
 from . import model as irqs
 from .irq_counts import read_counts
@@ -24,15 +22,6 @@ from .service import read_irqbalance
 # Before Linux 6.12 only a write tells that an IRQ cannot move. /run forgets the answer with the boot.
 REFUSALS = f"{lock.FOLDER}/irq-refusals"
 
-_REASONS = {
-    errno.EIO: irqs.IMMOVABLE,
-    errno.EPERM: irqs.IMMOVABLE,
-    errno.ENOSPC: irqs.NO_VECTORS,
-    errno.EBUSY: irqs.BUSY,
-    errno.EINVAL: irqs.NOT_KEPT,
-    errno.ENOENT: irqs.NOT_KEPT,
-}
-_BUSY_TRIES = 3
 # With x86's interrupt remapping, and on Arm, a write moves an IRQ at once. Elsewhere its next interrupt does.
 _MOVES_AT_ONCE = re.compile("IR-|GIC|ITS")
 
@@ -64,27 +53,6 @@ def read_mask(machine: Machine, path: str) -> CpuSet | None:
 def read_hint(machine: Machine, irq: Irq) -> CpuSet | None:
     """The CPUs that its driver asked for."""
     return read_mask(machine, f"/proc/irq/{irq.number}/affinity_hint")
-
-
-def write_mask(machine: Machine, path: str, cpus: CpuSet) -> str | None:
-    """Why the kernel refused, if it did."""
-    for _ in range(_BUSY_TRIES):
-        try:
-            machine.set_value(path, str(cpus) if path.endswith("_list") else cpus.mask())
-        except OSError as error:
-            if error.errno not in _REASONS:
-                raise
-            if error.errno != errno.EBUSY:
-                return _REASONS[error.errno]
-            time.sleep(0.05)  # The IRQ's last move is still under way.
-        else:
-            return None
-    return irqs.BUSY
-
-
-def save_refusals(machine: Machine, refused: Mapping[str, Refused]) -> None:
-    lines = [f"{path} {each.reason} {each.cpus}\n" for path, each in sorted(refused.items())]
-    files.put(machine, REFUSALS, "".join(lines) or None)
 
 
 def _read_refusals(machine: Machine) -> dict[str, Refused]:

@@ -10,6 +10,8 @@ from ..._system.machine import Machine
 from .process import age, find_process
 from .state import Kubelet
 
+TIMEOUT = "kubelet_timeout"  # The option that says how long it may take to start.
+DEFAULT_TIMEOUT = 120
 POLL_SECONDS = 0.25
 # The kubelet listens here once it has written its cgroups and accepted its checkpoints. /healthz answers earlier.
 _DEVICE_SOCKET = "/device-plugins/kubelet.sock"

@@ -4,14 +4,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 
 from ..._core.cgroups import NO_MEMORY_LIMIT
 from ..._core.quantity import KI
 from ..._system import cgroups
 from ..._system.machine import Machine
-from .counts import Counts, Place, Pool, Pools, short_size
+from .counts import Place, Pool, Pools, short_size
 
 _NODES = "/sys/devices/system/node"
 _HOST = "/sys/kernel/mm/hugepages"
@@ -39,17 +38,6 @@ def place_of(pool_path: str) -> Place:
     """The reverse of `path`."""
     size, node = re.search("hugepages-([0-9]+)kB", pool_path), re.search("/node([0-9]+)/", pool_path)
     return int(size[1]) * KI if size else 0, int(node[1]) if node else 0
-
-
-def write(machine: Machine, counts: Counts) -> Counts:
-    """What was got. The kernel takes any count, and finds what it can."""
-    pools = read_pools(machine)
-    # Pages are given back first, and then the largest are taken, while memory is least fragmented.
-    for place in sorted(counts, key=lambda place: (counts[place] > pools[place].pages, -place[0])):
-        with contextlib.suppress(OSError):  # Some kernels set gigantic pages only at boot.
-            machine.set_value(path(machine, place), str(counts[place]))
-    pools = read_pools(machine)
-    return {place: pools[place].pages for place in counts}
 
 
 def promised(machine: Machine, size: int) -> int:

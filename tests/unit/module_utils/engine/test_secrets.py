@@ -67,7 +67,7 @@ def outputs(host):
 @pytest.mark.parametrize("place", HOSTS)
 def test_a_secret_stays_on_the_host(tree, place, monkeypatch):
     monkeypatch.setattr(
-        "ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing.restart.HOLD_SECONDS", 0
+        "ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.stability.HOLD_SECONDS", 0
     )
     host = KubeletHost(tree, HOSTS[place], "k3s-server" if K3S in HOSTS[place] else "kubelet")
     host.state_when_down = "inactive"

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from ...._core import kernel_arguments
 from ...._core.errors import Failure
+from ...._host import command_line
 from ...._system.machine import Machine, decode
-from .. import command_line
 
 TRIAL_TITLE = "Trial of new boot arguments, by coresplit.aio"
 # GRUB reads these, but writes none of them, so it would boot the trial for ever.

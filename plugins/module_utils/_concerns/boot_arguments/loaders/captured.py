@@ -7,10 +7,10 @@ from __future__ import annotations
 import json
 
 from ...._core.kernel_arguments import ISOLATION_KEYS, key
+from ...._host.command_line import PAGE_KEYS
 from ...._system import stored
 from ...._system.machine import Machine
 from .. import state
-from ..command_line import PAGE_KEYS
 from ..pages import SYSCTL_ARGUMENT
 from .base import Loader
 

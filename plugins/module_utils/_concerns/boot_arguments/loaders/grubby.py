@@ -9,9 +9,9 @@ import re
 from collections.abc import Sequence
 
 from ...._core.kernel_arguments import key
+from ...._host.command_line import PAGE_KEYS
 from ...._system import files
 from ...._system.machine import Machine
-from ..command_line import PAGE_KEYS
 from .base import TRIAL_TITLE, Loader
 
 ENTRIES = "/boot/loader/entries"

@@ -9,10 +9,10 @@ import textwrap
 from collections.abc import Sequence
 
 from ...._core.kernel_arguments import key
+from ...._host.command_line import displaced
 from ...._host.tuning import GRUB_FRAGMENT
 from ...._system import files
 from ...._system.systemd import HEADER
-from ..command_line import displaced
 from .base import TRIAL_TITLE, Loader
 
 CUSTOM = "/boot/grub/custom.cfg"  # Read at boot, so a trial leaves the menu as it is.

@@ -5,9 +5,8 @@
 from __future__ import annotations
 
 from ...._core.errors import Refusal
-from ...._host import cri
 from ...._host.kubelet.state import Kubelet
-from ...._system import grpc, systemd, units
+from ...._system import cri, grpc, systemd, units
 from ...._system.machine import Machine
 
 RUNTIME_SECONDS = 15.0
@@ -29,7 +28,9 @@ def check_restart(machine: Machine, kubelet: Kubelet) -> None:
 
 
 def _check_runtime(machine: Machine, kubelet: Kubelet) -> None:
-    socket = cri.find_socket(machine, kubelet) or (kubelet.runtime_endpoint or "").removeprefix("unix://")
+    socket = cri.find_socket(machine, kubelet.runtime_endpoint) or (kubelet.runtime_endpoint or "").removeprefix(
+        "unix://"
+    )
     if not socket.startswith("/"):
         return
     try:

@@ -18,7 +18,6 @@ from ...._system.session import Session
 from ...._system.units import read_unit
 
 NAME = "coresplit-recover.service"
-COMMAND = "recover"
 _SECONDS = 60
 
 
@@ -36,7 +35,7 @@ ConditionPathExists=!{lock.STAMP}
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart={program.command(COMMAND)}
+ExecStart={program.command(program.RECOVER)}
 TimeoutStartSec={_SECONDS}
 TimeoutStopSec=5
 SyslogIdentifier=coresplit

@@ -13,6 +13,7 @@ from ...._core.errors import Failure, Refusal, SplitError
 from ...._host.host import Host
 from ...._host.kubelet.checkpoints import invalid_checkpoints
 from ...._host.kubelet.locate import checkpoint_paths, with_checkpoints
+from ...._host.kubelet.noting import note_start
 from ...._system import record, systemd
 from ...._system.files import write_checked
 from ...._system.machine import Machine
@@ -22,7 +23,6 @@ from ..planning.plan import CHECKPOINT, KubeletPlan
 from ..planning.undo import without_ours
 from . import journal, recovery_unit
 from .journal import Journal
-from .noting import note_start
 from .restart import Service, wait_for_node
 from .worker import run_detached
 

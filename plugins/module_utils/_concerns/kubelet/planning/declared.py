@@ -16,17 +16,17 @@ from ...._core.option import Option, one_of
 from ...._core.quantity import cores, format_bytes
 from ...._host.host import Host
 from ...._host.kubelet.allocatable import reserved_cpus, reserved_millicores
+from ...._host.kubelet.service import DEFAULT_TIMEOUT, TIMEOUT
 from ...._host.kubelet.state import Settings
 from ...._host.pages.counts import OPTION as HUGEPAGES
 from ...._host.resolve import KUBELET, LAST_APPLIED, most_reserving
 from ...._system.record import Record
 from ..refusals.values import CHOICES
 from .memory import system_memory
-from .request import DEFAULT_TIMEOUT, read_policy_options, read_timeout
+from .request import read_policy_options, read_timeout
 
 POLICY_OPTIONS = "cpu_manager_policy_options"
 MANAGERS = ("topology_manager_policy", "memory_manager_policy")
-TIMEOUT = "kubelet_timeout"
 OPTIONS = {
     POLICY_OPTIONS: Option(
         "dict",

@@ -16,12 +16,12 @@ from ...._core.quantity import MI, format_bytes
 from ...._core.topology import Memory, Topology
 from ...._host.kubelet.allocatable import withheld_memory
 from ...._host.kubelet.fields import MANAGED, as_boolean, node_limits, same
+from ...._host.kubelet.service import DEFAULT_TIMEOUT
 from ...._host.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
 from ..refusals.values import CHOICES
 
 T = TypeVar("T")
 
-DEFAULT_TIMEOUT = 120
 CARRIED = ("ephemeral-storage", "pid")  # The keys of systemReserved that we never choose.
 _POLICY_OPTIONS = {
     "cpu_manager_policy": "cpuManagerPolicy",

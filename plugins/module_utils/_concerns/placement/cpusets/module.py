@@ -15,10 +15,9 @@ from ...._core.changes import CPUSET, MEMBERS, MEMS
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.errors import Failure
 from ...._core.process_groups import group_processes
-from ...._host import cri
-from ...._host.host import Host
+from ...._host.host import Host, is_static
 from ...._host.observe import observe
-from ...._system import affinity, files, processes, record, systemd
+from ...._system import affinity, cri, files, processes, record, systemd
 from ...._system.machine import Machine
 from ...._system.session import Session
 from ...._system.sysfs import read_possible
@@ -28,7 +27,7 @@ from ..pods.pools import Pools
 from ..pods.static_limit import refuse_out_of_reach
 from . import named, release, writing
 from .confinement import OWN_WEIGHT, Confinement, allowed_by
-from .request import Target, decide, is_static, list_changes, placed_containers, read_targets, tree_of
+from .request import Target, decide, list_changes, placed_containers, read_targets, tree_of
 
 NAME = "cgroup_cpuset"
 CONCERN = "cpusets"
@@ -140,7 +139,7 @@ def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
         updates = {
             containers[path]: cri.Resources(cpus=cpus) for path, cpus in pending.cpus.items() if path in containers
         }
-        if updates and (socket := cri.find_socket(machine, host.kubelet)):
+        if updates and (socket := cri.find_socket(machine, host.kubelet.runtime_endpoint if host.kubelet else None)):
             cri.update_containers(machine, socket, updates)
 
     if tree.unified:

@@ -50,10 +50,6 @@ def tree_of(host: Host) -> Cgroups:
     return host.cgroups
 
 
-def is_static(host: Host) -> bool:
-    return host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"
-
-
 def placed_containers(host: Host) -> dict[str, str]:
     """The ids, by cgroup, of the containers that a static CPU manager places."""
     return {each.cgroup: each.id for pod in host.pods or () for each in pod.containers if not each.sandbox}

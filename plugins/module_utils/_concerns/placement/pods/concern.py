@@ -6,24 +6,25 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from ...._core.cgroups import ancestors
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.declaration import LAYOUT_OPTIONS, Applied
 from ...._core.errors import Refusal
+from ...._core.layout import Layout
 from ...._core.process_groups import group_processes
 from ...._core.steps import MOVED, POD_MOVE, AffectedPod, Step
 from ...._core.wording import some
-from ...._host.host import Host
+from ...._host.host import Host, is_static
 from ...._system.machine import Machine
 from ...._system.program import Unit
 from ...._system.session import Session
 from ...concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
-from ..cpusets.request import is_static, tree_of
+from ..cpusets.request import tree_of
 from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
 from . import declared, exclusive_findings, findings, pins, pool_file, pool_findings
@@ -66,7 +67,14 @@ class Pods(Concern):
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context):
-            yield from placing_steps(context, context.after("kubelet"))
+            yield from _placing_steps(context, context.after("kubelet"))
+
+    def surround(self, context: PlanContext, steps: list[Step]) -> list[Step]:
+        if not any(step.stage == "kubelet" for step in steps):
+            return steps
+        if self.area in context.areas:
+            return [*_widening_steps(context), *steps]
+        return [*steps, *_keep_pods_in_place(context)] if self.area in context.declaration.manage else steps
 
     def apply(self, session: Session, step: Step) -> None:
         cpusets.run(session, step.args)
@@ -94,12 +102,16 @@ class Pods(Concern):
         return [watcher.unit()] if has_pools else []
 
 
+def open_pods(session: Session, host: Host) -> None:
+    cpusets.run(session, {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]})
+
+
 def can_place_pods(context: PlanContext) -> bool:
     """At boot, the pods' cgroups are not there until the kubelet has made them."""
     return can_confine(context.host) and (not context.at_boot or bool(tree_of(context.host).pod_roots))
 
 
-def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
+def _placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
     host, online = context.host, context.host.topology.online
     static = context.declaration.cpu_manager_policy == "static" if after_restart else is_static(host)
     if pools := _wanted_pools(context):
@@ -117,7 +129,7 @@ def placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:
     return [step] if undone_by_restart or opened or step.needs or not done.issuperset(step.changes) else []
 
 
-def widening_steps(context: PlanContext) -> list[Step]:
+def _widening_steps(context: PlanContext) -> list[Step]:
     """Before a kubelet restart: a static CPU manager needs every CPU, and on v1 any kubelet needs wide parents."""
     host, tree, online = context.host, context.host.cgroups, context.host.topology.online
     if tree is None or _wanted_pools(context):  # Exclusive CPUs come from the application pool.
@@ -133,6 +145,21 @@ def widening_steps(context: PlanContext) -> list[Step]:
         cpus = online if static else _pod_cpus(host) | context.layout.pods
     step = cpuset_step(context, "widen", f"Open CPUs {cpus} to pods", _entry(context, cpus), static)
     return [step] if step.changes else []
+
+
+def _keep_pods_in_place(context: PlanContext) -> list[Step]:
+    """For a run that leaves the pods' area out: put back what the restart resets, and change nothing more."""
+    if _widening_steps(context):
+        raise Refusal(
+            "The kubelet cannot restart with these settings while the pods' cpusets are narrow, and this run leaves "
+            "them alone. Run coresplit.aio.converge with --tags kubelet,pods."
+        )
+    kept = context.host.kept.get("pods")
+    if kept is None or not can_place_pods(context):
+        return []
+    layout = Layout(*(CpuSet.parse(kept.layout[each.name]) for each in fields(Layout)))
+    recorded = replace(context, declaration=replace(context.declaration, settings=kept.options), layout=layout)
+    return _placing_steps(recorded, after_restart=True)
 
 
 def _entry(context: PlanContext, cpus: CpuSet) -> dict[str, object]:

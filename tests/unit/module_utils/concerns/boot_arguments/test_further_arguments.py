@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.boot_arguments.command_line import reserved_pages
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
+from ansible_collections.coresplit.aio.plugins.module_utils._host.command_line import reserved_pages
 from support.boot_loaders import Debian
 from support.cases import audit
 from support.low_latency import RIGHT, set_pages

@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import restart
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet import stability
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(restart, "HOLD_SECONDS", 0)
+    monkeypatch.setattr(stability, "HOLD_SECONDS", 0)

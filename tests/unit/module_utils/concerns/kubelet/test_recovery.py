@@ -44,7 +44,7 @@ def power_off(tree):
 
 
 def boot(host):
-    return main.run(host.machine, [recovery_unit.COMMAND])
+    return main.run(host.machine, ["recover"])
 
 
 def settings_and_record(host):

@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.changing import restart
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
+from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet import stability
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._system import files, lock, record
 from support.kubelets import CHECKPOINT, CONFIG, EXTRA, KubeletHost, cpu_state, kubeadm_files
@@ -68,7 +68,7 @@ def test_a_crash_after_a_healthy_start_is_rolled_back_at_once(host, monkeypatch)
             host.stop()
         return True
 
-    monkeypatch.setattr(restart, "is_healthy", healthy_then_gone)
+    monkeypatch.setattr(stability, "is_healthy", healthy_then_gone)
     with pytest.raises(Failure, match=r"exited soon after it started .* rolled back"):
         host.run(**STATIC)
 

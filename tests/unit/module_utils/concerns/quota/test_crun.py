@@ -2,8 +2,7 @@
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.quota import module as quota
-from ansible_collections.coresplit.aio.plugins.module_utils._host import cri
-from ansible_collections.coresplit.aio.plugins.module_utils._system import systemd
+from ansible_collections.coresplit.aio.plugins.module_utils._system import cri, systemd
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.pods import PodTree
 

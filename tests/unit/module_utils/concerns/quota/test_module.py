@@ -5,9 +5,8 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.quota impo
 from ansible_collections.coresplit.aio.plugins.module_utils._core.changes import SETTING, Change
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import PodSpec
-from ansible_collections.coresplit.aio.plugins.module_utils._host import cri
 from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
-from ansible_collections.coresplit.aio.plugins.module_utils._system import record, systemd
+from ansible_collections.coresplit.aio.plugins.module_utils._system import cri, record, systemd
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
 from support.pods import PodTree
 

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ...._core.errors import SplitError
-from ...._host.kubelet import kubelet_start
-from ...._host.kubelet.state import Kubelet
-from ...._system import sysfs
-from ...._system.machine import Machine
+from ..._core.errors import SplitError
+from ..._system import sysfs
+from ..._system.machine import Machine
+from . import kubelet_start
+from .state import Kubelet
 
 
 def note_start(machine: Machine, kubelet: Kubelet, *, is_ours: bool = False) -> None:

@@ -7,10 +7,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from ..._core import kernel_arguments
-from ..._core.errors import Refusal, quoted
-from ..._core.kernel_arguments import ISOLATION_KEYS, key
-from ..._system.machine import Machine
+from .._core import kernel_arguments
+from .._core.errors import Refusal, quoted
+from .._core.kernel_arguments import ISOLATION_KEYS, key
+from .._system.machine import Machine
 
 PAGE_KEYS = ("default_hugepagesz", "hugepagesz", "hugepages")  # Their order matters.
 _PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.,:=/@+-]{0,255}")

@@ -9,13 +9,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from ...._core.errors import SplitError
-from ...._core.secrets import HIDDEN, without_passwords
-from ...._host.kubelet.fields import FIELDS
-from ...._host.kubelet.locate import checkpoint_paths, read_kubelet
-from ...._host.kubelet.sources import API_VERSION, KIND
-from ...._host.kubelet.state import Kubelet
-from ...._system.machine import Machine, decode
+from ..._core.errors import SplitError
+from ..._core.secrets import HIDDEN, without_passwords
+from ..._system.machine import Machine, decode
+from .fields import FIELDS
+from .locate import checkpoint_paths, read_kubelet
+from .sources import API_VERSION, KIND
+from .state import Kubelet
 
 _ERROR = re.compile(r"[EF][0-9]{4} |[Ee]rror|panic|.*level=(?:error|fatal)")
 _LINES = 5

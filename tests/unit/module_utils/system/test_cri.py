@@ -1,8 +1,7 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure
-from ansible_collections.coresplit.aio.plugins.module_utils._host import cri
-from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Kubelet, Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._system import cri
 from ansible_collections.coresplit.aio.plugins.module_utils._system.machine import Machine
 from support.daemons import Runtime, serving
 
@@ -72,8 +71,7 @@ def test_a_copy_of_a_host_opens_no_socket(tree, socket):
 )
 def test_the_kubelets_own_runtime_is_chosen(tree, endpoint, found):
     tree.write("/run/crio/crio.sock").write("/run/containerd/containerd.sock")
-    kubelet = Kubelet("kubeadm", None, None, "kubelet.service", Settings(), None, runtime_endpoint=endpoint)
-    assert cri.find_socket(tree.machine(), kubelet) == found
+    assert cri.find_socket(tree.machine(), endpoint) == found
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.concern import Kubelet
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry import named
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet import kubelet_start, locate
 from support.kubelets import CONFIG, EXTRA, HEAD, KubeletHost, kubeadm_files
 from support.trees import FakeMachine
@@ -40,7 +40,7 @@ def host(tree, written):
 @pytest.mark.parametrize("noted", [False, True])
 def test_an_edit_with_no_visible_effect_takes_one_restart(host, written, text, asked, noted):
     if noted:
-        Kubelet().wait_at_boot(host.machine)
+        named("kubelet").wait_at_boot(host.machine)
     host.tree.write(CONFIG, HEAD + text)
     written(10)
     assert host.kubelet.restart_pending
@@ -52,7 +52,7 @@ def test_an_edit_with_no_visible_effect_takes_one_restart(host, written, text, a
 
 
 def test_a_note_tells_a_touch_from_an_edit_whatever_the_clock_says(host, written):
-    Kubelet().wait_at_boot(host.machine)
+    named("kubelet").wait_at_boot(host.machine)
     host.tree.write(CONFIG, host.tree.read(CONFIG) + "# Looked at.\n")
     written(10)
     assert host.kubelet.restart_pending == ()

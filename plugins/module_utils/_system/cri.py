@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 from .._core.cpuset import CpuSet
 from .._core.errors import Failure
-from .._system import grpc
-from .._system.machine import Machine
-from .kubelet.state import Kubelet
+from . import grpc
+from .machine import Machine
 
 # Plain containerd is last, since Docker runs one too.
 _USUAL_SOCKETS = (
@@ -42,9 +41,8 @@ class Resources:
     period_us: int | None = None
 
 
-def find_socket(machine: Machine, kubelet: Kubelet | None) -> str | None:
+def find_socket(machine: Machine, endpoint: str | None) -> str | None:
     """The kubelet's own runtime, where it names one: another would not know its containers."""
-    endpoint = kubelet.runtime_endpoint if kubelet else None
     candidates = (endpoint.removeprefix("unix://"),) if endpoint else _USUAL_SOCKETS
     return next((path for path in candidates if path.startswith("/") and machine.exists(path)), None)
 

@@ -4,16 +4,16 @@
 
 from __future__ import annotations
 
-from ...._core.errors import Failure, SplitError
-from ...._host.kubelet.checkpoints import invalid_checkpoints
-from ...._host.kubelet.locate import JOURNAL
-from ...._host.kubelet.process import find_process
-from ...._host.observe import observe
-from ...._system import files, lock, record, systemd
-from ...._system.machine import Machine
-from ...._system.program import log
-from ...._system.session import Session
-from . import journal
+from .._concerns.kubelet.changing import journal
+from .._core.errors import Failure, SplitError
+from .._host.kubelet.checkpoints import invalid_checkpoints
+from .._host.kubelet.locate import JOURNAL
+from .._host.kubelet.process import find_process
+from .._host.observe import observe
+from .._system import files, lock, record, systemd
+from .._system.machine import Machine
+from .._system.program import log
+from .._system.session import Session
 
 
 def recover(machine: Machine) -> None:
