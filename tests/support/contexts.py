@@ -15,7 +15,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import 
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.audit import examine
 from ansible_collections.coresplit.aio.plugins.module_utils._host.audit_context import AuditContext
 from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.registry import BY_NAME
-from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.traits import PlatformState
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.traits import DistributionState
 from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
 from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs.model import Interrupts
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.allocatable import allocatable
@@ -52,7 +52,7 @@ def kubelet(fields=None, flags=None, *, shared=None, **others):
 
 
 def starlingx(declared=None, **state):
-    return PlatformState("starlingx", "StarlingX", BY_NAME["starlingx"].traits, declared or {}, **state)
+    return DistributionState("starlingx", "StarlingX", BY_NAME["starlingx"].traits, declared or {}, **state)
 
 
 def pod(name="web", on="0-7", *, within="0-7", namespace="default", quota=None, exclusive=False, number=1):

@@ -33,7 +33,7 @@ def keep(machine: Machine, stamp: str) -> None:
 
 
 def apply_recorded(machine: Machine, stamp: str, areas: Collection[str] | None = None) -> list[str]:
-    """Do all that can be done. The answer is why the rest could not. A refusal means that nothing was tried.
+    """Do all that can be done. Returns why the rest failed. A refusal means that nothing was tried.
 
     `areas` is for drift between runs. Nobody has seen a plan for that, so a step that needs consent is left out.
     """

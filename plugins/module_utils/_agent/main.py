@@ -23,7 +23,7 @@ def run(machine: Machine, arguments: Sequence[str] = ()) -> int:
     except Refusal as reason:
         log(f"Confining nothing. {reason}")
     except (SplitError, OSError) as error:
-        log(f"The split is not whole. {error}")
+        log(f"Some CPU settings could not be applied. {error}")
         return 1
     return 0
 

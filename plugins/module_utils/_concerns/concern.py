@@ -51,7 +51,7 @@ class Concern:
     lasting_units: tuple[str, ...] = ()  # Those that its module installs by itself, so that only reset removes them.
 
     undo_summary = ""  # Empty where it records nothing.
-    undo_may_roll_back = False  # Then it is undone first, while the boot service can still mend the host.
+    undo_first = False  # For an undo that may roll back: the boot service must still be there to mend the host.
     undo_needs_api = False
 
     @property
@@ -107,7 +107,7 @@ class Concern:
         return ()
 
     def wait_at_boot(self, machine: Machine) -> str | None:
-        """Wait for whatever overwrites the split as it starts. The answer is why that was in vain."""
+        """Wait for whatever overwrites the split as it starts. Returns the reason on timeout."""
 
     def lasts_alone(self, host: Host, applied: Applied) -> bool:
         """Whether its work stays whole with no boot service or watcher. If not, its area is undone when given up."""

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Fixes, as shell that can be pasted: the platform's own where it has one, and otherwise this collection's."""
+"""Fixes, as shell that can be pasted: the distribution's own where it has one, and otherwise this collection's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import shlex
 
 from .._core.declaration import DEFAULT_AREAS
 from .._host.audit_context import AuditContext
-from .._host.distributions.registry import platform_of
+from .._host.distributions.registry import distribution_of
 from .._host.distributions.shell import UNNAMED_HOST, host_word, is_control_plane, word
 
 __all__ = ["UNNAMED_HOST", "is_control_plane", "word"]
@@ -18,7 +18,7 @@ def converge(context: AuditContext, area: str, *options: str) -> str:
     """Have this collection mend an area. Where another tool owns the kubelet's files, they are left alone."""
     left_out = area in DEFAULT_AREAS and area not in context.declaration.manage
     areas = [*context.declaration.manage, *([area] if left_out else [])]
-    if area != "kubelet" and platform_of(context.host).owns_kubelet:
+    if area != "kubelet" and distribution_of(context.host).owns_kubelet:
         areas = [each for each in areas if each != "kubelet"]
     if tuple(areas) != context.declaration.manage:
         options += ("-e", f"coresplit_manage={','.join(areas)}")
@@ -31,15 +31,15 @@ def converge(context: AuditContext, area: str, *options: str) -> str:
 
 def live_fix(context: AuditContext, area: str) -> str:
     """For what is wrong in the kernel, which needs no change to the kubelet."""
-    return "\n".join([converge(context, area), *platform_of(context.host).live_advice(context)])
+    return "\n".join([converge(context, area), *distribution_of(context.host).live_advice(context)])
 
 
 def kubelet_fix(context: AuditContext) -> str:
     """For what is wrong in the kubelet's settings, by the tool that owns them."""
-    return platform_of(context.host).kubelet_fix(context) or converge(context, "kubelet")
+    return distribution_of(context.host).kubelet_fix(context) or converge(context, "kubelet")
 
 
 def quota_fix(context: AuditContext) -> str:
-    platform = platform_of(context.host)
-    consents = ("-e", "coresplit_allow=kubelet_restart,override_owner") if platform.owns_kubelet else ()
-    return platform.quota_fix(context) or converge(context, "kubelet", *consents)
+    distribution = distribution_of(context.host)
+    consents = ("-e", "coresplit_allow=kubelet_restart,override_owner") if distribution.owns_kubelet else ()
+    return distribution.quota_fix(context) or converge(context, "kubelet", *consents)

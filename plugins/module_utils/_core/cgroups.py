@@ -40,7 +40,7 @@ class Cpuset:
 class Cgroups:
     version: str  # "v1", "hybrid" or "v2". Hybrid keeps its controllers on v1.
     driver: str | None  # "systemd" or "cgroupfs", read from the pods' names; None before the first kubelet start.
-    pod_roots: tuple[str, ...]  # Each `kubepods` cgroup; a platform may have two.
+    pod_roots: tuple[str, ...]  # Each `kubepods` cgroup; a distribution may have two.
     cpusets: Mapping[str, Cpuset]  # Every cgroup of the cpuset hierarchy, parents first.
 
     @property

@@ -54,7 +54,7 @@ def examine(context: AuditContext, steps: Sequence[Step] = (), refusal: str = ""
                     explained.add(concern.area)
     findings += [_finding(name, WARNING, problem) for name, problem in _pending(context, steps, explained)]
     if refusal and not any(finding.severity == ERROR for finding in findings):
-        problem = Problem("Converge would refuse this host.", refusal.splitlines(), "# Do as the evidence says.")
+        problem = Problem("Converge would refuse this host.", refusal.splitlines(), "# Fix the errors above.")
         findings.append(_finding(PLAN_REFUSED, WARNING, problem))
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return findings, [f"{', '.join(ids)}: {why}" for why, ids in unchecked.items()]

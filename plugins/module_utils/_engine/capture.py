@@ -16,7 +16,7 @@ from .._core.processes import Process
 from .._formats import document
 from .._host import capture_notes
 from .._host.apiserver import NODE_SNAPSHOT, node_snapshot
-from .._host.distributions.registry import PLATFORMS
+from .._host.distributions.registry import DISTRIBUTIONS
 from .._host.host import Host
 from .._host.kubelet.state import ARGUMENTS, CONFIG, DROP_IN, ENVIRONMENT
 from .._host.tuning import read_tuning
@@ -146,8 +146,8 @@ def _declared_words(host: Host) -> list[str]:
 def _redacted(path: str, text: str, kind: str | None, wanted: Collection[str]) -> str:
     if path == record.PATH:
         return _without_originals(text)
-    for platform in PLATFORMS:
-        if (kept := platform.captured(path, text, kind, redaction.REDACTOR)) is not None:
+    for distribution in DISTRIBUTIONS:
+        if (kept := distribution.captured(path, text, kind, redaction.REDACTOR)) is not None:
             return kept
     if path.endswith("/tuned.conf"):
         return redaction.tuned_profile(text)

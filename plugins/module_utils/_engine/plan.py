@@ -25,7 +25,7 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
     concerns = [concern for concern in CONCERNS if concern.area in context.areas]
     steps: list[Step] = []
     try:
-        context.host.require("applied", "platform", "cgroups", "processes", "pods")
+        context.host.require("applied", "distribution", "cgroups", "processes", "pods")
         for concern in concerns:
             context.host.require(concern.name, *concern.requires)
         for concern in CONCERNS:

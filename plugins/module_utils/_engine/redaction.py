@@ -13,7 +13,7 @@ from .._core.tuning import PLACING_KEYS
 from .._formats import envfile, flags, unitfile
 from .._host.distributions.base import Redactor
 from .._host.distributions.reading import WRAPPERS, argument
-from .._host.distributions.registry import PLATFORMS, PROCESS_NAMES
+from .._host.distributions.registry import DISTRIBUTIONS, PROCESS_NAMES
 from .._host.kubelet.fields import BY_FLAG, FIELDS, REDACTED, SWITCHES, is_usable
 from .._host.kubelet.state import EXTRA_ARGS, KUBELET_ARG
 from .._system.unit_cpus import mask_command
@@ -21,11 +21,11 @@ from .._system.unit_cpus import mask_command
 _MALFORMED = [[REDACTED]]  # As wrong for every field as what it replaces, which may be anything.
 _LOCATING = ("config", "config-dir", "kubeconfig", "root-dir", "kubelet-args-file")
 _NAMING = ("hostname-override", "container-runtime")
-_OWN_OPTIONS = [name for each in PLATFORMS for name in each.own_options]
+_OWN_OPTIONS = [name for each in DISTRIBUTIONS for name in each.own_options]
 _FLAGS = frozenset((*BY_FLAG, *_LOCATING, *_NAMING, *_OWN_OPTIONS, *WRAPPERS, "banirq", "banmod", "policyscript"))
 _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSettings", "podLogsDir"))
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
-_OWN_VARIABLES = [name for each in PLATFORMS for name in each.own_variables]
+_OWN_VARIABLES = [name for each in DISTRIBUTIONS for name in each.own_variables]
 _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST", "CORESPLIT_BANNED_IRQS", *_OWN_VARIABLES)
 _TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
 _BOOT_ARGUMENTS = re.compile(
@@ -34,7 +34,7 @@ _BOOT_ARGUMENTS = re.compile(
     r"|BOOT_IMAGE=[\w/(),.+@-]*$|initrd=\\[\w\\.+-]*$|nosm[tp](?:=force)?$|(?:maxcpus|nr[_-]cpus|possible[_-]cpus)="
     r"|systemd\.wants=coresplit-trial"
 )
-_PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in PLATFORMS if each.program}))
+_PROGRAMS = "|".join(sorted(PROCESS_NAMES | {each.program for each in DISTRIBUTIONS if each.program}))
 _COMMAND_WORD = re.compile(rf"\$\w+|\$\{{\w+\}}|server|agent|worker|controller|run|exec|(?:/[\w./-]*/)?(?:{_PROGRAMS})")
 
 

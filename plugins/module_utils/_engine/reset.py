@@ -25,10 +25,10 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
     allow = read_consents(params.get("allow"))
     stamp, state, host = lock.stamp(machine), record.load(machine), observe(machine)
-    steps = [*_plan(session, host, state, may_roll_back=True)]
+    steps = [*_plan(session, host, state, first=True)]
     if changes := tuple(boot_service.removal_changes(machine)):
         steps.append(Step("undo-service", OWN_MODULE, "Remove the boot service", changes=changes))
-    steps += _plan(session, host, state, may_roll_back=False)
+    steps += _plan(session, host, state, first=False)
     steps = [gpus.with_consent(machine, host.pods, step, reloads=_reloads(step)) for step in steps]
     if session.check_mode:
         session.begin([change for step in steps for change in step.changes])
@@ -58,9 +58,9 @@ def _previous(host: Host, state: record.Record) -> dict[str, object]:
         return {"previous": None, "previous_refusal": str(refusal)}
 
 
-def _plan(session: Session, host: Host, state: record.Record, *, may_roll_back: bool) -> Iterator[Step]:
+def _plan(session: Session, host: Host, state: record.Record, *, first: bool) -> Iterator[Step]:
     for concern in CONCERNS:
-        if concern.undo_may_roll_back == may_roll_back and (step := concern.plan_undo(session, host, state)):
+        if concern.undo_first == first and (step := concern.plan_undo(session, host, state)):
             yield replace(step, concern=concern.name, area=concern.area)
 
 
@@ -68,7 +68,7 @@ def _undo(session: Session, host: Host, state: record.Record, steps: Sequence[St
     machine = session.machine
     session.lock()
     for concern in CONCERNS:
-        if concern.undo_may_roll_back and any(step.concern == concern.name for step in steps):
+        if concern.undo_first and any(step.concern == concern.name for step in steps):
             session.concern = concern.name
             concern.undo(session, host, state, allow)
     session.recording = False
@@ -77,7 +77,7 @@ def _undo(session: Session, host: Host, state: record.Record, steps: Sequence[St
     if session.begin(boot_service.removal_changes(machine)):
         boot_service.remove(machine)
     for concern in CONCERNS:
-        if concern.undo_summary and not concern.undo_may_roll_back:
+        if concern.undo_summary and not concern.undo_first:
             concern.undo(session, observe(machine, api=concern.undo_needs_api), state, allow)
     # Last, so that an interrupted reset can be run again.
     files.remove_with_folder(machine, record.PATH)

@@ -13,7 +13,7 @@ from .._core.declaration import Declaration, write_options
 from .._core.layout import FUNCTIONS, Layout
 from .._core.steps import OWN_MODULE, Step
 from .._core.topology import Topology
-from .._host.distributions import registry as platforms
+from .._host.distributions import registry as distributions
 from .._host.host import Host
 from .._host.kubelet.allocatable import Allocatable
 from .._system import lock
@@ -45,7 +45,7 @@ def describe_host(machine: Machine, host: Host) -> dict[str, object]:
         "cgroups": host.cgroups.version if host.cgroups else None,
         "busy": lock.is_held(machine),
         **{key: value for concern in CONCERNS for key, value in concern.describe(machine, host).items()},
-        **platforms.describe(host.platform),
+        **distributions.describe(host.distribution),
     }
 
 

@@ -60,7 +60,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         return {}
     machine = session.machine
     host = observe(machine, api=not params.get("layout"))
-    host.require("applied", "platform")
+    host.require("applied", "distribution")
     applied = _read_applied(params, host)
     kept = _kept(host, applied, read_only(params.get("only")))
     changes = _pending(machine, host, applied, kept)

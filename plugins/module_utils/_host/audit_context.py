@@ -82,9 +82,9 @@ class AuditContext:
 
     @property
     def in_transition(self) -> bool:
-        """The platform has spread its tasks on purpose, for a boot or a failover."""
-        platform = self.host.platform
-        return platform is not None and platform.floating and not platform.stale_marker
+        """The distribution has spread its tasks on purpose, for a boot or a failover."""
+        distribution = self.host.distribution
+        return distribution is not None and distribution.floating and not distribution.stale_marker
 
     @cached_property
     def inherited_masks(self) -> list[InheritedMask]:

@@ -32,8 +32,10 @@ def write(host: Host) -> str:
             "default_eviction": kubelet.configured.default_eviction,
             "preconditions": vars(kubelet.preconditions),
         }
-    if platform := host.platform:
-        notes[platform.name] = {name: getattr(platform, name) for name in ("active", "floating", "stale_marker")}
+    if distribution := host.distribution:
+        notes[distribution.name] = {
+            name: getattr(distribution, name) for name in ("active", "floating", "stale_marker")
+        }
     return json.dumps(notes, indent=1, default=str) + "\n"
 
 
@@ -57,10 +59,12 @@ def restore(machine: Machine, host: Host) -> Host:
     try:
         if host.kubelet and "kubelet" in notes:
             host = replace(host, kubelet=_kubelet(host.kubelet, notes["kubelet"]))
-        if (platform := host.platform) and platform.name in notes:
-            active, floating, marker = (notes[platform.name][name] for name in ("active", "floating", "stale_marker"))
-            told = replace(platform, floating=bool(floating), stale_marker=str(marker) if marker else None)
-            host = replace(host, platform=replace(told, active=None if active is None else bool(active)))
+        if (distribution := host.distribution) and distribution.name in notes:
+            active, floating, marker = (
+                notes[distribution.name][name] for name in ("active", "floating", "stale_marker")
+            )
+            told = replace(distribution, floating=bool(floating), stale_marker=str(marker) if marker else None)
+            host = replace(host, distribution=replace(told, active=None if active is None else bool(active)))
     except MALFORMED as error:
         raise _corrupt(machine, error) from None
     return host

@@ -17,7 +17,7 @@ from .._core.pods import Node, Pod, PodSpec
 from .._core.processes import Process
 from .._core.rule import apply_rule
 from .._core.topology import Memory, Topology
-from .distributions.traits import STOCK, PlatformState, Traits
+from .distributions.traits import STOCK, DistributionState, Traits
 from .irqs.model import Interrupts
 from .kubelet.state import Kubelet
 
@@ -40,7 +40,7 @@ class Host:
     node: Node | None = None
     interrupts: Interrupts | None = None
     devices: Mapping[str, Device] = field(default_factory=dict)  # By interface name, and by PCI address.
-    platform: PlatformState | None = None
+    distribution: DistributionState | None = None
     applied: Applied | None = None
     kept: Mapping[str, Applied] = field(default_factory=dict)  # By area: what the boot service keeps there.
     facts: Mapping[str, Any] = field(default_factory=dict)  # By concern: what it observed for itself.
@@ -49,7 +49,7 @@ class Host:
 
     @property
     def traits(self) -> Traits:
-        known = self.platform or self.kubelet
+        known = self.distribution or self.kubelet
         return known.traits if known else STOCK
 
     def lay_out(self, declaration: Declaration, prefix: str = "") -> Layout:

@@ -11,7 +11,7 @@ from .._core.errors import SplitError
 from .._system import cgroups, devices, processes, record, sysfs
 from .._system.machine import Machine
 from . import apiserver, pods, roots
-from .distributions import registry as platforms
+from .distributions import registry as distributions
 from .host import KUBELET_CONFIG, Host
 from .irqs import kernel as irqs
 from .kubelet import locate
@@ -65,7 +65,7 @@ def observe(machine: Machine, *, api: bool = True, interrupts: bool = True, vers
         node=node,
         interrupts=part("interrupts", lambda: irqs.read_interrupts(machine) if interrupts else None, "no /proc/irq"),
         devices=devices.read_devices(machine) if interrupts else {},
-        platform=part("platform", lambda: platforms.read_state(machine)),
+        distribution=part("distribution", lambda: distributions.read_state(machine)),
         applied=state.applied,
         kept=state.kept,
         gaps=gaps,

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Settles where each value comes from: a variable, a label, the platform, the record, the kubelet, the default."""
+"""Settles where each value comes from: a variable, a label, the distribution, the record, the kubelet, the default."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ _Layers = list[tuple[str, Mapping[str, Any]]]
 
 def resolve(given: Mapping[str, Any], host: Host, prefix: str = "") -> Declaration:
     """`given` is what `read_options` returned."""
-    own = host.platform
+    own = host.distribution
     maps = (name for name in PER_NODE_OPTIONS if isinstance(given.get(name), Mapping))
     given = {**given, **{name: by_node(given[name], host.devices, host.topology, prefix + name) for name in maps}}
     layers: _Layers = [
@@ -138,7 +138,7 @@ def most_reserving(host: Host, amount: Callable[[Settings], int]) -> Settings | 
 
 
 def _memory_to_keep(host: Host, source: str, memory: int | Mapping[int, int] | None) -> tuple[str, Any]:
-    """Only a variable or the platform lowers the reservation. The default is for a kubelet that has none."""
+    """Only a variable or the distribution lowers the reservation. The default is for a kubelet that has none."""
     settings = most_reserving(host, lambda each: each.reserved_memory)
     if settings is None or source not in (LAST_APPLIED, DEFAULT):
         return source, memory

@@ -37,5 +37,5 @@ class Recorded:
         return self.kept.get(area) if self.keeps_split else None
 
 
-def platform_of(applied: Applied) -> CpuSet:
+def platform_cpus(applied: Applied) -> CpuSet:
     return CpuSet.parse(applied.layout["platform"])

@@ -11,7 +11,7 @@ from ..._core.cpuset import CpuSet
 from ..._core.kernel_arguments import key
 from ..._core.tuning import Tuning
 from ..._host.audit_context import AuditContext
-from ..._host.distributions.registry import platform_of
+from ..._host.distributions.registry import distribution_of
 from ..._host.pages.timing import ISOLATION
 from ..._host.tuning import GRUB_FRAGMENT, TUNED_COMMAND_LINE
 from .. import remedies
@@ -22,7 +22,7 @@ ARGUMENTS = ("isolcpus", "nohz_full", "rcu_nocbs")
 
 def boot_fix(context: AuditContext, tuning: Tuning, arguments: Sequence[str], undeclared: CpuSet) -> str:
     """`undeclared` are isolated, and have no function that calls for it."""
-    if native := platform_of(context.host).boot_fix(context, arguments):
+    if native := distribution_of(context.host).boot_fix(context, arguments):
         return native
     lines = []
     if undeclared:

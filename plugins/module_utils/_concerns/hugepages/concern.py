@@ -57,7 +57,7 @@ class Hugepages(Concern):
     findings = (findings,)
     commands = MappingProxyType({_COMMAND: set_at_boot})
     undo_summary = "Put the counts of huge pages back"
-    undo_may_roll_back = True  # So that the kubelet's restart counts them.
+    undo_first = True  # So that the kubelet's restart counts them.
 
     def observe(self, machine: Machine) -> counts.Pools:
         return kernel.read_pools(machine)

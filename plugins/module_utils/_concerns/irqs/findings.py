@@ -19,7 +19,7 @@ _STILL_FIRING = 2  # An IRQ's move ends with one last interrupt on the old CPU.
 @check("irqs-off-platform", WARNING, "interrupts")
 def irqs_off_platform(context: AuditContext, interrupts: Interrupts) -> Problem | None:
     """Movable interrupts may fire outside the platform CPUs. It is info once the default mask is right, since a
-    driver may hold its own, and on a platform that sends them to application CPUs on purpose."""
+    driver may hold its own, and on a distribution that sends them to application CPUs on purpose."""
     platform, online = context.layout.platform, context.host.topology.online
     own = devices.declared_cpus(context.declaration.settings, context.host)
     evidence = [

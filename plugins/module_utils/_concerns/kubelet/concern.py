@@ -46,7 +46,7 @@ class Kubelet(Concern):
     findings = (reservation, capacity, quota, settings, pool, cores)
     lasting_units = (recovery_unit.NAME,)
     undo_summary = "Put the kubelet's settings back"
-    undo_may_roll_back = True
+    undo_first = True
 
     def __init__(self, open_pods: Callable[[Session, Host], None]) -> None:
         """An undo that changes the CPU manager's policy has pods given every CPU, by `open_pods`."""

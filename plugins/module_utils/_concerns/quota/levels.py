@@ -194,7 +194,7 @@ def exempts_exclusive(kubelet: Kubelet | None) -> bool:
 
 
 def _patch_exempts(level: Level, kubelet: Kubelet | None) -> bool:
-    """Before upstream had an exemption, a platform patched in its own, which covers every Guaranteed pod's level."""
+    """Before upstream had an exemption, a distribution patched in one that covers every Guaranteed pod's level."""
     if kubelet is None or not kubelet.traits.exempts_guaranteed:
         return False
     patched = (kubelet.version or ()) < _EXEMPTING_VERSION

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a platform answers. The defaults are those of a stock kubelet under systemd."""
+"""What a distribution answers. The defaults are those of a stock kubelet under systemd."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..audit_context import AuditContext
 from ..kubelet.merge import last_flag
 from ..kubelet.state import FIXED, Kubelet, Paths, Source
 from .reading import parse_flags
-from .traits import STOCK, PlatformState, Traits
+from .traits import STOCK, DistributionState, Traits
 
 STOCK_UNIT = "kubelet.service"
 
@@ -55,7 +55,7 @@ class Redactor:
     fields: Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
-class Platform:
+class Distribution:
     name = ""
     title = ""
 
@@ -76,7 +76,7 @@ class Platform:
         return any(map(machine.exists, self.markers))
 
     def started(self, process: KubeletProcess) -> bool:
-        """For a platform with units of its own."""
+        """For a distribution with units of its own."""
         return self.embedded
 
     # Where are the kubelet's settings?
@@ -146,7 +146,7 @@ class Platform:
     def read_traits(self, machine: Machine) -> Traits:
         return self.traits
 
-    def read_state(self, machine: Machine) -> PlatformState | None:
+    def read_state(self, machine: Machine) -> DistributionState | None:
         return None
 
     # How is it restarted?

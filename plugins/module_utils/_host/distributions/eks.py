@@ -7,14 +7,14 @@ from __future__ import annotations
 from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import DROP_IN, Source
-from .base import Platform
+from .base import Distribution
 
 _ENVIRONMENT = "/etc/eks/kubelet/environment"
 _CONFIG = "/etc/kubernetes/kubelet/config.json"
 _CGROUPS = {"systemReservedCgroup": "/system", "kubeReservedCgroup": "/runtime"}
 
 
-class Eks(Platform):
+class Eks(Distribution):
     name, title = "eks", "EKS"
     markers = (_ENVIRONMENT, "/etc/eks/bootstrap.sh")
     generated = (

@@ -11,7 +11,7 @@ from ..._system.machine import Machine
 from ..._system.unit_command import Command, read_command
 from ..kubelet.state import DROP_IN, EXEC_START, EXTRA_ARGS, Flags, Source
 from . import reading
-from .base import Clues, KubeletProcess, Platform
+from .base import Clues, Distribution, KubeletProcess
 from .traits import Traits
 
 _RUN = "/run/k0s"
@@ -20,7 +20,7 @@ _WORKER, _CONTROLLER = "k0sworker.service", "k0scontroller.service"
 _PROFILE = {"kubeReservedCgroup": "system.slice", "failSwapOn": False}
 
 
-class K0s(Platform):
+class K0s(Distribution):
     name = title = "k0s"
     markers = (f"/etc/systemd/system/{_WORKER}", "/var/lib/k0s/bin/kubelet")
     units = (_WORKER, _CONTROLLER)

@@ -9,13 +9,13 @@ from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import Source
 from . import snaps
-from .base import KubeletProcess, Platform
+from .base import Distribution, KubeletProcess
 
 _SNAP = "k8s"
 _FILE = f"/var/snap/{_SNAP}/common/args/kubelet"
 
 
-class K8sSnap(Platform):
+class K8sSnap(Distribution):
     name, title = "k8s-snap", "Canonical Kubernetes"
     markers = (_FILE,)
     units = ("snap.k8s.kubelet.service",)

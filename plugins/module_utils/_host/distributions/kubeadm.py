@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from ..._system.machine import Machine
-from .base import Clues, Platform
+from .base import Clues, Distribution
 
 CONFIG = "/var/lib/kubelet/config.yaml"
 FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
@@ -14,7 +14,7 @@ RPM_FLAGS = "/etc/sysconfig/kubelet"
 _PROGRAMS = tuple(f"{folder}/kubeadm" for folder in ("/usr/bin", "/usr/local/bin", "/opt/bin"))
 
 
-class Kubeadm(Platform):
+class Kubeadm(Distribution):
     name = title = "kubeadm"
     markers: tuple[str, ...] = (CONFIG, FLAGS, DEBIAN_FLAGS, RPM_FLAGS)
     flags = f"--config={CONFIG} --kubeconfig=/etc/kubernetes/kubelet.conf"

@@ -5,13 +5,13 @@
 from __future__ import annotations
 
 from ..._system.machine import Machine
-from .base import Platform
+from .base import Distribution
 
 _FLAGS = "/etc/kubernetes/kubelet.env"
 _CONFIG = "/etc/kubernetes/kubelet-config.yaml"
 
 
-class Kubespray(Platform):
+class Kubespray(Distribution):
     name, title = "kubespray", "Kubespray"
     markers = (_FLAGS, _CONFIG)
     flags = f"--config={_CONFIG} --kubeconfig=/etc/kubernetes/kubelet.conf"

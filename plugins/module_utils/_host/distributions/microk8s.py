@@ -8,14 +8,14 @@ from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import Source
 from . import snaps
-from .base import Platform
+from .base import Distribution
 from .traits import Traits
 
 _COMMON = "/var/snap/microk8s/common"
 _FILE = "/var/snap/microk8s/current/args/kubelet"
 
 
-class MicroK8s(Platform):
+class MicroK8s(Distribution):
     name, title = "microk8s", "MicroK8s"
     markers = (_FILE,)
     units = ("snap.microk8s.daemon-kubelite.service",)

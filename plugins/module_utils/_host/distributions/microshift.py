@@ -17,7 +17,7 @@ from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import DROP_IN, Kubelet, Source
 from . import openshift, reading
-from .base import Platform, Redactor
+from .base import Distribution, Redactor
 from .traits import Traits
 
 _MAIN = "/etc/microshift/config.yaml"
@@ -37,7 +37,7 @@ _BY_RELEASE = ("featureGates", "memorySwap", "maxPods")  # Defaults that only it
 _FIRST_MINOR = {"4": 13, "5": 36}  # Of Kubernetes, in each major release's .0.
 
 
-class MicroShift(Platform):
+class MicroShift(Distribution):
     name, title = "microshift", "MicroShift"
     markers = ("/etc/microshift", _DATA)
     units = ("microshift.service",)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ..._system.machine import Machine
 from ..audit_context import AuditContext
-from .base import Clues, Platform
+from .base import Clues, Distribution
 from .shell import is_control_plane
 from .traits import STOCK, Traits
 
@@ -29,7 +29,7 @@ _CARRIED = (
 _PARTITIONING = "/etc/kubernetes/openshift-workload-pinning"
 
 
-class OpenShift(Platform):
+class OpenShift(Distribution):
     name, title = "openshift", "OpenShift"
     markers = ("/etc/machine-config-daemon", "/etc/openshift/kubelet.conf.d")
     flags = f"--config={CONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig"

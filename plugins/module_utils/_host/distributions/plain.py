@@ -1,15 +1,15 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A kubelet that no known platform set up."""
+"""A kubelet that no known distribution set up."""
 
 from __future__ import annotations
 
 from ..._system.machine import Machine
 from ..kubelet.state import Kubelet
-from .base import Clues, Platform
+from .base import Clues, Distribution
 
 
-class Plain(Platform):
+class Plain(Distribution):
     """Its unit, or the operator, says where its settings are."""
 
     name, title = "plain", "this host"
@@ -24,7 +24,7 @@ class Plain(Platform):
         return clues.command.is_spelt_out and not (clues.process and clues.process.in_container)
 
 
-class Unknown(Platform):
+class Unknown(Distribution):
     """Nothing shows where its settings come from."""
 
     name, title = "unknown", "this host"

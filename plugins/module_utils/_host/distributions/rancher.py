@@ -18,7 +18,7 @@ from ..._system.unit_command import Command, variables
 from ..kubelet.merge import last_flag
 from ..kubelet.state import DROP_IN, KUBELET_ARG, Flags, Source
 from . import reading
-from .base import KubeletProcess, Platform, Redactor
+from .base import Distribution, KubeletProcess, Redactor
 from .traits import Traits
 
 _RUN = "/run/k3s"  # RKE2's, too.
@@ -37,7 +37,7 @@ class _Setup:
     drop_ins: str | None  # None for a release that passes flags alone.
 
 
-class _Rancher(Platform):
+class _Rancher(Distribution):
     traits = Traits(starts_runtime=True, runtime_folder=f"{_RUN}/containerd")
     automatic = True
     makes_drop_in_folder = True

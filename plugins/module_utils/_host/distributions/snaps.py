@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the platforms that come as a snap share."""
+"""What the distributions that come as a snap share."""
 
 from __future__ import annotations
 

@@ -19,10 +19,10 @@ from ..._formats.source import BOM
 from ..._system.machine import Machine, decode
 from ..._system.sysfs import read_topology
 from ..audit_context import AuditContext
-from .base import Clues, Platform, Redactor
+from .base import Clues, Distribution, Redactor
 from .kubeadm import DEBIAN_FLAGS, RPM_FLAGS, Kubeadm
 from .shell import host_word
-from .traits import PlatformState, Traits
+from .traits import DistributionState, Traits
 
 PLATFORM_CONF = "/etc/platform/platform.conf"
 WORKER_RESERVED = "/etc/platform/worker_reserved.conf"
@@ -67,9 +67,9 @@ class StarlingX(Kubeadm):
     )
 
     def is_mine(self, machine: Machine, clues: Clues) -> bool:
-        return Platform.is_mine(self, machine, clues)
+        return Distribution.is_mine(self, machine, clues)
 
-    def read_state(self, machine: Machine) -> PlatformState | None:
+    def read_state(self, machine: Machine) -> DistributionState | None:
         return read_starlingx(machine)
 
     def monitor(self, machine: Machine) -> str | None:
@@ -117,7 +117,7 @@ class StarlingX(Kubeadm):
 
 
 def _is_worker(context: AuditContext) -> bool:
-    return context.host.platform is None or context.host.platform.splits
+    return context.host.distribution is None or context.host.distribution.splits
 
 
 def _unlock_fix(context: AuditContext, policy: str | None = None) -> str:
@@ -145,7 +145,7 @@ def _cpu_commands(context: AuditContext, host: str) -> list[str]:
     return [f"system host-cpu-modify {host} -f {name} -c {cpus}" for name, cpus in functions.items() if cpus]
 
 
-def read_starlingx(machine: Machine) -> PlatformState | None:
+def read_starlingx(machine: Machine) -> DistributionState | None:
     platform, reserved = _variables(machine, PLATFORM_CONF), _variables(machine, WORKER_RESERVED)
     if not platform and not reserved:
         return None
@@ -154,7 +154,7 @@ def read_starlingx(machine: Machine) -> PlatformState | None:
     duplex = is_controller and platform.get("system_mode", "").lower().startswith("duplex")
     marked = machine.exists(MARKER)
     stale = marked and _marker_age(machine) > STALE_AFTER_SECONDS
-    return PlatformState(
+    return DistributionState(
         StarlingX.name,
         "StarlingX",
         StarlingX.traits,

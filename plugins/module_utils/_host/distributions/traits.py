@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a platform tells the rest of the code, which knows none by name."""
+"""What a distribution tells the rest of the code, which knows none by name."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Traits:
-    """How a platform differs from a stock kubelet on a stock host."""
+    """How a distribution differs from a stock kubelet on a stock host."""
 
     unshares_reserved: bool = False  # Under `static`, reserved CPUs may be out of the shared pool with no option set.
     places_pods: bool = False  # It puts its own pods on reserved CPUs, container by container.
@@ -29,8 +29,8 @@ STOCK = Traits()
 
 
 @dataclass(frozen=True)
-class PlatformState:
-    """What a platform that splits CPUs by itself says about this host."""
+class DistributionState:
+    """What a distribution that splits CPUs by itself says about this host."""
 
     name: str
     title: str

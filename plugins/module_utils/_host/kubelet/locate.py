@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Finds a host's kubelet: its platform, its files, and what its process runs with."""
+"""Finds a host's kubelet: its distribution, its files, and what its process runs with."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from ..._core.processes import Process
 from ..._system import record, sysfs, systemd
 from ..._system.machine import Machine
 from ..._system.unit_command import Command, read_command, variables
-from ..distributions.base import STOCK_UNIT, Clues, KubeletProcess, Platform
-from ..distributions.registry import BY_NAME, PLATFORMS, UNKNOWN
+from ..distributions.base import STOCK_UNIT, Clues, Distribution, KubeletProcess
+from ..distributions.registry import BY_NAME, DISTRIBUTIONS, UNKNOWN
 from . import checkpoints, effect, kubelet_start, sources
 from .fields import BY_FLAG, FIELDS, MANAGED, same
 from .merge import differences, last_flag, merge, unknown_keys
@@ -29,14 +29,14 @@ from .version import recorded_version, with_version
 JOURNAL = f"{record.FOLDER}/kubelet-journal.json"
 _PROVEN_SECONDS = 120  # A kubelet that rejects something exits well before.
 _CLOCK_SLACK = 1  # Seconds. A process's start and a file's time come from different clocks.
-_UNIT_WORDS = {"kube", *(each.name for each in PLATFORMS if each.markers)}
+_UNIT_WORDS = {"kube", *(each.name for each in DISTRIBUTIONS if each.markers)}
 
 
 def read_kubelet(machine: Machine, processes: Sequence[Process] | None, paths: Paths | None = None) -> Kubelet | None:
     process = find_process(machine, processes)
     paths = checked_paths(machine, paths, process) if paths else saved_paths(machine, process)
-    platform = _recognise(machine, process, paths)
-    return _read(machine, platform, process, paths) if platform else None
+    distribution = _recognise(machine, process, paths)
+    return _read(machine, distribution, process, paths) if distribution else None
 
 
 def expected_kubelet(machine: Machine) -> Kubelet:
@@ -68,37 +68,37 @@ def checkpoint_paths(kubelet: Kubelet) -> list[str]:
     return [f"{kubelet.root_dir}/{name}" for name in (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)]
 
 
-def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Platform | None:
-    clues = Clues(process, read_command(machine, _unit(machine, Platform(), process, paths)), paths)
-    return next((each for each in PLATFORMS if each.is_mine(machine, clues)), None)
+def _recognise(machine: Machine, process: KubeletProcess | None, paths: Paths) -> Distribution | None:
+    clues = Clues(process, read_command(machine, _unit(machine, Distribution(), process, paths)), paths)
+    return next((each for each in DISTRIBUTIONS if each.is_mine(machine, clues)), None)
 
 
-def _unit(machine: Machine, platform: Platform, process: KubeletProcess | None, paths: Paths) -> str:
+def _unit(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> str:
     """Never a service that merely holds the process, such as the SSH server that someone started it from."""
     held = [unit for unit in (process.units if process else ()) if any(word in unit for word in _UNIT_WORDS)]
-    if paths.service or held or len(platform.units) == 1:
-        return paths.service or [*held, *platform.units][0]
+    if paths.service or held or len(distribution.units) == 1:
+        return paths.service or [*held, *distribution.units][0]
     wanted = machine.entries("/etc/systemd/system/multi-user.target.wants")
-    return min(platform.units, key=lambda unit: (unit not in wanted, not systemd.is_installed(machine, unit)))
+    return min(distribution.units, key=lambda unit: (unit not in wanted, not systemd.is_installed(machine, unit)))
 
 
-def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, paths: Paths) -> Kubelet:
-    unit = _unit(machine, platform, process, paths)
+def _read(machine: Machine, distribution: Distribution, process: KubeletProcess | None, paths: Paths) -> Kubelet:
+    unit = _unit(machine, distribution, process, paths)
     command = read_command(machine, unit)
-    flagged = sources.flag_sources(machine, platform, command, paths)
-    started_with = process.source if process and not platform.embedded else None
-    program = _program(platform, command, process)
-    is_explained = command.is_spelt_out and STOCK_UNIT in platform.units and not (process and process.in_container)
-    implied = None if is_explained else started_with or sources.default_flags(machine, platform, command)
+    flagged = sources.flag_sources(machine, distribution, command, paths)
+    started_with = process.source if process and not distribution.embedded else None
+    program = _program(distribution, command, process)
+    is_explained = command.is_spelt_out and STOCK_UNIT in distribution.units and not (process and process.in_container)
+    implied = None if is_explained else started_with or sources.default_flags(machine, distribution, command)
     kubelet = Kubelet(
-        platform.name,
-        recorded_version(machine, platform, command, program),
+        distribution.name,
+        recorded_version(machine, distribution, command, program),
         process.pid if process else None,
         unit,
         configured=Settings(),
         running=None,
-        owner=platform.name if platform.owns_kubelet else None,
-        traits=platform.read_traits(machine),
+        owner=distribution.name if distribution.owns_kubelet else None,
+        traits=distribution.read_traits(machine),
         program=program,
         unexplained=implied and _unexplained(implied, flagged),
         paths=paths,
@@ -130,12 +130,12 @@ def _read(machine: Machine, platform: Platform, process: KubeletProcess | None, 
     return replace(kubelet, runtime_endpoint=str(kubelet.settings.values.get("containerRuntimeEndpoint") or "") or None)
 
 
-def _program(platform: Platform, command: Command, process: KubeletProcess | None) -> str | None:
+def _program(distribution: Distribution, command: Command, process: KubeletProcess | None) -> str | None:
     if process and process.in_container:
         return None
     started = process.words if process and process.name == "kubelet" else ()
-    words = command.kubelet_words or started if STOCK_UNIT in platform.units else started
-    return words[0] if words and not platform.makes_drop_in_folder else platform.program
+    words = command.kubelet_words or started if STOCK_UNIT in distribution.units else started
+    return words[0] if words and not distribution.makes_drop_in_folder else distribution.program
 
 
 def _unexplained(base: Source, flagged: Sequence[Source]) -> Source:
@@ -144,17 +144,17 @@ def _unexplained(base: Source, flagged: Sequence[Source]) -> Source:
 
 
 def _with_files(machine: Machine, kubelet: Kubelet, command: Command, flagged: list[Source]) -> Kubelet:
-    platform = BY_NAME[kubelet.distribution]
+    distribution = BY_NAME[kubelet.distribution]
     flagged = [kubelet.unexplained, *flagged] if kubelet.unexplained else flagged
-    on_disk = sources.documents(machine, platform, flagged, kubelet.paths)
-    found = [*platform.regenerated(machine, command, on_disk), *flagged]
+    on_disk = sources.documents(machine, distribution, flagged, kubelet.paths)
+    found = [*distribution.regenerated(machine, command, on_disk), *flagged]
     return replace(
         kubelet,
         sources=tuple(found),
         configured=merge(found, kubelet.version),
         unknown_keys=unknown_keys(found),
-        faults=(*sources.file_faults(machine, platform, found), *platform.faults(machine, command)),
-        ignored_lines=tuple(sources.ignored_lines(machine, platform, command)),
+        faults=(*sources.file_faults(machine, distribution, found), *distribution.faults(machine, command)),
+        ignored_lines=tuple(sources.ignored_lines(machine, distribution, command)),
         documents=tuple(on_disk),
     )
 
@@ -213,13 +213,13 @@ def _may_have_changed(machine: Machine, files: Sequence[Source], started_at: flo
 
 
 def _written_since(
-    machine: Machine, platform: Platform, files: Sequence[Source], started_at: float | None
+    machine: Machine, distribution: Distribution, files: Sequence[Source], started_at: float | None
 ) -> list[str]:
     """A time in the future tells nothing: the clock has been set back, or has not been set since the boot."""
     if started_at is None:
         return []
     # A program that has the kubelet inside it writes the kubelet's files as it starts.
-    read = [each.path for each in files if each.kind != FIXED and not (platform.embedded and each.generated)]
+    read = [each.path for each in files if each.kind != FIXED and not (distribution.embedded and each.generated)]
     earliest, latest = started_at + _CLOCK_SLACK, time.time() + _CLOCK_SLACK
     return [path for path in dict.fromkeys(read) if (when := machine.modified(path)) and earliest < when < latest]
 

@@ -15,10 +15,10 @@ from ..._formats import flags
 from ..._system.identity import is_trusted
 from ..._system.machine import Machine
 from ..distributions.base import KubeletProcess
-from ..distributions.registry import PLATFORMS, PROCESS_NAMES
+from ..distributions.registry import DISTRIBUTIONS, PROCESS_NAMES
 from .kubelet_start import start_ticks
 
-_MANY_COMMANDS = {name for each in PLATFORMS for name in each.multi_call}
+_MANY_COMMANDS = {name for each in DISTRIBUTIONS for name in each.multi_call}
 _TICKS_PER_SECOND = 100  # USER_HZ, on every architecture that Kubernetes runs on.
 _IN_A_CONTAINER = re.compile(r"kubepods|/docker[/-]|libpod|/lxc|/machine\.slice")
 # A container that holds nothing but the process. A nested cluster's node has services, or is a pod.

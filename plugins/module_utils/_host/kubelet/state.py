@@ -208,7 +208,7 @@ class Kubelet:
     configured: Settings  # What its next start will use.
     running: Settings | None  # What the live process uses, as far as the host shows.
     initialised: bool = True  # False before the host has joined a cluster: settings can only be staged.
-    owner: str | None = None  # The platform that regenerates all of its files.
+    owner: str | None = None  # The distribution that regenerates all of its files.
     traits: Traits = STOCK
     restart_pending: tuple[str, ...] = ()  # What differs between the files and the process, in words.
     unconfirmed: tuple[str, ...] = ()  # Fields that may have changed since its start, with nothing to show either way.
@@ -222,7 +222,7 @@ class Kubelet:
     root_dir: str = "/var/lib/kubelet"
     program: str | None = None  # What answers `--version`.
     sources: tuple[Source, ...] = ()  # Of `configured`, weakest first.
-    documents: tuple[Source, ...] = ()  # Its files as they are, before the platform next regenerates them.
+    documents: tuple[Source, ...] = ()  # Its files as they are, before the distribution next regenerates them.
     unread_file: str | None = None  # Its --config, where only its container has that.
     unexplained: Source | None = None  # The process's flags that no file accounts for.
     paths: Paths = Paths()

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from ..._system.machine import Machine, decode
 from ..._system.unit_command import Command
-from ..distributions.base import Platform
+from ..distributions.base import Distribution
 from .state import Kubelet
 
 
 def recorded_version(
-    machine: Machine, platform: Platform, command: Command, program: str | None
+    machine: Machine, distribution: Distribution, command: Command, program: str | None
 ) -> tuple[int, ...] | None:
-    if text := platform.version_text(machine, command):
+    if text := distribution.version_text(machine, command):
         return _after("", text)
     if program == "/usr/bin/kubelet" and machine.exists("/var/lib/dpkg/info/kubelet.list"):
         return _after(r"^Package: kubelet\n(?:.+\n)*?Version: ", machine.read("/var/lib/dpkg/status"))

@@ -120,8 +120,8 @@ RAISED = [
     ("allocatable-exceeds-pod-cpus", "info", "is 0-1", COMPUTE, TRAPPED),
     ("daemons-off-platform", "error", "sshd (PID 300) in /system.slice/sshd.service may run on CPUs 0-7", {}, FLOATING),
     ("daemons-off-platform", "error", "/system.slice may run on CPUs 0-7", {}, {**FLOATING, "processes": None}),
-    ("daemons-off-platform", "info", "sshd", {}, {**FLOATING, "platform": starlingx(floating=True)}),
-    ("daemons-off-platform", "error", "/marker is stale", {}, {**FLOATING, "platform": starlingx(stale_marker="/marker")}),
+    ("daemons-off-platform", "info", "sshd", {}, {**FLOATING, "distribution": starlingx(floating=True)}),
+    ("daemons-off-platform", "error", "/marker is stale", {}, {**FLOATING, "distribution": starlingx(stale_marker="/marker")}),
     ("daemon-on-exclusive-cpu", "warning", "default/web (4-5)", {}, {**FLOATING, "pods": (pod(on="4-5", exclusive=True),)}),
     ("irqs-off-platform", "warning", "/proc/irq/24/smp_affinity_list is 0-7 (eth0)", {}, {"interrupts": interrupts("0-7", "0-7")}),
     ("irqs-off-platform", "info", "is 5", {}, {"interrupts": interrupts("5")}),
@@ -325,7 +325,7 @@ def test_the_fix_for_an_unmanaged_area_adds_it():
 
 
 def test_starlingx_gets_its_own_commands():
-    found = findings(VSWITCH, **TRAPPED, platform=starlingx({"platform_memory": {0: "2000Mi"}}))
+    found = findings(VSWITCH, **TRAPPED, distribution=starlingx({"platform_memory": {0: "2000Mi"}}))
     assert [" ".join(words) for words in commands(found["cpu-not-reserved"].fix)] == [
         "system host-lock edge-0",
         "system host-cpu-modify edge-0 -f platform -c 0-1",

@@ -125,11 +125,11 @@ def test_what_only_a_live_host_tells_comes_back(tree, tmp_path):
     host = replace(
         host,
         kubelet=replace(host.kubelet, version=(1, 24, 3), restart_pending=("it differs",), running=running),
-        platform=replace(host.platform, active=True, stale_marker="/marker"),
+        distribution=replace(host.distribution, active=True, stale_marker="/marker"),
         node=Node("controller-0", {"a": "b"}, True, 6000, 1 << 30, ()),
     )
     copy = observe(open_root(str(saved(tmp_path, archive(recording, host)))))
-    assert (copy.platform, copy.node) == (host.platform, host.node)
+    assert (copy.distribution, copy.node) == (host.distribution, host.node)
     assert (copy.kubelet.version, copy.kubelet.restart_pending) == ((1, 24, 3), ("it differs",))
     assert (copy.kubelet.running.cpu_policy, str(copy.kubelet.running.reserved_cpus)) == ("static", "")
 

@@ -45,15 +45,17 @@ def test_an_openshift_manifest_keeps_the_tuning_and_passes_the_audit(tree):
 
 def test_a_file_that_puppet_writes_is_not_to_be_edited():
     own = replace(PUPPETS, path="/etc/systemd/system/containerd.service.d/pin.conf")
-    alone = findings(platform=starlingx(), tuning=Tuning("", affinities=(PUPPETS,)))["competing-writer"]
-    beside = findings(platform=starlingx(), tuning=Tuning("", affinities=(PUPPETS, own)))["competing-writer"]
+    alone = findings(distribution=starlingx(), tuning=Tuning("", affinities=(PUPPETS,)))["competing-writer"]
+    beside = findings(distribution=starlingx(), tuning=Tuning("", affinities=(PUPPETS, own)))["competing-writer"]
 
     assert (alone.severity, "sed" in alone.fix) == ("info", False)
     assert (beside.severity, re.findall(r"sed .* (\S+)", beside.fix)) == ("warning", [own.path])
 
 
 def test_no_unlock_is_advised_for_a_reservation_that_puppet_never_writes():
-    fix = findings({"vswitch_cpus": "2-3", "cpu_manager_policy": "none"}, platform=starlingx())["cpu-not-reserved"].fix
+    fix = findings({"vswitch_cpus": "2-3", "cpu_manager_policy": "none"}, distribution=starlingx())[
+        "cpu-not-reserved"
+    ].fix
     assert "there is no remedy" in fix
     assert all(line.startswith("#") for line in fix.splitlines())
 

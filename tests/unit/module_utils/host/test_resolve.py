@@ -50,7 +50,7 @@ def test_the_policy_comes_from_the_strongest_source_that_has_one():
 
 
 def test_starlingx_outranks_the_record_and_a_count_outranks_its_list():
-    parts = {"platform": starlingx({"platform_cpus": "0-2"}), "applied": record({"platform_cores": 1})}
+    parts = {"distribution": starlingx({"platform_cpus": "0-2"}), "applied": record({"platform_cores": 1})}
     assert settle(**parts).requests["platform"] == CpuSet.parse("0-2")
     assert settle({"platform_cores": 2}, **parts).requests["platform"] == 2
 

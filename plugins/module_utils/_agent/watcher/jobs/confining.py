@@ -24,7 +24,7 @@ from ...._system.machine import Machine
 from ...._system.processes import read_processes
 from ...._system.program import log
 from ..children import Children, Mender
-from ..recorded import Recorded, platform_of
+from ..recorded import Recorded, platform_cpus
 from ..schedule import NEVER, Job
 
 RECHECK = 30.0  # systemd does not know of our write, and may undo it at a reload.
@@ -57,7 +57,7 @@ class Confining(Job):
         if (basis := (applied, lock.stamp(machine))) != self._basis:
             self._basis, self._settled, self._pinned = basis, set(), set()
             self._base, self._unified = cgroups.mount(machine, "cpuset"), cgroups.version(machine) == "v2"
-        platform, parents = platform_of(applied), ["/"]
+        platform, parents = platform_cpus(applied), ["/"]
         present = list(self._walk("/", platform, parents))
         self._settled.intersection_update(present)
         self._pinned.intersection_update(present)
@@ -103,7 +103,7 @@ class Confining(Job):
 
     def _needs_rule(self, cgroup: _Cgroup, applied: Applied, now: float) -> bool:
         """Confine or spare it here, if that is plain."""
-        machine, path, platform = self.machine, cgroup.path, platform_of(applied)
+        machine, path, platform = self.machine, cgroup.path, platform_cpus(applied)
         if self._is_narrow(path, platform):
             if cgroup not in self._narrowed or self._is_shared(path):
                 self._settled.add(cgroup)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from ...._system import record
 from ...._system.machine import Machine
-from ..recorded import Recorded, platform_of
+from ..recorded import Recorded, platform_cpus
 from ..schedule import NEVER, Job
 
 
@@ -31,5 +31,5 @@ class Following(Job):
         if self.recorded.applied and self.machine.live:
             # Its slice is wide where daemons are not managed, or where an exempt unit lives.
             with contextlib.suppress(OSError):  # Its cpuset has none of these CPUs yet.
-                os.sched_setaffinity(0, platform_of(self.recorded.applied))
+                os.sched_setaffinity(0, platform_cpus(self.recorded.applied))
         return NEVER

@@ -14,7 +14,7 @@ from ...._host.irqs import kernel
 from ...._host.irqs.model import DEFAULT_MASK, Interrupts
 from ...._system.machine import Machine
 from ..children import Children, Mender
-from ..recorded import Recorded, platform_of
+from ..recorded import Recorded, platform_cpus
 from ..schedule import NEVER, Job
 
 GLANCE = 15.0  # /proc sends no events.
@@ -48,7 +48,7 @@ class LateIrqs(Job):
         return min(wait, GLANCE)
 
     def _astray(self, interrupts: Interrupts, applied: Applied) -> dict[Hashable, str]:
-        platform, online = platform_of(applied), applied.online
+        platform, online = platform_cpus(applied), applied.online
         devices = cast("Mapping[str, str]", applied.options.get("irq_devices") or {})
         allowed = platform | CpuSet.union(map(CpuSet.parse, devices.values()))
         if self._first_seen is None:  # Converge or the boot service has dealt with these.

@@ -15,7 +15,7 @@ from ...._concerns.placement.pods.declared import asks_for_pools
 from ...._core.declaration import Applied
 from ...._system.machine import Machine
 from ..pod_roots import PodRoots
-from ..recorded import Recorded, platform_of
+from ..recorded import Recorded, platform_cpus
 from ..schedule import NEVER, Job
 from ..share.load import Load
 from ..share.rule import next_factor
@@ -59,7 +59,7 @@ class Sharing(Job):
         self._set_real_time(False)
 
     def _tick(self, daemons: Applied, now: float) -> float:
-        platform = platform_of(daemons)
+        platform = platform_cpus(daemons)
         busy = self._load.busy_since_last(platform)
         if busy >= _SATURATED:
             self._saturated_at = now

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ...._core.errors import Refusal, SplitError
 from ...._core.kernel_arguments import ISOLATION_KEYS, key
 from ...._formats import envfile
-from ...._host.distributions.registry import platform_of
+from ...._host.distributions.registry import distribution_of
 from ...._host.host import Host
 from ...._host.tuning import TUNED_COMMAND_LINE, boot_tool, booted_without_grub
 from ...._system.machine import Machine
@@ -53,9 +53,9 @@ def _obstacle(loader: Loader) -> str | None:
 
 
 def check_owner(machine: Machine, host: Host, ours: Sequence[str]) -> None:
-    platform, words = platform_of(host), " ".join(ours)
-    if platform.boot_remedy:
-        _refuse(platform.title, platform.boot_remedy.format(arguments=words))
+    distribution, words = distribution_of(host), " ".join(ours)
+    if distribution.boot_remedy:
+        _refuse(distribution.title, distribution.boot_remedy.format(arguments=words))
     if boot_tool(machine) == "rpm-ostree":
         _refuse("ostree", f"Run `{shlex.join(['rpm-ostree', 'kargs', *(f'--append={word}' for word in ours)])}`.")
     tuned = (

@@ -24,7 +24,7 @@ NODE_SECONDS = 45.0  # A kubelet reports its status every ten.
 
 
 class Service(Start):
-    """The kubelet under systemd, or under its platform's process monitor, which would fight systemctl."""
+    """The kubelet under systemd, or under its distribution's process monitor, which would fight systemctl."""
 
     def restart(self, while_stopped: Callable[[], None] | None) -> None:
         """A running kubelet rewrites its checkpoints, so they are changed `while_stopped`."""

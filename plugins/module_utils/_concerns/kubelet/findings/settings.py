@@ -9,7 +9,7 @@ import re
 from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.wording import counted
 from ...._host.audit_context import AuditContext
-from ...._host.distributions.registry import platform_of
+from ...._host.distributions.registry import distribution_of
 from ...._host.evidence import origin_text
 from ...._host.host import KUBELET_CONFIG, KUBELET_STATE
 from ...._host.kubelet.fields import FIELDS, MANAGED, same
@@ -120,7 +120,7 @@ def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
         f"The kubelet (PID {kubelet.pid}) {verb} not run with what its files now say.",
         kubelet.restart_pending,
         "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
-        + (platform_of(context.host).restart_fix() or restart),
+        + (distribution_of(context.host).restart_fix() or restart),
     )
 
 
@@ -162,7 +162,7 @@ def _hides_a_reservation(settings: Settings) -> bool:
 
 
 def _edit(context: AuditContext, what: str, paths: list[str]) -> str:
-    if native := platform_of(context.host).edit_fix(context):
+    if native := distribution_of(context.host).edit_fix(context):
         return native
     files = [remedies.word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
     return f"# {what}, on the host:\n${{EDITOR:-vi}} {' '.join(files[:5])}"

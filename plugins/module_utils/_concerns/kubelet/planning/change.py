@@ -116,25 +116,26 @@ def recovery_changes(base: Baseline) -> list[Change]:
 
 
 def _check_lasts(kubelet: Kubelet, edits: Iterable[Edit]) -> None:
-    platform = BY_NAME[kubelet.distribution]
-    if reason := platform.why_read_only(kubelet):
+    distribution = BY_NAME[kubelet.distribution]
+    if reason := distribution.why_read_only(kubelet):
         raise Refusal(reason)
     for source, name, _ in edits:
-        if platform.automatic and source.generated and source.kind != FIXED:
+        if distribution.automatic and source.generated and source.kind != FIXED:
             raise Refusal(
-                f"Nothing was changed: {name} would have to be edited in {source.path}, which {platform.generator}. "
+                f"Nothing was changed: {name} would have to be edited in {source.path}, "
+                f"which {distribution.generator}. "
                 "Change it at its source, then run again."
             )
 
 
 def _check_wins(kubelet: Kubelet, wanted: dict[str, object]) -> None:
-    settings, platform = kubelet.configured, BY_NAME[kubelet.distribution]
+    settings, distribution = kubelet.configured, BY_NAME[kubelet.distribution]
     for name, value in wanted.items():
         if same(name, settings.values.get(name), value):
             continue
         if name in settings.origins:
             path = settings.origins[name][-1].path
-            why = platform.generator if platform.rewrites(path) else "cannot be edited to give this value"
+            why = distribution.generator if distribution.rewrites(path) else "cannot be edited to give this value"
             raise Refusal(
                 f"Nothing was changed: {settings.where(name)} would still win, and that {why}. "
                 "Change it at its source, then run again."
@@ -181,13 +182,13 @@ def _setting_changes(before: Settings, after: Settings) -> Iterator[Change]:
 
 
 def _caveats(kubelet: Kubelet, paths: Collection[str]) -> Iterator[str]:
-    platform = BY_NAME[kubelet.distribution]
+    distribution = BY_NAME[kubelet.distribution]
     yield from (f"{line}. Its flags are not in force." for line in kubelet.ignored_lines)
-    if paths and platform.caveat:
-        yield platform.caveat
+    if paths and distribution.caveat:
+        yield distribution.caveat
         return
     for path in paths:
-        if platform.regenerates(path):
-            yield f"{path} had to be edited, and {platform.generator}. Make the same edit at its source."
+        if distribution.regenerates(path):
+            yield f"{path} had to be edited, and {distribution.generator}. Make the same edit at its source."
         elif path.endswith(".service"):
             yield f"{path} was edited. If an installer rewrites it, give that the same flags."

@@ -49,8 +49,8 @@ class Cpusets(Concern):
 
 
 def can_confine(host: Host) -> bool:
-    # A platform may spread its tasks on purpose for a boot or a failover, and pulls them back itself.
-    return host.cgroups is not None and not (host.platform and host.platform.floating)
+    # A distribution may spread its tasks on purpose for a boot or a failover, and pulls them back itself.
+    return host.cgroups is not None and not (host.distribution and host.distribution.floating)
 
 
 def cpuset_step(context: PlanContext, stage: str, summary: str, entry: Mapping[str, object], static: bool) -> Step:

@@ -17,7 +17,7 @@ from ...._core.sample import Sample
 from ...._core.tuning import Assignment, Tuning
 from ...._core.wording import counted, plain, some
 from ...._host.audit_context import AuditContext
-from ...._host.distributions.registry import platform_of
+from ...._host.distributions.registry import distribution_of
 from ...._host.evidence import cpuset_source
 from ...._host.host import KUBELET_STATE, THREADS
 from ... import remedies
@@ -48,8 +48,10 @@ def daemons_off_platform(context: AuditContext) -> Problem | None:
     message = f"{who} may run outside platform CPUs {platform}."
     if context.in_transition:
         return Problem(message, evidence, _WAIT, INFO)
-    if host.platform and host.platform.stale_marker:
-        evidence.insert(0, f"{host.platform.stale_marker} is stale: {host.platform.title} never pulled its tasks back")
+    if host.distribution and host.distribution.stale_marker:
+        evidence.insert(
+            0, f"{host.distribution.stale_marker} is stale: {host.distribution.title} never pulled its tasks back"
+        )
     return Problem(message, evidence, remedies.live_fix(context, "daemons"))
 
 
@@ -84,13 +86,13 @@ def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
         writers.append("TuneD")
         evidence += map(str, tuning.tuned)
         fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]
-    platform = platform_of(context.host)
-    regenerated = [each for each in tuning.affinities if platform.owns_kubelet and platform.rewrites(each.path)]
+    owner = distribution_of(context.host)
+    regenerated = [each for each in tuning.affinities if owner.owns_kubelet and owner.rewrites(each.path)]
     if editable := [each for each in tuning.affinities if each not in regenerated]:
         writers.append("systemd's CPUAffinity")
         fixes += _unpin(editable)
     evidence += map(str, tuning.affinities)
-    lasting = [f"# Editing {plain(each.path)} would not last: it {platform.generator}." for each in regenerated]
+    lasting = [f"# Editing {plain(each.path)} would not last: it {owner.generator}." for each in regenerated]
     irqbalance = context.host.interrupts.irqbalance if context.host.interrupts else None
     others = context.host.topology.online - context.layout.platform
     if irqbalance and irqbalance.running and not others <= irqbalance.avoids:

@@ -219,7 +219,7 @@ def _occupied(context: AuditContext, cgroups: Cgroups) -> list[_Place]:
 
 
 def _pod_masks(context: AuditContext, masks: Iterable[InheritedMask]) -> list[InheritedMask]:
-    # A sandbox runs nothing, and a platform may pin each to CPU 0.
+    # A sandbox runs nothing, and a distribution may pin each to CPU 0.
     pods = context.layout.pods
     return [each for each in masks if pods - each.mask and each.process.name != "pause"]
 

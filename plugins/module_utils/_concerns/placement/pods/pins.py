@@ -13,7 +13,7 @@ from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.masks import chosen_masks, inherited_masks
 from ...._core.pods import Container, Pod
 from ...._core.wording import some
-from ...._host.host import Host
+from ...._host.host import Host, is_static
 from ...._system.bandwidth import NESTED
 from ..cpusets.confinement import allowed_by, configured
 from .confine import LIMIT_DROP_IN, has_pools
@@ -87,7 +87,7 @@ def undone_pins(
     def is_the_users(pin: Pin) -> bool:
         """The static policy's shared pool is no pin."""
         container = containers.get(pin.cgroup)
-        return container is None or not (container.sandbox or (_is_static(host) and not container.exclusive))
+        return container is None or not (container.sandbox or (is_static(host) and not container.exclusive))
 
     def loses_a_cpu(pin: Pin) -> bool:
         return bool((pin.cpus & _allowed(pin.cgroup, tree, {})) - _allowed(pin.cgroup, tree, wanted))
@@ -105,7 +105,7 @@ def pins_in_kubelets_way(
     """What a kubelet would undo as it starts with the static policy. `taken` may leave its shared pool."""
     containers = _containers(host, tree)
     shared = {path for path, container in containers.items() if not (container.sandbox or container.exclusive)}
-    cpusets = () if _is_static(host) else cpuset_pins(host, tree, drop_ins)
+    cpusets = () if is_static(host) else cpuset_pins(host, tree, drop_ins)
     inside = (*inner_pins(host, tree), *thread_pins(host, tree, NO_CPUS))
     return [
         *(pin for pin in cpusets if pin.cgroup in shared and pin.cpus != trap),
@@ -117,7 +117,7 @@ def pinned_to_platform(host: Host, platform: CpuSet, patterns: Collection[str]) 
     """The platform's pods whose containers have a cpuset of just its CPUs. They belong there, so it is no trap."""
     return [
         pod
-        for pod in (() if _is_static(host) else host.pods or ())
+        for pod in (() if is_static(host) else host.pods or ())
         if {each.cpus for each in pod.containers if not each.sandbox} - {pod.cpus} == {platform}
         and any(matches(pattern, pod.namespace, pod.name) for pattern in patterns)
     ]
@@ -157,10 +157,6 @@ def cpusets_to_leave(
 
 def _containers(host: Host, tree: Cgroups) -> dict[str, Container]:
     return {path: each for pod in host.pods or () for each in pod.containers for path in cgroups_of(each, tree)}
-
-
-def _is_static(host: Host) -> bool:
-    return host.kubelet is not None and host.kubelet.settings.cpu_policy == "static"
 
 
 def _lists_above_pods(tree: Cgroups) -> Iterator[CpuSet]:

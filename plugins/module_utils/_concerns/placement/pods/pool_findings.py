@@ -12,7 +12,7 @@ from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.pods import Pod
 from ...._core.wording import counted, some
 from ...._host.audit_context import AuditContext
-from ...._host.distributions.registry import platform_of
+from ...._host.distributions.registry import distribution_of
 from ...._host.evidence import cpuset_source
 from ...._host.host import KUBELET_STATE
 from ... import remedies
@@ -140,7 +140,7 @@ def pools_not_in_effect(context: AuditContext) -> Problem | None:
     settings = context.declaration.settings
     if asks_for_pools(settings) and not pools_of(context):
         cause = (
-            f"{platform_of(context.host).title} places its own pods"
+            f"{distribution_of(context.host).title} places its own pods"
             if context.host.traits.places_pods
             else "An OpenStack compute host keeps every pod on the platform CPUs"
         )

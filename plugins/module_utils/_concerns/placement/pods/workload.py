@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from ...._core.cgroups import Cgroups
 from ...._core.cpuset import CpuSet
 from ...._core.errors import Refusal, quoted
-from ...._host.distributions.registry import platform_of
+from ...._host.distributions.registry import distribution_of
 from ...._host.host import Host
 from ...._host.kubelet.checkpoints import CPU_FILE
 from ...._host.kubelet.state import Kubelet
@@ -40,7 +40,9 @@ def pooled(host: Host, tree: Cgroups, pools: Pools, left: Collection[str], ours:
 
 def _refuse_unfit_host(host: Host, tree: Cgroups) -> None:
     if host.traits.places_pods:
-        raise Refusal(f"{platform_of(host).title} places its own pods, so pools would fight it. Leave pools out here.")
+        raise Refusal(
+            f"{distribution_of(host).title} places its own pods, so pools would fight it. Leave pools out here."
+        )
     if not tree.unified:
         raise Refusal(
             f"Pod pools need cgroup v2, and this host has {tree.version}, where a container's cpuset must be written "
