@@ -100,7 +100,7 @@ def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
         evidence.append(f"{irqbalance.path} bans {irqbalance.banned or 'no CPUs'}, and not all of {others}")
     if not writers:
         if regenerated:
-            return Problem(f"{platform.title} pins systemd or the runtime itself.", evidence, "\n".join(lasting), INFO)
+            return Problem(f"{owner.title} pins systemd or the runtime itself.", evidence, "\n".join(lasting), INFO)
         context.require("processes")
         return None
     fixes += [
