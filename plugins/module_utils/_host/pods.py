@@ -16,7 +16,7 @@ from .._system.bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
 from .._system.cgroups import MOUNT, mount, version, walk
 from .._system.machine import Machine
 from .distributions.traits import STOCK
-from .kubelet.state import Kubelet
+from .kubelet.state import CpuCheckpoint, Kubelet
 from .manifests import read_static_specs
 
 _POD = re.compile(r"(?:.*kubepods.*-)?pod([0-9A-Za-z_-]+)(?:\.slice)?")
@@ -109,8 +109,7 @@ class _Reader:
         self.paths = dict.fromkeys([*self._cpu_hierarchy(), *cgroups.cpusets])
         self._partitions = _read_partitions(machine, cgroups)
         self._partitioned = CpuSet.union(self._partitions.values())
-        self._assignments = kubelet.cpu_checkpoint.assignments if kubelet and kubelet.cpu_checkpoint else {}
-        self._pod_cpus = kubelet.cpu_checkpoint.pod_cpus if kubelet and kubelet.cpu_checkpoint else {}
+        self._checkpoint = (kubelet.cpu_checkpoint if kubelet else None) or CpuCheckpoint("")
         sandboxes = f"{(kubelet.traits if kubelet else STOCK).runtime_folder}/io.containerd.grpc.v1.cri/sandboxes"
         self._sandboxes = {name for folder in (sandboxes, *_DOCKER_SANDBOXES) for name in machine.entries(folder)}
         self._pod_names = read_pod_names(machine, log_folder(kubelet))
@@ -130,7 +129,7 @@ class _Reader:
         qos = {"burstable": BURSTABLE, "besteffort": BEST_EFFORT}.get(tier, GUARANTEED)
         containers = tuple(self._container(leaf, uid, namespace, name) for leaf in leaves)
         bandwidth = read_bandwidth(self._machine, self._base + path, self._cgroups.unified)
-        exclusive = CpuSet.union([*self._assignments.get(uid, {}).values(), self._pod_cpus.get(uid, NO_CPUS)])
+        exclusive = self._checkpoint.of_pod(uid)
         own = CpuSet.union(cpus for each, cpus in self._partitions.items() if is_within(each, path))
         cpus = with_partitions(self._cgroups, path, self._partitioned) if self._partitioned else self._cpus(path)
         return Pod(uid, namespace, name, qos, path, cpus, bandwidth, containers, exclusive, own)
@@ -145,7 +144,7 @@ class _Reader:
         silent = not name and (namespace, pod_name) in self._logging_pods and bandwidth.quota_us is None
         if leaf.monitor or (leaf.id in self._sandboxes if self._sandboxes else silent):
             return Container(leaf.id, "", leaf.cgroup, cpus, bandwidth, sandbox=True)
-        exclusive = _exclusive(self._assignments.get(uid, {}), name, cpus)
+        exclusive = _exclusive(self._checkpoint.assignments.get(uid, {}), name, cpus)
         return Container(leaf.id, name, leaf.cgroup, cpus, bandwidth, exclusive=exclusive)
 
     def _cut_name(self, prefix: str, container_id: str) -> str:

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Mapping, Sequence
 
 from ..._core import inputs
@@ -20,16 +19,13 @@ from ..._system.machine import Machine, decode
 from ..._system.sysfs import read_topology
 from ..audit_context import AuditContext
 from .base import Clues, Distribution, Redactor
+from .floating import MARKER, is_floating
 from .kubeadm import DEBIAN_FLAGS, RPM_FLAGS, Kubeadm
 from .shell import host_word
 from .traits import DistributionState, Traits
 
 PLATFORM_CONF = "/etc/platform/platform.conf"
 WORKER_RESERVED = "/etc/platform/worker_reserved.conf"
-MARKER = "/etc/platform/.task_affining_incomplete"
-# A swact floats tasks for 90 seconds. A boot does until its core pods, and OpenStack's, have been up for 150, and has
-# no timeout: after an hour it is waiting for a pod that will not come.
-STALE_AFTER_SECONDS = 3600
 
 _STATES = {"active": True, "go-active": True, "standby": False, "disabled": False}
 _PMON = "/etc/pmon.d/kubelet.conf"
@@ -152,8 +148,7 @@ def read_starlingx(machine: Machine) -> DistributionState | None:
     # Workers carry their system's mode too, but only the controllers are a pair.
     is_controller = platform.get("nodetype", "controller").lower() == "controller"
     duplex = is_controller and platform.get("system_mode", "").lower().startswith("duplex")
-    marked = machine.exists(MARKER)
-    stale = marked and _marker_age(machine) > STALE_AFTER_SECONDS
+    floating = is_floating(machine)
     return DistributionState(
         StarlingX.name,
         "StarlingX",
@@ -162,8 +157,8 @@ def read_starlingx(machine: Machine) -> DistributionState | None:
         splits=_has_worker_function(platform),
         declared=_declared(machine, reserved),
         active=_is_active(machine) if duplex and machine.live else None,
-        floating=marked and not stale,
-        stale_marker=MARKER if stale else None,
+        floating=floating,
+        stale_marker=MARKER if not floating and machine.exists(MARKER) else None,
     )
 
 
@@ -235,12 +230,3 @@ def _is_active(machine: Machine) -> bool | None:
         r"controller-services\s+(?:is\s+)?([\w-]+)", decode(machine.run(command, check=False, timeout=10))
     )
     return _STATES.get(answer[1]) if answer else None
-
-
-def _marker_age(machine: Machine) -> float:
-    """A copy has no file times. There the marker is taken for the boot's, since a swact's is so brief."""
-    modified = machine.modified(MARKER)
-    if modified is not None:
-        return time.time() - modified
-    uptime = re.match("[0-9]{1,12}", machine.value("/proc/uptime") or "")
-    return int(uptime[0]) if uptime else 0

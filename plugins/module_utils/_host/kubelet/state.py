@@ -177,6 +177,9 @@ class CpuCheckpoint:
         of_containers = (cpus for containers in self.assignments.values() for cpus in containers.values())
         return CpuSet.union((*of_containers, *self.pod_cpus.values()))
 
+    def of_pod(self, uid: str) -> CpuSet:
+        return CpuSet.union((*self.assignments.get(uid, {}).values(), self.pod_cpus.get(uid, NO_CPUS)))
+
 
 @dataclass(frozen=True)
 class MemoryCheckpoint:

@@ -19,6 +19,7 @@ from ...._core.cpuset import CpuSet
 from ...._core.declaration import Applied, read_options
 from ...._core.process_groups import group_processes
 from ...._core.wording import plain
+from ...._host.distributions.floating import is_floating
 from ...._system import cgroups, lock
 from ...._system.machine import Machine
 from ...._system.processes import read_processes
@@ -54,6 +55,8 @@ class Confining(Job):
         if applied is None:
             self.folders = ()
             return NEVER
+        if is_floating(machine):  # Nothing tells of its end.
+            return RECHECK
         if (basis := (applied, lock.stamp(machine))) != self._basis:
             self._basis, self._settled, self._pinned = basis, set(), set()
             self._base, self._unified = cgroups.mount(machine, "cpuset"), cgroups.version(machine) == "v2"

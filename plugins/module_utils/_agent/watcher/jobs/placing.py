@@ -57,11 +57,11 @@ class Placing(Job):
         if self._pods != before:
             self._on_change()
         # Read last: the kubelet writes it before it makes a pod's cgroup.
-        assignments = parse_cpu(machine.read(stored.cpu_checkpoint) or "", stored.cpu_checkpoint).assignments
+        checkpoint = parse_cpu(machine.read(stored.cpu_checkpoint) or "", stored.cpu_checkpoint)
         failures = []
         for uid, path in found.items():
             namespace, name = names[uid]
-            cpus = pools.cpus_for(namespace, name, CpuSet.union(assignments.get(uid, {}).values()))
+            cpus = pools.cpus_for(namespace, name, checkpoint.of_pod(uid))
             if conflict := pools.conflict(namespace, name):
                 self._log(f"{conflict}, so it stays on CPUs {cpus}. Narrow one of the patterns.")
             if machine.value(f"{cgroups.MOUNT}{path}/cpuset.cpus") == str(cpus):

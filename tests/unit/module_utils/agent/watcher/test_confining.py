@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher.jobs import confining
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions import floating
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
 from support.kernels import Kernel
 from support.slices import run_cpusets
@@ -22,6 +23,21 @@ def test_a_scope_every_two_seconds_starts_no_process(host):
         host.run(2)
         assert host.machine.effective(scope) == "0-1"
     assert (host.calls(), host.machine.commands) == ([], [])
+
+
+@pytest.mark.parametrize("ending", ["removed", "stale"])
+def test_a_new_scope_floats_for_as_long_as_starlingx_spreads_its_tasks(host, ending):
+    marker = host.tree.write(floating.MARKER).path(floating.MARKER)
+    scope = host.unit("/system.slice/run-1.scope")
+    host.run(2 * confining.RECHECK)
+    assert (host.machine.effective(scope), host.calls()) == ("0-7", [])
+
+    if ending == "removed":
+        marker.unlink()
+    else:
+        host.tree.write("/proc/uptime", f"{floating.STALE_AFTER_SECONDS + 1}.0 0.0\n")
+    host.run(confining.RECHECK)
+    assert host.machine.effective(scope) == "0-1"
 
 
 def test_a_podman_container_is_confined_and_the_vm_beside_it_is_not(host):

@@ -3,6 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher.schedule import NEVER
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure
 from ansible_collections.coresplit.aio.plugins.module_utils._system import lock, record
@@ -45,9 +46,10 @@ def test_a_pod_whose_events_were_lost_to_an_overflow_is_placed(host):
     assert host.machine.effective(dns.cgroup) == "0-1"
 
 
-def test_a_pod_with_exclusive_cpus_is_left_where_the_kubelet_put_it(host):
+@pytest.mark.parametrize(("key", "entry"), [("entries", {"app": "2"}), ("podEntries", {"cpuSet": "2"})])
+def test_a_pod_with_exclusive_cpus_is_left_where_the_kubelet_put_it(host, key, entry):
     whole = host.machine.add("kube-system/whole", "Guaranteed", containers={"app": {"cpus": "2"}})
-    host.tree.write(CHECKPOINT, json.dumps({"policyName": "static", "entries": {whole.uid: {"app": "2"}}}))
+    host.tree.write(CHECKPOINT, json.dumps({"policyName": "static", key: {whole.uid: entry}}))
     host.run()
     assert (host.machine.effective(whole.cgroups["app"]), host.log()) == ("2", [])
 

@@ -4,9 +4,11 @@ import time
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import read_options
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
-from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions import starlingx
-from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.starlingx import (
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.floating import (
     MARKER,
+    STALE_AFTER_SECONDS,
+)
+from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.starlingx import (
     PLATFORM_CONF,
     WORKER_RESERVED,
     read_starlingx,
@@ -122,7 +124,7 @@ def test_a_copy_runs_no_command(host):
     assert machine.commands == []
 
 
-@pytest.mark.parametrize(("age", "stale"), [(90, False), (starlingx.STALE_AFTER_SECONDS + 60, True)])
+@pytest.mark.parametrize(("age", "stale"), [(90, False), (STALE_AFTER_SECONDS + 60, True)])
 def test_floating_is_a_transition_until_the_marker_is_stale(host, age, stale):
     assert not read_starlingx(host.machine()).floating
     host.write(MARKER)
