@@ -40,6 +40,7 @@ options:
     description: A trial needs V(reboot). Check mode only reports RV(needs).
     type: list
     elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
     default: []
   timeout:
     description: Seconds from the start of a trial boot until it reboots unconfirmed. The kubelet gets half of them.
@@ -103,13 +104,15 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.boot_arguments.module import DEFAULT_TIMEOUT, run
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
     argument_spec = {
         "arguments": {"type": "raw", "required": True},
         "reboot": {"type": "str", "choices": ["trial", "later"], "default": "trial"},
-        "allow": {"type": "list", "elements": "str", "default": []},
+        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": []},
         "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

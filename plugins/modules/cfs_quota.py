@@ -41,9 +41,10 @@ options:
     type: list
     elements: str
   qos_classes:
-    description: Select pods by QoS class, from V(Guaranteed), V(Burstable) and V(BestEffort), in any letter case.
+    description: Select pods by QoS class, in any letter case.
     type: list
     elements: str
+    choices: [Guaranteed, Burstable, BestEffort]
   exclusive_cpus:
     description:
       - V(true) selects the containers that the CPU manager has given exclusive CPUs, and the pod level above them.
@@ -58,6 +59,7 @@ options:
         Without it the module names those pods, and changes nothing.
     type: list
     elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
 notes:
   - A pod or container that starts later gets its quota from the kubelet. To change that, set
     O(coresplit.aio.kubelet_reserved#module:cpu_cfs_quota).
@@ -143,6 +145,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.quota.module import run
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
@@ -151,10 +155,14 @@ def main() -> None:
             "state": {"type": "str", "choices": ["lifted", "enforced"], "default": "lifted"},
             "namespaces": {"type": "list", "elements": "str"},
             "names": {"type": "list", "elements": "str"},
-            "qos_classes": {"type": "list", "elements": "str"},
+            "qos_classes": {
+                "type": "list",
+                "elements": "str",
+                "choices": Choices(["Guaranteed", "Burstable", "BestEffort"]),
+            },
             "exclusive_cpus": {"type": "bool"},
             "all": {"type": "bool"},
-            "allow": {"type": "list", "elements": "str"},
+            "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
         },
         supports_check_mode=True,
     )

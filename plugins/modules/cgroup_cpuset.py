@@ -20,6 +20,16 @@ author:
 extends_documentation_fragment:
   - coresplit.aio.attributes
 options:
+  state:
+    description:
+      - V(present) sets the CPUs and memory nodes that each entry gives.
+      - V(absent) takes back what this collection set there, with its drop-ins. Each entry then only names a cgroup.
+        V(pods) stands for all the pods' cgroups, and V(daemons) for all the others.
+      - On a converged host the boot service sets the declared split again. To stop that, use the role C(reset).
+    type: str
+    choices: [present, absent]
+    default: present
+    version_added: 2.0.0
   cgroups:
     description:
       - The cgroups, in any order.
@@ -32,12 +42,11 @@ options:
         description: A cgroup that exists, by its path in the cpuset hierarchy.
         type: str
       unit:
-        description: A running systemd unit.
+        description: A systemd unit. For O(state=present) it must be running.
         type: str
       workload:
         description:
           - Every cgroup that runs this kind of work, now and later.
-          - Before 1.1.0 this option had only its alias as a name.
           - V(daemons) is every process but pods, VMs, kernel threads, exempt units and DPDK services.
           - V(pods) leaves alone the cpusets that a container makes inside itself, and those that containers get from a
             static CPU manager, the DRA CPU driver or an NRI resource policy.
@@ -45,9 +54,8 @@ options:
             with the systemd driver.
         type: str
         choices: [daemons, pods]
-        aliases: [holds]
       cpus:
-        description: A CPU list, such as V(0-1,4). To lift a limit, give every online CPU.
+        description: A CPU list, such as V(0-1,4).
         type: raw
       mems:
         description: A list of NUMA nodes. On v2, a change moves the cgroup's memory. Not for O(cgroups[].workload).
@@ -55,14 +63,16 @@ options:
       exempt_units:
         description:
           - With O(cgroups[].workload=daemons), the units whose cpusets stay wide, so that they can pin threads
-            anywhere. The default is Open vSwitch's.
+            anywhere.
+          - Left out, the services that are exempt now stay so. So do those of the recorded declaration or, where there
+            is none, Open vSwitch's.
           - A service among them that names no CPUs of its own starts on O(cgroups[].cpus).
         type: raw
       pools:
         description:
           - With O(cgroups[].workload=pods), a map of pod pattern to CPU list. A pattern is C(NAMESPACE) or
             C(NAMESPACE/NAME), with globs. Any other pod gets O(cgroups[].cpus), and one with exclusive CPUs keeps them.
-          - Running pods move at once, with no restart. Without this option, pools are taken away.
+          - Running pods move at once, with no restart. Left out, the pools stay. V(false) takes them away.
           - Every new pod starts on O(cgroups[].cpus). The watcher, which the role C(pods) installs, moves one that
             matches; without it, run this task again.
           - It needs cgroup v2 and the systemd driver, and works under any CPU manager policy.
@@ -82,6 +92,7 @@ options:
         NVIDIA's hook and would lose them. Without it the module names those pods, and changes nothing.
     type: list
     elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
     version_added: 2.0.0
 """
 
@@ -91,6 +102,12 @@ EXAMPLES = r"""
     cgroups:
       - {unit: user.slice, cpus: 0-1}
       - {path: /system.slice/rsyslog.service, cpus: 0-1, mems: 0}
+
+- name: Give that service its CPUs back
+  coresplit.aio.cgroup_cpuset:
+    state: absent
+    cgroups:
+      - {unit: rsyslog.service}
 
 - name: Confine every daemon, and keep pods off the vswitch's core
   coresplit.aio.cgroup_cpuset:
@@ -106,7 +123,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 cgroups:
-  description: For each entry, the CPUs that the kernel gives it. In check mode, the CPUs that it would give.
+  description:
+    - For each entry, the CPUs that the kernel gives it.
+    - In check mode they are those that it would give or, with O(state=absent), those that it gives now.
   returned: success
   type: list
   elements: dict
@@ -117,13 +136,15 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.placement.cpusets.module import run
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
     entry = {
         "path": {"type": "str"},
         "unit": {"type": "str"},
-        "workload": {"type": "str", "choices": ["daemons", "pods"], "aliases": ["holds"]},
+        "workload": {"type": "str", "choices": ["daemons", "pods"]},
         "cpus": {"type": "raw"},
         "mems": {"type": "raw"},
         "exempt_units": {"type": "raw"},
@@ -131,8 +152,9 @@ def main() -> None:
         "keep_pinned": {"type": "raw"},
     }
     argument_spec = {
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry},
-        "allow": {"type": "list", "elements": "str"},
+        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 

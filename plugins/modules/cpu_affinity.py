@@ -114,6 +114,15 @@ moved:
   returned: success
   type: int
   sample: 340
+moved_processes:
+  description:
+    - The processes of those threads, up to the 100 with the lowest PIDs.
+    - C(name) is the kernel's short name, never a command line. C(before) and C(after) are the moved threads' CPUs.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{pid: 812, name: rsyslogd, threads: 4, before: 0-7, after: 0-1}]
+  version_added: 2.0.0
 unmovable:
   description:
     - How many threads did not get the mask, by reason. They never count as a change.

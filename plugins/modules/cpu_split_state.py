@@ -27,7 +27,8 @@ options:
     choices: [present, absent]
     default: present
   declaration:
-    description: The options of M(coresplit.aio.cpu_split_info) from C(platform_cores) to C(reboot).
+    description:
+      - The options of M(coresplit.aio.cpu_split_info) that declare a split. One that is left out stays as it is.
     type: dict
   layout:
     description: The C(layout) that M(coresplit.aio.cpu_split_info) returned. It saves asking the API server.
@@ -37,7 +38,9 @@ options:
       - The consents for O(state=absent), out of V(kubelet_restart), V(pod_move), V(pod_disruption) and
         V(override_owner).
       - The default is V(kubelet_restart). Check mode lists what is needed, and refuses nothing.
-    type: raw
+    type: list
+    elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
   only:
     description: Private to the roles, which name the areas of a narrow run with it.
     type: list
@@ -106,6 +109,8 @@ from ansible.module_utils.basic import AnsibleModule
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 from ..module_utils._engine import reset, state
 
 
@@ -114,7 +119,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "declaration": {"type": "dict"},
         "layout": {"type": "dict"},
-        "allow": {"type": "raw"},
+        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
         "only": {"type": "list", "elements": "str"},
         "step": {"type": "dict"},
     }

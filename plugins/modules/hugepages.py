@@ -28,6 +28,7 @@ options:
     description: With V(pod_disruption), the counts are set even if running pods would no longer fit.
     type: list
     elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
     default: []
 notes:
   - The kubelet offers the pages only after a restart. See O(coresplit.aio.kubelet_reserved#module:offer_hugepages).
@@ -74,12 +75,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.hugepages.module import run
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
     argument_spec = {
         "pages": {"type": "dict", "required": True},
-        "allow": {"type": "list", "elements": "str", "default": []},
+        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": []},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 

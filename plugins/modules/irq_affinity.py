@@ -26,7 +26,10 @@ options:
       - Without it, only O(devices) are steered.
     type: raw
   devices:
-    description: Devices whose IRQs get CPUs of their own, which irqbalance must leave alone. The first match wins.
+    description:
+      - Devices whose IRQs get CPUs of their own, which irqbalance must leave alone. The first match wins.
+      - Left out, the devices that were last given since boot, or else those that a converge recorded, keep their CPUs.
+        Give V([]) to send their IRQs to O(cpus) too.
     type: list
     elements: dict
     suboptions:
@@ -42,9 +45,9 @@ options:
         type: raw
         required: true
   workqueues:
-    description: Whether unbound workqueues, writeback among them, go to O(cpus) too.
+    description: Whether unbound workqueues and writeback go to O(cpus) too. Otherwise they stay as they are.
     type: bool
-    default: true
+    default: false
 notes:
   - irqbalance's settings outlive a reboot, and the masks do not. After a converge, the boot service sets them again.
   - irqbalance is kept off O(devices) by the policy script C(/usr/local/sbin/coresplit-irq-policy), which knows them by
@@ -59,11 +62,12 @@ notes:
 """
 
 EXAMPLES = r"""
-- name: Keep interrupts on the first core
+- name: Keep interrupts and workqueues on the first core
   coresplit.aio.irq_affinity:
     cpus: 0-1
+    workqueues: true
 
-- name: The same, but serve one NIC from its own NUMA node
+- name: Serve one NIC from its own NUMA node
   coresplit.aio.irq_affinity:
     cpus: 0-1
     devices:
@@ -115,7 +119,7 @@ def main() -> None:
     argument_spec = {
         "cpus": {"type": "raw"},
         "devices": {"type": "list", "elements": "dict", "options": device},
-        "workqueues": {"type": "bool", "default": True},
+        "workqueues": {"type": "bool", "default": False},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 

@@ -35,11 +35,12 @@ options:
       - The memory of C(systemReserved), as a quantity such as V(16500Mi), or a map of NUMA node to quantity.
         C(kubeReserved) and the other keys stay. Where a flag hides the files' C(ephemeral-storage) or C(pid), they are
         added to it.
-      - Under the V(Static) memory manager, C(reservedMemory) is kept equal to the sum that the kubelet requires.
+      - Under the V(static) memory manager, C(reservedMemory) is kept equal to the sum that the kubelet requires.
     type: raw
   cpu_manager_policy:
-    description: V(none) or V(static). V(none) also drops the policy's options.
+    description: The CPU manager's policy. V(none) also drops the policy's options.
     type: str
+    choices: [none, static]
   strict_reservation:
     description: Keep shared pods off the reserved CPUs. Needs policy V(static) and kubelet 1.32 or later.
     type: bool
@@ -47,11 +48,13 @@ options:
     description: Further options of the V(static) policy, each true or false. Those that are not named stay.
     type: dict
   topology_manager_policy:
-    description: V(none), V(best-effort), V(restricted) or V(single-numa-node).
+    description: The topology manager's policy.
     type: str
+    choices: [none, best-effort, restricted, single-numa-node]
   memory_manager_policy:
-    description: V(None) or V(Static).
+    description: The memory manager's policy.
     type: str
+    choices: [none, static]
   cpu_cfs_quota:
     description: Whether new containers get a CFS quota. For running ones, see M(coresplit.aio.cfs_quota).
     type: bool
@@ -68,6 +71,7 @@ options:
         also fail them. V(override_owner) edits files that StarlingX or OpenShift regenerates.
     type: list
     elements: str
+    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
     default: [kubelet_restart]
   timeout:
     description: Seconds for the kubelet to become stable before it is rolled back.
@@ -167,6 +171,9 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils._ansible import execute
 from ..module_utils._concerns.kubelet.module import run
+from ..module_utils._core.declaration import POLICIES, TOPOLOGY_POLICIES
+from ..module_utils._core.option import Choices
+from ..module_utils._core.steps import CONSENTS
 from ..module_utils._host.kubelet.service import DEFAULT_TIMEOUT
 
 
@@ -175,14 +182,14 @@ def main() -> None:
         argument_spec={
             "reserved_cpus": {"type": "raw"},
             "reserved_memory": {"type": "raw"},
-            "cpu_manager_policy": {"type": "str"},
+            "cpu_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
             "strict_reservation": {"type": "bool"},
             "cpu_manager_policy_options": {"type": "dict"},
-            "topology_manager_policy": {"type": "str"},
-            "memory_manager_policy": {"type": "str"},
+            "topology_manager_policy": {"type": "str", "choices": Choices(TOPOLOGY_POLICIES)},
+            "memory_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
             "cpu_cfs_quota": {"type": "bool"},
             "offer_hugepages": {"type": "bool", "default": False},
-            "allow": {"type": "list", "elements": "str", "default": ["kubelet_restart"]},
+            "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": ["kubelet_restart"]},
             "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
             "service": {"type": "str"},
             "config_file": {"type": "path"},

@@ -55,7 +55,7 @@ class Irqs(Concern):
         if not context.at_boot:  # Then a driver may be yet to load.
             devices.check(settings, host, context.prefix)
         choices = devices.as_choices(settings, host)
-        args: dict[str, object] = {"cpus": str(cpus), **({"devices": choices} if choices else {})}
+        args: dict[str, object] = {"cpus": str(cpus), "devices": choices, "workqueues": True}
         decided = module.decide(machine, host, args)
         if changes := tuple(decided.changes):
             own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,8 +15,12 @@ from ..._core.devices import Device, unknown_device, whole_address
 from ..._core.errors import Refusal, quoted
 from ..._host.host import Host
 from ..._host.irqs.model import Irq
+from ..._system import files, record, stored
+from ..._system.devices import read_devices
+from ..._system.machine import Machine
 
 OPTION = "irq_devices"
+_GIVEN = "/run/coresplit/irq-devices.json"
 
 
 def read_option(value: object, name: str) -> dict[str, str]:
@@ -29,9 +34,24 @@ def read_option(value: object, name: str) -> dict[str, str]:
 
 def as_choices(settings: Mapping[str, Any], host: Host) -> list[dict[str, str]]:
     """For irq_affinity's `devices`, where the first match wins. A map may be reordered, so the narrowest leads."""
-    irqs, given = host.interrupts.irqs if host.interrupts else (), settings.get(OPTION, {})
-    names = sorted(given, key=lambda name: (len(matching(name, irqs, host.devices)), name))
-    return [{"name": name, "cpus": given[name]} for name in names]
+    return _narrowest_first(settings.get(OPTION, {}), host.interrupts.irqs if host.interrupts else (), host.devices)
+
+
+def last_given(machine: Machine, irqs: Collection[Irq]) -> list[dict[str, str]]:
+    """The `devices` of the last call since boot that had any, or else those of the recorded declaration."""
+    if found := stored.load(machine, _GIVEN, 1, lambda data: list(data["devices"]), "Remove it, or give devices."):
+        return found
+    kept = record.load(machine).kept.get("irqs")
+    given = read_option(kept.options.get(OPTION, {}), OPTION) if kept else {}
+    return _narrowest_first(given, irqs, read_devices(machine)) if given else []
+
+
+def remember(machine: Machine, choices: Iterable[Mapping[str, Any]]) -> None:
+    """The kernel does not tell a device's own CPUs from any other mask."""
+    plain = [{"name": str(each["name"]), "cpus": str(inputs.cpu_list(each["cpus"], "cpus"))} for each in choices]
+    text = json.dumps({"version": 1, "devices": plain}) if plain else None
+    if machine.read(_GIVEN) != text:
+        files.put(machine, _GIVEN, text)
 
 
 def check(settings: Mapping[str, Any], host: Host, prefix: str) -> None:
@@ -57,6 +77,13 @@ def owned(pattern: str, devices: Mapping[str, Device]) -> set[int]:
 def declared_cpus(settings: Mapping[str, Any], host: Host) -> dict[Irq, CpuSet]:
     irqs, choices = host.interrupts.irqs if host.interrupts else (), reversed(as_choices(settings, host))
     return {irq: CpuSet.parse(each["cpus"]) for each in choices for irq in matching(each["name"], irqs, host.devices)}
+
+
+def _narrowest_first(
+    given: Mapping[str, str], irqs: Collection[Irq], devices: Mapping[str, Device]
+) -> list[dict[str, str]]:
+    names = sorted(given, key=lambda name: (len(matching(name, irqs, devices)), name))
+    return [{"name": name, "cpus": given[name]} for name in names]
 
 
 def _named(pattern: str, devices: Mapping[str, Device]) -> list[Device]:

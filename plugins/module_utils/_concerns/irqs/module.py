@@ -53,11 +53,15 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     topology, interrupts = read_topology(machine), kernel.read_interrupts(machine)
     if interrupts is None:
         raise Refusal("/proc/irq lists no IRQ, as in a container. Run this on the host itself.")
+    if params.get("devices") is None and params.get("cpus") is not None:
+        params = {**params, "devices": devices.last_given(machine, interrupts.irqs)}
     decided = _decide(machine, topology, interrupts, params)
     session.warnings += decided.warnings
     if decided.changes:
         session.adopt(crio.copies_of_ours(machine, load(machine), topology.online))
     refused = _apply(session, decided.changes, interrupts, topology.online)
+    if not session.check_mode:
+        devices.remember(machine, params["devices"])
     lasting = {path: each for path, each in refused.items() if each.reason != irqs.BUSY}
     if lasting:
         save_refusals(machine, {**interrupts.refused, **lasting})
@@ -97,7 +101,7 @@ def _decide(machine: Machine, topology: Topology, interrupts: Interrupts, args: 
         changes += bans.edits(machine, balancer, online, cpus, interrupts.irqs, banned, addresses)
         if banned and (obstacle := bans.obstacle(balancer)):
             warnings.append(f"irqbalance will move the devices' IRQs again: {obstacle}. Add it to ExecStart.")
-    workqueues = args.get("workqueues") is None or inputs.boolean(args["workqueues"], "workqueues")
+    workqueues = inputs.boolean(args.get("workqueues") or False, "workqueues")
     steered = [
         (path, _TITLES[path], now, cpus)
         for path, now in _shared_masks(interrupts).items()

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,8 @@ from ..pods.pools import Pools
 from ..pods.static_limit import refuse_out_of_reach
 from . import named, release, writing
 from .confinement import OWN_WEIGHT, Confinement, allowed_by
-from .request import Target, decide, list_changes, placed_containers, read_targets, tree_of
+from .request import Target, decide, filled_in, list_changes, placed_containers, read_targets, tree_of
+from .scope import Scope
 
 NAME = "cgroup_cpuset"
 CONCERN = "cpusets"
@@ -38,7 +39,9 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     session.concern = CONCERN
     machine = session.machine
     host = _observe(machine)
-    targets = read_targets(params["cgroups"], host.topology.online)
+    if params.get("state") == "absent":
+        return _take_back(session, host, read_targets(params["cgroups"], host.topology.online, absent=True))
+    targets = read_targets([filled_in(machine, host, entry) for entry in params["cgroups"]], host.topology.online)
     exempt = [unit for target in targets for unit in target.exempt_units]
     if any(target.workload == "pods" for target in targets):
         host.require("kubelet")
@@ -62,9 +65,10 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     return {"cgroups": [_read_back(host, target, session.check_mode) for target in targets]}
 
 
-def undo(session: Session, host: Host, state: record.Record) -> None:
+def undo(session: Session, host: Host, state: record.Record, scope: Scope | None = None) -> None:
     machine, tree, boot = session.machine, tree_of(host), record.boot_id(session.machine)
     drop_ins, entries = writing.read_drop_ins(machine), state.of_kind(CPUSET)
+    drop_ins = {path: text for path, text in drop_ins.items() if scope is None or scope.has_file(path)}
     originals, possible = release.read_originals(entries, state, boot, tree.unified), read_possible(machine)
     if has_pools(drop_ins):  # Pods' own cpusets are not recorded, and pools may have changed no other.
         originals = {**dict.fromkeys(tree.pod_roots, NO_CPUS), **originals}
@@ -79,6 +83,7 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
     left = {path for path in left if tree.unified or tree.cpusets[path].configured not in ours}
     left.update(placed_containers(host) if is_static(host) else ())
     wanted = release.released_cpus(originals, ours, tree, left, possible, own)
+    wanted = {path: cpus for path, cpus in wanted.items() if scope is None or scope.has_cgroup(path)}
     mems = writing.read_mems(machine, tree) if state.of_kind(MEMS) else {}
     nodes = {e.target: CpuSet.parse(e.original or "") or mems["/"] for e in state.of_kind(MEMS) if e.target in mems}
     adopted = host.processes or () if state.of_kind(MEMBERS) else ()
@@ -104,6 +109,13 @@ def undo(session: Session, host: Host, state: record.Record) -> None:
     for entry in entries:
         if entry.original is None:
             writing.remove_legacy(machine, entry.target)
+
+
+def _take_back(session: Session, host: Host, targets: Sequence[Target]) -> dict[str, object]:
+    scope = Scope(targets, tree_of(host))
+    undo(session, host, scope.part_of(record.load(session.machine)), scope)
+    host = _observe(session.machine)
+    return {"cgroups": [_read_back(host, target, predicted=False) for target in targets]}
 
 
 def _observe(machine: Machine) -> Host:
@@ -195,7 +207,7 @@ def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]
     elif target.workload == "daemons":
         paths = [process.cpuset for process in group_processes(host.processes or (), target.exempt_units).daemons]
     else:
-        paths = [named.find_cgroup(target.path, target.unit, tree)]
+        paths = [target.path or named.cgroup_of(target.unit, tree) or str(target.unit)]
     effective = CpuSet.union(tree.cpusets[path].effective for path in paths if path in tree.cpusets)
     if target.pools:
         effective = _read_pools_back(host, target.pools, predicted)

@@ -12,8 +12,12 @@ from ...._core.errors import Refusal, quoted
 from .confinement import drop_in, drop_in_path, unit_of, with_followers
 
 
+def cgroup_of(unit: str | None, cgroups: Cgroups) -> str | None:
+    return next((each for each in cgroups.cpusets if unit_of(each) == unit), None)
+
+
 def find_cgroup(path: str | None, unit: str | None, cgroups: Cgroups) -> str:
-    found = path or next((each for each in cgroups.cpusets if unit_of(each) == unit), None)
+    found = path or cgroup_of(unit, cgroups)
     if found == "/" or unit == "-.slice":
         raise Refusal('The root cgroup "/" always has every CPU. Name a cgroup below it, or use workload: daemons.')
     if found and found in cgroups.cpusets:

@@ -12,14 +12,15 @@ from ...._core import inputs
 from ...._core.cgroups import Cgroups
 from ...._core.changes import CPUSET, MEMBERS, MEMS, Change
 from ...._core.cpuset import CpuSet
-from ...._core.declaration import DEFAULT_EXEMPT_UNITS
+from ...._core.declaration import DEFAULT_EXEMPT_UNITS, read_options
 from ...._core.errors import Refusal, quoted
 from ...._host.host import Host
 from ...._system import files, gpus, systemd
 from ...._system.bandwidth import NESTED
 from ...._system.machine import Machine
 from ..daemons import confine as daemons
-from ..pods import pins, writers
+from ..daemons.spared_services import exempt_services
+from ..pods import pins, pool_file, writers
 from ..pods import workload as pods
 from ..pods.patterns import matches, read_pattern_map, read_patterns
 from ..pods.pools import Pools
@@ -39,8 +40,19 @@ class Target:
     keep_pinned: bool | tuple[str, ...] = False  # For every pod, or for those that match.
 
 
-def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet) -> list[Target]:
-    return [_target(entry, f"cgroups[{index}]", online) for index, entry in enumerate(entries)]
+def read_targets(entries: Sequence[Mapping[str, Any]], online: CpuSet, absent: bool = False) -> list[Target]:
+    return [_target(entry, f"cgroups[{index}]", online, absent) for index, entry in enumerate(entries)]
+
+
+def filled_in(machine: Machine, host: Host, entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Pools and exempt units that the entry leaves out stay as the host has them."""
+    if entry.get("workload") == "pods" and entry.get("pools") is None and (stored := pool_file.load(machine)):
+        return {**entry, "pools": {pattern: str(cpus) for pattern, cpus in stored.pools.patterns.items()}}
+    if entry.get("workload") == "daemons" and entry.get("exempt_units") is None:
+        recorded = read_options(host.applied.options) if host.applied else {}
+        spared = exempt_services(machine, host, writing.read_drop_ins(machine))
+        return {**entry, "exempt_units": [*recorded.get("exempt_units", DEFAULT_EXEMPT_UNITS), *spared]}
+    return entry
 
 
 def tree_of(host: Host) -> Cgroups:
@@ -126,15 +138,17 @@ def _named(machine: Machine, tree: Cgroups, targets: Sequence[Target]) -> Confin
     return result
 
 
-def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
+def _target(entry: Mapping[str, Any], name: str, online: CpuSet, absent: bool) -> Target:
     given = {key: value for key, value in entry.items() if value is not None}
-    if "holds" in given:  # The option's alias, for callers that do not go through Ansible.
-        given.setdefault("workload", given["holds"])
     ids = {key: inputs.cpu_list(given[key], f"{name}.{key}") for key in ("cpus", "mems") if key in given}
     if sum(key in given for key in ("path", "unit", "workload")) != 1:
         raise Refusal(f"{name} does not name one cgroup. Give exactly one of path, unit and workload.")
-    if not ids or not all(ids.values()):
-        raise Refusal(f'{name} has no CPUs or memory nodes, and a cpuset cannot be empty. To lift it, give "{online}".')
+    if absent and (others := sorted(given.keys() - {"path", "unit", "workload"})):
+        raise Refusal(f"{name} sets {others[0]}, but state absent takes back all that was set. Remove it.")
+    if not absent and not (ids and all(ids.values())):
+        raise Refusal(
+            f"{name} has no CPUs or memory nodes, and a cpuset cannot be empty. To lift it, set state: absent."
+        )
     if missing := ids.get("cpus", online) - online:
         raise Refusal(f'{name}.cpus "{ids["cpus"]}" has CPU {missing}, which is not online. Choose from "{online}".')
     if "workload" in given and "mems" in ids:
@@ -144,7 +158,7 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
     for option in ("pools", "keep_pinned"):
         if option in given and given.get("workload") != "pods":
             raise Refusal(f"{name} sets {option}, which only workload: pods takes. Remove it.")
-    keep = given.get("keep_pinned", False)
+    keep, pools = given.get("keep_pinned", False), given.get("pools", False)
     return Target(
         path=named.normal_path(given["path"]) if "path" in given else None,
         unit=inputs.unit(given["unit"], f"{name}.unit") if "unit" in given else None,
@@ -152,7 +166,7 @@ def _target(entry: Mapping[str, Any], name: str, online: CpuSet) -> Target:
         cpus=ids.get("cpus"),
         mems=ids.get("mems"),
         exempt_units=inputs.units(given.get("exempt_units", DEFAULT_EXEMPT_UNITS), f"{name}.exempt_units"),
-        pools=_pools(ids["cpus"], given["pools"], f"{name}.pools", online) if "pools" in given else None,
+        pools=None if pools is False else _pools(ids["cpus"], pools, f"{name}.pools", online),
         keep_pinned=keep if isinstance(keep, bool) else read_patterns(keep, f"{name}.keep_pinned"),
     )
 

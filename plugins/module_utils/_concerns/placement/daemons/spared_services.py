@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Collection, Mapping
 
 from ...._core.cpuset import CpuSet
-from ...._core.process_groups import ProcessGroups
+from ...._core.process_groups import ProcessGroups, group_processes
 from ...._core.processes import Process
 from ...._host.host import Host
 from ...._system import unit_cpus
@@ -40,9 +40,17 @@ def found_services(groups: ProcessGroups) -> dict[str, str]:
 def remembered_services(machine: Machine, host: Host, drop_ins: Mapping[str, str], at_boot: bool = False) -> list[str]:
     """Those that were found earlier and are stopped. At boot, one that runs may not have got that far yet."""
     running = set() if at_boot else set(map(_service, host.processes or ()))
-    marked = (path for path, text in drop_ins.items() if _mark(text))
-    units = (posixpath.basename(posixpath.dirname(path)).removesuffix(".d") for path in marked)
+    units = (_unit(path) for path, text in drop_ins.items() if _mark(text))
     return [unit for unit in units if unit not in running and is_defined(machine, unit)]
+
+
+def exempt_services(machine: Machine, host: Host, drop_ins: Mapping[str, str]) -> list[str]:
+    """Those that our files spare now. One that runs a pod, a VM or a poll thread is found again by itself."""
+    groups = group_processes(host.processes or (), ())
+    found = {unit for process in (*groups.pods, *groups.vms) for unit in process.units}
+    named = (_unit(path) for path, text in drop_ins.items() if path.endswith(SHARED_CPUS) and not _mark(text))
+    services = (unit for unit in named if unit.endswith(".service") and unit not in found)
+    return [*services, *remembered_services(machine, host, drop_ins)]
 
 
 def cgroup_of(machine: Machine, service: str) -> str:
@@ -87,6 +95,10 @@ def _names_cpus(machine: Machine, cgroup: str, ours: Collection[CpuSet]) -> bool
             if not (each.path.startswith("/run/") and unit_cpus.cpus_of([each]) in ours):
                 return True
     return False
+
+
+def _unit(drop_in: str) -> str:
+    return posixpath.basename(posixpath.dirname(drop_in)).removesuffix(".d")
 
 
 def _mark(text: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...._core.cgroups import contains_pods
 from ...._core.changes import MASK, Change
+from ...._core.cpuset import CpuSet
 from ...._core.pods import Pod
 from ...._core.processes import Process
 from ...._core.topology import Topology
@@ -23,10 +24,11 @@ from ...._system.processes import read_processes, reread_masks
 from ...._system.record import Record, boot_id
 from ...._system.session import Session
 from ...._system.sysfs import read_topology
-from .moves import Decision, Request, decide, read_request
+from .moves import Decision, Move, Request, decide, read_request
 from .restore import decide_undo
 from .sweep import Sweep
 
+_MOST_LISTED = 100
 NAME = "cpu_affinity"
 CONCERN = "masks"
 
@@ -51,7 +53,12 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     elif not sweep.selected:
         session.warnings.append("The selectors match no running process.")
     reasons = Counter(sweep.unmovable.values())
-    return {"processes": len(sweep.selected), "moved": sweep.moved, "unmovable": dict(sorted(reasons.items()))}
+    return {
+        "processes": len(sweep.selected),
+        "moved": sum(len(move.tids) for move in sweep.done),
+        "moved_processes": _by_process(sweep.done),
+        "unmovable": dict(sorted(reasons.items())),
+    }
 
 
 def undo(session: Session, host: Host, record: Record) -> None:
@@ -72,6 +79,23 @@ def undo(session: Session, host: Host, record: Record) -> None:
         lambda processes: decide_undo(recorded, replace(now, processes=tuple(processes)))[0],
         observe,
     )
+
+
+def _by_process(moves: Sequence[Move]) -> list[dict[str, object]]:
+    """The name is the kernel's short one, since a command line may hold a secret."""
+    by_pid: dict[int, list[Move]] = {}
+    for move in moves:
+        by_pid.setdefault(move.process.pid, []).append(move)
+    return [
+        {
+            "pid": pid,
+            "name": own[0].process.name,
+            "threads": sum(len(move.tids) for move in own),
+            "before": str(CpuSet.union(move.before for move in own)),
+            "after": str(CpuSet.union(move.after for move in own)),
+        }
+        for pid, own in sorted(by_pid.items())[:_MOST_LISTED]
+    ]
 
 
 def _sweep_pids(sweep: Sweep, machine: Machine, topology: Topology, request: Request) -> Sequence[Process]:

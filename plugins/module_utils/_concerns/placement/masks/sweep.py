@@ -24,7 +24,7 @@ class Sweep:
 
     def __init__(self, session: Session) -> None:
         self.selected: set[int] = set()  # PIDs.
-        self.moved = 0
+        self.done: list[Move] = []  # With only the threads that did move, or in check mode would.
         self.unmovable: dict[int, str] = {}  # The reason, by thread id.
         self._session = session
         self._tried: set[int] = set()
@@ -74,9 +74,8 @@ class Sweep:
             self.unmovable.update(
                 affinity.foresee_refusals(self._session.machine, move.process.pid, move.tids, move.request is not None)
             )
-        moves = _without(moves, set(self.unmovable))
-        self.moved = sum(len(move.tids) for move in moves)
-        self._session.begin([move.change for move in moves])
+        self.done = _without(moves, set(self.unmovable))
+        self._session.begin([move.change for move in self.done])
 
     def _read_back(self, moves: Sequence[Move], processes: Sequence[Process]) -> None:
         masks_now = {process.pid: process.masks for process in processes}
@@ -85,7 +84,7 @@ class Sweep:
             failed = {} if masks.get(move.after) == move.tids else _failures(move, masks)
             self.unmovable.update(failed)
             if len(failed) < len(move.tids):
-                self.moved += len(move.tids) - len(failed)
+                self.done += _without([move], set(failed))
                 self._changed.add(_key(move))
 
 

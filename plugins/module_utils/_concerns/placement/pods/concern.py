@@ -90,7 +90,7 @@ class Pods(Concern):
         if can_place_pods(context):
             cpus = context.host.topology.online
             summary = f"Let pods run on CPUs {cpus}, since they are no longer managed"
-            entry = {"workload": "pods", "cpus": str(cpus), "keep_pinned": True}
+            entry = {"workload": "pods", "cpus": str(cpus), "pools": False, "keep_pinned": True}
             step = cpuset_step(context, "give-up-pods", summary, entry, is_static(context.host))
             yield from [step] if step.changes else []
 
@@ -103,7 +103,7 @@ class Pods(Concern):
 
 
 def open_pods(session: Session, host: Host) -> None:
-    cpusets.run(session, {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online)}]})
+    cpusets.run(session, {"cgroups": [{"workload": "pods", "cpus": str(host.topology.online), "pools": False}]})
 
 
 def can_place_pods(context: PlanContext) -> bool:
@@ -167,7 +167,7 @@ def _entry(context: PlanContext, cpus: CpuSet) -> dict[str, object]:
     patterns = declared.platform_patterns(context.declaration.settings)
     at_home = pins.pinned_to_platform(context.host, context.layout.platform, patterns)
     keep = context.at_boot or [pod.title for pod in at_home]
-    return {"workload": "pods", "cpus": str(cpus), **({"keep_pinned": keep} if keep else {})}
+    return {"workload": "pods", "cpus": str(cpus), "pools": False, **({"keep_pinned": keep} if keep else {})}
 
 
 def _declared_limit(context: PlanContext) -> CpuSet:

@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import policy
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._host.host import Host
 from ansible_collections.coresplit.aio.plugins.module_utils._host.irqs import irqbalance
@@ -29,7 +30,7 @@ MEMBERS = "/sys/fs/cgroup/system.slice/irqbalance.service/cgroup.procs"
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 SHIPPED = "# Banned CPUs\r\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_ARGS='--deepestcache=2'"
 RESTART = ["systemctl", "try-restart", "irqbalance.service"]
-PLATFORM = {"cpus": "0-1"}
+PLATFORM = {"cpus": "0-1", "devices": [], "workqueues": True}
 
 
 class Kernel(FakeMachine):
@@ -354,3 +355,24 @@ def test_undo_with_cpus_offline_gives_them_back_too(tree, kernel):
     tree.write("/sys/devices/system/cpu/online", "0-5\n").write(path_of(24), "0-5\n")
     assert undo(kernel).warnings == []
     assert (masks(kernel, 24), kernel.value(DEFAULT_MASK)) == (["0-7"], "ff")
+
+
+def test_workqueues_that_are_left_out_stay(kernel):
+    run(kernel, {"cpus": "0-1"})
+    assert [kernel.value(path) for path in (WORKQUEUE_MASK, WRITEBACK_MASK)] == ["ff", "ff"]
+
+
+def test_devices_that_are_left_out_keep_their_cpus(kernel):
+    run(kernel, {"cpus": "0-1", "devices": [{"name": "eth0-rx", "cpus": [6]}]})
+    run(kernel, {"cpus": "2-3"})
+    assert masks(kernel, 24, 25) == ["6", "2-3"]
+    run(kernel, {"cpus": "2-3", "devices": []})
+    run(kernel, {"cpus": "0-1"})
+    assert masks(kernel, 24, 25) == ["0-1", "0-1"]
+
+
+def test_the_devices_of_a_recorded_declaration_keep_theirs_too(kernel):
+    applied = Applied({"irq_devices": {"eth0-tx": "5"}}, {}, CpuSet.parse("0-7"))
+    record.save(kernel, record.Record(applied=applied, kept={"irqs": applied}))
+    run(kernel, {"cpus": "0-1"})
+    assert masks(kernel, 24, 25) == ["0-1", "5"]

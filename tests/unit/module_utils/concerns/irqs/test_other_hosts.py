@@ -21,7 +21,7 @@ from support.contexts import audit_context
 from support.low_latency import RIGHT, host, nic
 
 SYSCONFIG = "/etc/sysconfig/irqbalance"
-PLATFORM = {"cpus": "0-1"}
+PLATFORM = {"cpus": "0-1", "devices": [], "workqueues": True}
 DEVICE = {**PLATFORM, "devices": [{"name": "eth0-rx", "cpus": "6"}]}
 IRQS = {**RIGHT, "manage": ["irqs"]}
 START = "ExecStart=/usr/sbin/irqbalance --foreground $IRQBALANCE_ARGS"

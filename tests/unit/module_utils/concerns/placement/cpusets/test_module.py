@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.cpusets import module as cpuset
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
@@ -35,10 +37,10 @@ def legacy(tree):
     return Kernel(tree)
 
 
-def call(kernel, entries, check_mode=False):
+def call(kernel, entries, check_mode=False, **more):
     session = Session(kernel, check_mode=check_mode)
     try:
-        return cpuset.run(session, {"cgroups": entries}), session.changes
+        return cpuset.run(session, {"cgroups": entries, **more}), session.changes
     finally:
         session.unlock()
 
@@ -120,11 +122,6 @@ def test_pods_are_held_below_the_slice_that_the_kubelet_resets(modern, tree):
     assert not modern.exists(f"{UNITS}/kubepods-.slice.d")
 
 
-def test_holds_is_an_alias_of_workload(modern):
-    apply(modern, {"holds": "daemons", "cpus": "0-1"})
-    assert modern.cpus("/system.slice") == "0-1"
-
-
 def test_a_unit_is_set_through_systemd_and_a_plain_cgroup_directly(modern, tree):
     tree.cgroup("/batch/low")
     apply(modern, {"unit": "ssh", "cpus": [0, 1], "mems": 0}, {"path": "/sys/fs/cgroup/batch/low", "cpus": "4 5"})
@@ -179,7 +176,7 @@ def test_a_write_that_does_not_hold_is_a_failure(modern):
     ("entries", "message"),
     [
         ([{"cpus": "0"}], "exactly one of path, unit and workload"),
-        ([{"path": "/user.slice", "cpus": ""}], 'cannot be empty. To lift it, give "0-7"'),
+        ([{"path": "/user.slice", "cpus": ""}], "cannot be empty. To lift it, set state: absent"),
         ([{"path": "/user.slice", "cpus": "6-9"}], "CPU 8-9, which is not online"),
         ([{"path": "/user.slice", "mems": "3"}], 'the host has only "0-1"'),
         ([{"path": "/nowhere", "cpus": "0"}], '"/nowhere" does not exist'),
@@ -216,3 +213,84 @@ def test_on_v1_a_podman_container_is_narrowed_and_not_its_slice(tree, legacy):
     tree.process(50, "nginx", "0-7", web, cpuset=web)
     apply(legacy, DAEMONS)
     assert (legacy.cpus(web), legacy.cpus("/machine.slice")) == ("0-1", "0-7")
+
+
+def take_back(kernel, *entries):
+    """Check, apply, then apply again, as `apply` does."""
+    before = kernel.tree.snapshot()
+    _, predicted = call(kernel, entries, check_mode=True, state="absent")
+    assert kernel.tree.snapshot() == before
+    result, made = call(kernel, entries, state="absent")
+    assert made == predicted != []
+    assert call(kernel, entries, state="absent") == (result, [])
+    return [each["effective_cpus"] for each in result["cgroups"]]
+
+
+def drop_ins(kernel):
+    return sorted(kernel.folders(UNITS))
+
+
+def test_absent_takes_back_one_unit_and_leaves_the_others(modern, tree):
+    tree.cgroup("/batch", {"cpuset.cpus": "4-7"})
+    apply(
+        modern, {"unit": "ssh", "cpus": 0, "mems": 0}, {"unit": "user.slice", "cpus": 1}, {"path": "batch", "cpus": 5}
+    )
+    assert take_back(modern, {"unit": "ssh"}, {"path": "/batch"}) == ["0-7", "4-7"]
+    assert modern.value("/sys/fs/cgroup/system.slice/ssh.service/cpuset.mems") == "0-1"
+    assert (modern.cpus("/user.slice"), drop_ins(modern)) == ("1", ["user.slice.d"])
+
+
+def test_absent_leaves_a_cpuset_that_someone_else_set(modern, tree):
+    tree.cgroup("/user.slice", {"cpuset.cpus": "2-3"})
+    assert call(modern, [{"unit": "user.slice"}], state="absent")[1] == []
+
+
+def test_absent_frees_a_unit_that_has_stopped(modern, tree):
+    tree.cgroup("/system.slice/job.service")
+    apply(modern, {"unit": "job", "cpus": 0})
+    shutil.rmtree(tree.path("/sys/fs/cgroup/system.slice/job.service"))
+    assert take_back(modern, {"unit": "job"}) == [""]
+    assert drop_ins(modern) == []
+
+
+def test_absent_frees_one_pod(modern):
+    apply(modern, {"path": GUARANTEED, "cpus": 2})
+    assert take_back(modern, {"path": GUARANTEED}) == ["0-7"]
+
+
+@pytest.mark.parametrize("order", [("daemons", "pods"), ("pods", "daemons")])
+@pytest.mark.parametrize(
+    ("host", "homes"),
+    [
+        ("modern", {"daemons": "/system.slice", "pods": BURSTABLE}),
+        ("legacy", {"daemons": "/docker", "pods": LEGACY_POD}),
+    ],
+)
+def test_absent_frees_one_workload_at_a_time(request, host, homes, order):
+    kernel, (first, second) = request.getfixturevalue(host), order
+    apply(kernel, DAEMONS, {"workload": "pods", "cpus": "0-1"})
+    take_back(kernel, {"workload": first})
+    assert (kernel.cpus(homes[first]), kernel.cpus(homes[second])) == ("0-7", "0-1")
+    assert ("cpuset:/platform" in kernel.read("/proc/1/cgroup")) == ((host, first) == ("legacy", "pods"))
+    take_back(kernel, {"workload": second})
+    assert (kernel.cpus(homes[second]), drop_ins(kernel)) == ("0-7", [])
+
+
+def test_absent_on_v1_widens_the_children_that_followed(legacy):
+    apply(legacy, {"path": "/docker", "cpus": "0-1"})
+    take_back(legacy, {"path": "/docker"})
+    assert legacy.cpus("/docker/web") == "0-7"
+
+
+def test_absent_takes_no_values(modern):
+    with pytest.raises(Refusal, match="sets cpus, but state absent"):
+        call(modern, [DAEMONS], state="absent")
+
+
+def test_exempt_units_that_are_left_out_stay_exempt(modern, tree):
+    cgroup = "/system.slice/du.service"
+    tree.write("/usr/lib/systemd/system/du.service").cgroup(cgroup).process(41, "du", "0-7", cgroup)
+    apply(modern, {**DAEMONS, "exempt_units": ["du"]})
+    assert call(modern, [DAEMONS])[1] == []
+    apply(modern, {**DAEMONS, "exempt_units": []})
+    assert modern.cpus("/system.slice") == "0-1"

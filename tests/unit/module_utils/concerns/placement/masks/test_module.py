@@ -81,7 +81,8 @@ def test_every_thread_moves_with_one_change_for_each_mask(tree, kernel, selector
     args = {**selector, "cpus": [0, 1]}
     planned = affinity.plan(tree.machine(), observed(tree), args)
     session, result = converge(tree.machine(), args)
-    assert result == {"processes": 1, "moved": 3, "unmovable": {}}
+    web = {"pid": 100, "name": "web", "threads": 3, "before": "0-7", "after": "0-1"}
+    assert result == {"processes": 1, "moved": 3, "moved_processes": [web], "unmovable": {}}
     assert [(change.before, change.after) for change in session.changes] == [("0-7", "0-1"), ("5", "0-1")]
     assert planned == session.changes
     assert kernel.masks(1, 100, 101, 102) == ["0-7", "0-1", "0-1", "0-1"]
@@ -157,7 +158,12 @@ def test_kernel_threads(tree, kernel):
 def test_a_thread_that_refuses_or_reverts_is_no_change_and_is_not_recorded(tree, kernel):
     kernel.refusals, kernel.ignored = {100: "not_permitted", 101: "deadline"}, {102}
     session, result = run(tree.machine(), {"pids": 100, "cpus": "0"}, run=Run("run", ""))
-    assert result == {"processes": 1, "moved": 0, "unmovable": {"deadline": 1, "not_kept": 1, "not_permitted": 1}}
+    assert result == {
+        "processes": 1,
+        "moved": 0,
+        "moved_processes": [],
+        "unmovable": {"deadline": 1, "not_kept": 1, "not_permitted": 1},
+    }
     assert (session.changes, record.load(session.machine).originals) == ([], {})
 
 
@@ -173,6 +179,7 @@ def test_tasks_that_end_and_start_during_the_sweep(tree, kernel, selector, moved
 
     kernel.after_call = churn
     session, result = run(tree.machine(), {**selector, "cpus": "0-1"})
+    assert sum(each["threads"] for each in result.pop("moved_processes")) == moved
     assert result == {"processes": len(labels), "moved": moved, "unmovable": {"exited": 1}}
     assert [change.label for change in session.changes] == labels
     assert kernel.masks(100, 101, 103) == ["0-1"] * 3
@@ -307,3 +314,11 @@ def test_a_missing_psutil_is_named_with_the_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "psutil", None)
     with pytest.raises(Refusal, match="Install python3-psutil"):
         calls.find_pids(Machine(), ["nothing"], [])
+
+
+def test_the_list_of_moved_processes_is_bounded_and_has_no_command_line(tree, kernel):
+    for pid in range(1000, 1101):
+        tree.process(pid, "job", "0-7", "/batch.slice").write(f"/proc/{pid}/cmdline", "job\0--token=secret\0")
+    result = run(tree.machine(), {"units": ["batch.slice"], "cpus": 0}, check_mode=True)[1]
+    assert (result["moved"], [each["pid"] for each in result["moved_processes"]]) == (101, list(range(1000, 1100)))
+    assert "secret" not in str(result)

@@ -179,7 +179,7 @@ def test_exclusive_cpus_that_leave_no_application_cpu_to_share(slices):
 
 def test_an_openstack_compute_host_keeps_every_pod_on_the_platform(slices):
     options = {**POOLS, "labels": {"openstack-compute-node": "enabled"}}
-    assert steps(slices, options)["pods"]["args"]["cgroups"] == [{"workload": "pods", "cpus": "0-1"}]
+    assert steps(slices, options)["pods"]["args"]["cgroups"] == [{"workload": "pods", "cpus": "0-1", "pools": False}]
     assert "OpenStack compute host" in findings(slices, options)["pools-not-in-effect"]["message"]
 
 

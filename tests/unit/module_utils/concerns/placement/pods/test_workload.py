@@ -119,7 +119,7 @@ def test_going_back_to_floating_leaves_nothing_of_pools(slices, cpus):
     wanted = add_all(slices)
     run_cpusets(slices, POOLS)
 
-    run_cpusets(slices, {"workload": "pods", "cpus": cpus})
+    run_cpusets(slices, {"workload": "pods", "cpus": cpus, "pools": False})
 
     slices.realise_all()
     assert set(effective(slices, wanted).values()) == {cpus}
@@ -202,3 +202,9 @@ def test_version_1_of_the_pool_file_reads(tree):
         "pod_logs": "/var/log/pods", "cpu_checkpoint": "/var/lib/kubelet/cpu_manager_state"}"""
     stored = pool_file.load(tree.write(pool_file.PATH, text).machine())
     assert json.loads(stored.text()) == json.loads(text)
+
+
+def test_pools_that_are_left_out_stay(slices):
+    add_all(slices)
+    run_cpusets(slices, POOLS)
+    assert run_cpusets(slices, {"workload": "pods", "cpus": POOLS["cpus"]}) == []
