@@ -1,7 +1,7 @@
 """A toy concern: /etc/motd names the platform CPUs. Its test copies this folder into _concerns."""
 
 from ..._core.declaration import LAYOUT_OPTIONS
-from ..._core.inputs import boolean
+from ..._core.option import flag
 from ..._core.steps import OWN_MODULE, Step
 from ..._system import files
 from ..concern import Concern
@@ -10,9 +10,8 @@ from .findings import PATH, wanted
 
 
 class Motd(Concern):
-    name = "motd"
-    area = "daemons"
-    options = {"motd": boolean}  # noqa: RUF012
+    name = area = "motd"
+    options = {"motd": flag("Whether `/etc/motd` names the platform CPUs.", default=False, since="2.0.0")}  # noqa: RUF012
     uses = LAYOUT_OPTIONS
     findings = (findings,)
     undo_summary = "Put the message of the day back"

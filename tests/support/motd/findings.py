@@ -13,4 +13,4 @@ def motd_outdated(context, text):
     """The message of the day does not name the platform CPUs."""
     if wanted(context) in (None, text):
         return None
-    return Problem("The message of the day is out of date.", [text.strip()], remedies.converge(context, "daemons"))
+    return Problem("The message of the day is out of date.", [text.strip()], remedies.converge(context, "motd"))

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from support.toy import add_concern
 
 CHECKOUT = Path(__file__).resolve().parents[4]
 MOTD = "/etc/motd"
@@ -20,10 +21,7 @@ def load(tmp_path_factory):
     """Imports from a copy of the plugins that has the toy concern."""
     plugins = tmp_path_factory.mktemp("collection") / "with_motd"
     shutil.copytree(CHECKOUT / "plugins", plugins, ignore=shutil.ignore_patterns("__pycache__"))
-    concerns = plugins / "module_utils" / "_concerns"
-    shutil.copytree(CHECKOUT / "tests" / "support" / "motd", concerns / "motd")
-    with (concerns / "registry.py").open("a") as registry:
-        registry.write("from .motd.concern import Motd\nCONCERNS.append(Motd())\n")
+    add_concern(plugins)
     sys.path.append(str(plugins.parent))
     yield lambda name: import_module(f"with_motd.{name}")
     sys.path.remove(str(plugins.parent))
@@ -86,7 +84,7 @@ def test_once_applied_it_is_remembered_and_has_no_finding(converged, call):
 
 def test_it_is_applied_again_at_boot(converged, load, machine, tree):
     tree.write(MOTD, "Written at boot\n")
-    assert load("module_utils._agent.main").run(machine, ["daemons"]) == 0
+    assert load("module_utils._agent.main").run(machine, ["motd"]) == 0
     assert tree.read(MOTD) == "Platform CPUs: 0-1\n"
     program = zipfile.ZipFile(io.BytesIO(load("module_utils._system.zipapp").build()))
     assert "coresplit/_concerns/motd/concern.py" in program.namelist()
