@@ -8,9 +8,13 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 def files():
     """The text that each generated file should have, by path."""
-    from support import findings_page, option_docs
+    from support import converge_tasks, findings_page, option_docs
 
-    return {**option_docs.files(CHECKOUT), CHECKOUT / "docs/findings.md": findings_page.render()}
+    return {
+        **option_docs.files(CHECKOUT),
+        CHECKOUT / "docs/findings.md": findings_page.render(),
+        CHECKOUT / "roles/converge/tasks/main.yml": converge_tasks.render(),
+    }
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from ..module_utils._core.status import PASSING, UNREACHABLE, Report
 from ..module_utils._core.wording import plain
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..module_utils._engine.audit import finding_ids
-from ..plugin_utils._action import Action, Result
+from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._fleet import AUDIT, AUDITS
 from ..plugin_utils._reports import record
 from ..plugin_utils._reports.lines import by_status, host_lines, likeness, tally_line
@@ -23,8 +23,6 @@ from ..plugin_utils._reports.verdict import read_rules
 from ..plugin_utils._summary import alike, as_stats, summarise
 from ..plugin_utils._summary_text import summary_lines
 from ..plugin_utils._variables import read_variable, read_variables
-
-SAMPLE_SECONDS = 1  # Ten CFS periods, and a hundred ticks of each CPU's clock.
 
 
 class ActionModule(Action):
@@ -39,7 +37,7 @@ class ActionModule(Action):
             failure = {"msg": str(error), "unreachable": isinstance(error, AnsibleConnectionFailure)}
             report = record.of_failure(failure, self.host, now())
         self.show([] if result["brief"] else host_lines(report))
-        return {**result, "report": report}
+        return {**result, **carried({}, report.get("layout")), "report": report}
 
     def report(self) -> Result:
         """The reports cover every host of the play, so each batch of a `serial` play rewrites them."""
@@ -82,7 +80,7 @@ class ActionModule(Action):
         variables = read_variables(self.vars, self._templar)
         self.warn(variables.warnings)
         rules = read_rules(variables.ignore_findings, variables.fail_when, finding_ids())
-        seconds = SAMPLE_SECONDS if variables.sample_seconds is None else variables.sample_seconds
+        seconds = variables.sample_seconds
         # No plan: one that is refused must not hide the findings.
         info = self.read({**variables.options, "sample_seconds": seconds, "plan": False}, variables.root)
         if info.get("failed") or info.get("unreachable"):

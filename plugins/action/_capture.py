@@ -13,8 +13,6 @@ from ..plugin_utils._action import Action, Result
 from ..plugin_utils._reports.files import file_stem, save
 from ..plugin_utils._variables import read_variables
 
-FOLDER = "captures"
-
 
 class ActionModule(Action):
     def main(self) -> Result:
@@ -23,7 +21,7 @@ class ActionModule(Action):
         if info.get("failed") or info.get("unreachable"):
             return info
         archive = base64.b64decode(info["archive"])
-        path = Path(variables.capture_dir or FOLDER, f"{file_stem(self.host)}.tar.gz").absolute()
+        path = Path(variables.capture_dir, f"{file_stem(self.host)}.tar.gz").absolute()
         save(path, archive, 0o600, "coresplit_capture_dir")
         source = f", from {variables.root}" if variables.root else ""
         self.show([plain(f"{self.host}: saved {path} ({math.ceil(len(archive) / 1024)} KiB{source})")])

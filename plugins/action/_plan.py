@@ -16,6 +16,7 @@ from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import REBOOT
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..plugin_utils._action import Action, Result, carried
+from ..plugin_utils._calls import by_role, module_calls, role_name
 from ..plugin_utils._plan import PACKAGE_MODULE, Plan
 from ..plugin_utils._plan_text import diff, plan_lines
 from ..plugin_utils._reports.plan import planned
@@ -25,9 +26,9 @@ from ..plugin_utils._variables import Variables, read_variable, read_variables
 
 class ActionModule(Action):
     def main(self) -> Result:
-        areas = self._task.args["areas"]
-        if areas in ("all", "selected"):
-            areas = AREAS if areas == "all" else selected_areas(self.vars, self._task.tags)
+        args = self._task.args
+        areas = selected_areas(self.vars, self._task.tags) if args["by_tags"] else AREAS
+        areas = [area for area in areas if "roles" not in args or role_name(area) in args["roles"]]
         if not areas:
             return {"skipped": True, "apply": False, "msg": "The tags select no area."}
         # However planning ends, this host's peers must be able to tell that it is theirs.
@@ -71,15 +72,20 @@ class ActionModule(Action):
                 installed = self.run_action(PACKAGE_MODULE, {"name": plan.packages, "state": "present"})
                 failed = installed.get("failed")
                 return installed if failed else {**self._plan(variables, areas, may_install=False), "changed": True}
+        to_apply, calls = not check and bool(plan.steps), module_calls(plan.steps, undo=options is None)
+        parts = by_role(calls)
         return {
-            **carried(info),
+            **carried(info, None if to_apply else info.get("layout")),
             **({"diff": diff(self.host, plan)} if check and self._task.diff and not brief else {}),
             **costs,
             "report": planned(self.host, variables.root, plan),
             "changed": check and bool(plan.steps),
-            "apply": not check and bool(plan.steps),
+            "apply": to_apply,
             "in_waves": self.in_step or plan.disruptive,
-            "calls": plan.calls(undo=options is None),
+            "calls": [{"module": call.module, "stage": call.stage} for call in calls],
+            "includes": [{"role": part.role, "tasks": part.tasks} for part in parts],
+            "arguments": [part.arguments for part in parts],
+            "allow": plan.module_consents,
             "options": options,
             "areas": list(areas),
             "stamp": info["stamp"],
@@ -87,7 +93,7 @@ class ActionModule(Action):
             "staged": plan.staged,
             "errors": plan.errors,
             "ignored": list(plan.ignored),
-            "pod_states": info.get("pod_states") if plan.steps and not check else None,
+            "pod_states": info.get("pod_states") if to_apply else None,
             "read_at": time.time(),
             "member": {
                 "site": variables.site,

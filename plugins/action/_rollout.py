@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
+from ..module_utils._concerns.registry import AREAS, PEER_CHECK_AREAS
 from ..module_utils._core.errors import Refusal
 from ..plugin_utils import _waves
 from ..plugin_utils._action import Action, Result
@@ -21,17 +22,22 @@ from ..plugin_utils._reports.page import as_plan_page
 from ..plugin_utils._reports.report import as_json, now
 from ..plugin_utils._summary import alike, as_stats, left_behind, summarise
 from ..plugin_utils._summary_text import progress_lines, summary_lines, wave_lines
-from ..plugin_utils._tags import callers_tags
+from ..plugin_utils._tags import is_selected, selected_areas
 from ..plugin_utils._variables import read_declaration
 from ..plugin_utils._waves import Member, PeerCheck
 
 
 class ActionModule(Action):
-    def select(self) -> Result:
-        """Once for each area that the tags leave in."""
-        if "always" in self.vars["ansible_skip_tags"]:
-            raise Refusal("--skip-tags always skips the tasks that plan and apply, so nothing would change. Drop it.")
-        return {"tags": callers_tags(self._task.tags)}
+    def check_tags(self) -> Result:
+        """Once for each of our playbooks: Ansible would run no task, and report success."""
+        playbook = self._task.args["playbook"]
+        has_tags = playbook == "converge"
+        # Whoever imports the playbook under a tag of their own may leave it out.
+        is_callers_choice = set(self._task.tags) != {"always"}
+        if is_callers_choice or (selected_areas(self.vars, ()) if has_tags else is_selected(self.vars, set())):
+            return {}
+        ours = f"Its tags are: {', '.join(AREAS)}." if has_tags else "It has no tags: drop --tags and --skip-tags."
+        raise Refusal(f"The run's tags select nothing of coresplit.aio.{playbook}. {ours}")
 
     def schedule(self) -> Result:
         """Once for the play's batch: give each host with steps its wave, and find its peers in the whole inventory."""
@@ -143,9 +149,9 @@ class ActionModule(Action):
                 self.write_reports(folder, texts)
 
     def _check(self, peer: str) -> PeerCheck:
+        areas = list(PEER_CHECK_AREAS)
         try:
-            # The least to plan that still needs the kubelet, so that an unreadable one cannot pass for an absent one.
-            info = self.read({**read_declaration(*self.fleet.scope(peer)), "manage": ["quota"], "only": ["quota"]})
+            info = self.read({**read_declaration(*self.fleet.scope(peer)), "manage": areas, "only": areas})
         except AnsibleConnectionFailure as error:
             return PeerCheck(peer, f"is unreachable ({str(error).strip()})")
         except (AnsibleError, Refusal) as error:

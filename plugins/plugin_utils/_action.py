@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the private actions share: one way to refuse, to print, and to run a module."""
+"""What the private actions share: one way to refuse, to print, and to read a host."""
 
 from __future__ import annotations
 
@@ -80,23 +80,17 @@ class Action(ActionBase):  # type: ignore[misc]
         for warning in warnings:
             self._display.warning(plain(warning))
 
-    def read(self, options: Mapping[str, object] | None, root: str | None = None) -> Result:
+    def read(self, options: Mapping[str, object] | None, root: str | None = None, run: str = "read") -> Result:
         """cpu_split_info's result, from the host or a capture of it. With no options, the steps of a reset."""
-        if options is None:
-            return self.run_module("cpu_split_state", {"state": "absent"})
-        return _read_capture(options, root) if root else self.run_module("cpu_split_info", options)
-
-    def run_module(
-        self, module: str, options: Mapping[str, object], run: str | None = None, reads: bool = False
-    ) -> Result:
-        """Run a module of ours. It changes the host only if `run` names the run, and `reads` is false."""
+        if root and options is not None:
+            return _read_capture(options, root)
+        module, args = ("cpu_split_state", {"state": "absent"}) if options is None else ("cpu_split_info", options)
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.
-        task.environment = [*(task.environment or []), {"CORESPLIT_RUN": run or "read:"}]
-        task.check_mode = reads or not run
+        task.check_mode, task.environment = True, [*(task.environment or []), {"CORESPLIT_RUN": f"{run}:"}]
         try:
-            result: Result = self._execute_module(f"coresplit.aio.{module}", dict(options), task_vars=self.vars)
+            result: Result = self._execute_module(f"coresplit.aio.{module}", dict(args), task_vars=self.vars)
         finally:
             task.check_mode, task.environment = before
         result.pop("invocation", None)
@@ -112,9 +106,10 @@ class Action(ActionBase):  # type: ignore[misc]
         return dict(action.run(task_vars=self.vars))
 
 
-def carried(result: Mapping[str, Any]) -> Result:
-    """What Ansible itself wants from a module's result, such as the interpreter that it found."""
-    return {key: result[key] for key in ("ansible_facts", "warnings", "deprecations") if key in result}
+def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Result:
+    """What Ansible itself wants from a module's result, such as the interpreter that it found, and our public fact."""
+    facts = {**result.get("ansible_facts", {}), "cpu_split_layout": layout}
+    return {"ansible_facts": facts, **{key: result[key] for key in ("warnings", "deprecations") if key in result}}
 
 
 def _read_capture(options: Mapping[str, object], root: str) -> Result:

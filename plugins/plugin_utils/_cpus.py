@@ -84,8 +84,8 @@ def nodes(info: Mapping[str, Any]) -> list[Node]:
 
 
 def pools(info: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
-    """Those in force. A report of release 1.0.0 has no such key."""
-    return info["host"].get("pools") or ()
+    """Those in force."""
+    return info["host"]["pools"] or ()
 
 
 def holders(info: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -105,9 +105,9 @@ def unknown(info: Mapping[str, Any]) -> list[str]:
 
 
 def _places(usage: Mapping[str, str | None]) -> dict[str, set[int]]:
-    """A report of release 1.0.0 has no managed IRQs, and one of 1.1.0 no exempt units."""
+    """A report of release 1.1.0 has no exempt units."""
     places = {label: set(CpuSet.parse(usage.get(key) or "")) for key, label in OCCUPANTS.items()}
-    places[MANAGED_IRQS] = set(CpuSet.parse(usage.get("managed_irqs") or "")) - places[OCCUPANTS["irqs"]]
+    places[MANAGED_IRQS] = set(CpuSet.parse(usage["managed_irqs"] or "")) - places[OCCUPANTS["irqs"]]
     return {label: cpus for label, cpus in places.items() if cpus}
 
 

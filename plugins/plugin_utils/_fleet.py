@@ -14,15 +14,16 @@ from ._plan import settled_state
 from ._variables import read_variable
 from ._waves import Member
 
-SELECTED = "_coresplit_selected_"  # Followed by an area.
 PLAN = "_coresplit_plan"
 SCHEDULE = "_coresplit_schedule"
 WAVE = "_coresplit_wave"
 PEERS = "_coresplit_peers"
 APPLIED = "_coresplit_applied"
+RESULT = "_coresplit_result_"  # Followed by a stage.
 AUDIT = "_coresplit_audit"
 AUDITS = "_coresplit_audits"
 _FINISHED = "_coresplit_finished"
+_REBOOTED = "_coresplit_rebooted"
 _OF_ALL_HOSTS = ("hostvars", "vars")  # Comparing these would work out every template of every host.
 
 
@@ -76,7 +77,8 @@ class Fleet:
     def ending(self, name: str) -> Mapping[str, Any]:
         """The result of a host's steps in this play, or of its plan if it had none."""
         plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
-        return applied if plan and applied.get("run") == plan["run"] else plan
+        has_begun = plan and applied.get("run") == plan["run"]
+        return {**applied, "rebooted": was_rebooted(self.variables(name))} if has_begun else plan
 
     def report_dir(self, name: str, registered: Mapping[str, Any]) -> str | None:
         """`registered` is the result of the host's own task, which has read the variable if it ran."""
@@ -90,8 +92,13 @@ class Fleet:
         try:
             site: str | None = read_variable("site", *self.scope(name))
         except Refusal as refusal:
-            raise Refusal(f"The pairs cannot be told without the site of {name}: {refusal}") from None
+            raise Refusal(f"Cannot read the coresplit_site of {name}: {refusal}") from None
         return site
+
+
+def was_rebooted(variables: Mapping[str, Any]) -> bool:
+    """By the steps of the host's latest plan."""
+    return bool(variables.get(_REBOOTED) == variables[PLAN]["run"])
 
 
 def _state(variables: Mapping[str, Any], waiting: bool) -> str:

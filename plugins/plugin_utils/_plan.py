@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What one read of a host means for the roles: which modules run, with what, and on whose consent."""
+"""What one read of a host means for the roles: its steps, the consents that they need, and what they leave wrong."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils._concerns.registry import AREAS, CONCERNS
+from ..module_utils._concerns.registry import AREAS, CONCERNS, CONSENTS, STAGED_AREA
 from ..module_utils._core.declaration import DEFAULT_AREAS
 from ..module_utils._core.errors import Refusal
 from ..module_utils._core.findings import ERROR, REBOOT_PENDING
 from ..module_utils._core.steps import (
-    CONSENTS,
     KUBELET_RESTART,
     OVERRIDE_OWNER,
     POD_CONSENTS,
@@ -28,7 +27,6 @@ from . import _waves
 
 DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, REBOOT)
 PACKAGE_MODULE = "ansible.builtin.package"
-_CONSENTING = ("kubelet_reserved", "hugepages", "boot_arguments")  # The modules of steps that take `allow`.
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,6 @@ class Plan:
     def packages(self) -> list[str]:
         """What must be installed before the host can be planned."""
         return [name for step in self.steps if step["module"] == PACKAGE_MODULE for name in step["args"]["names"]]
-
-    def calls(self, undo: bool) -> list[dict[str, object]]:
-        """The modules to run, in order, with their options. One call does all the steps of an undo."""
-        consents = {"allow": self.module_consents}
-        if undo and self.steps:
-            return [{"module": "cpu_split_state", "args": {"state": "absent", **consents}}]
-        calls: list[dict[str, object]] = []
-        for step in self.steps:
-            args = {name: value for name, value in step["args"].items() if value is not None}
-            calls.append({"module": step["module"], "args": args | (consents if step["module"] in _CONSENTING else {})})
-        return calls
 
     @property
     def needs(self) -> list[str]:
@@ -106,7 +93,7 @@ class Plan:
     def staged(self) -> bool:
         """Whether the kubelet's settings are ours to set, and wait for it to start."""
         kubelet = self._host("kubelet")
-        ours = self.live and "kubelet" in (self.declared("manage") or ()) and "kubelet" in self.areas
+        ours = self.live and STAGED_AREA in (self.declared("manage") or ()) and STAGED_AREA in self.areas
         return ours and not (kubelet and kubelet["initialised"] and kubelet["running"])
 
     @property

@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..module_utils._concerns.registry import CONSENTS
 from ..module_utils._core.changes import LIVE
 from ..module_utils._core.cpuset import CpuSet
-from ..module_utils._core.steps import CONSENTS, missing_consents
+from ..module_utils._core.steps import missing_consents
 from ..module_utils._core.wording import counted, plain, some
 from ._aftermath import Casualty
 from ._cpus import ALL_FUNCTIONS

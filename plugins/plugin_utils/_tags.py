@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Which areas --tags and --skip-tags have left of converge."""
+"""What --tags and --skip-tags leave of a run. Each area is a tag."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils._concerns.registry import AREAS
-from ._fleet import SELECTED
 
 
-def callers_tags(tags: Iterable[object]) -> list[str]:
-    """The tags that a playbook has put on converge itself. Two uses of it with the same ones select alike."""
-    return sorted(set(map(str, tags)) - {*AREAS, "always"})
+def selected_areas(task_vars: Mapping[str, Any], tags: Iterable[str]) -> list[str]:
+    """`tags` are those of the task that asks. Any but an area's were put on converge by its caller."""
+    callers = set(tags) - set(AREAS)
+    return [area for area in AREAS if is_selected(task_vars, {area, *callers})]
 
 
-def selected_areas(task_vars: Mapping[str, Any], tags: Iterable[object]) -> list[str]:
-    """A selecting task runs once for all hosts, so it counts even if the first host's `when` skipped it."""
-    results = {area: task_vars.get(SELECTED + area) or {} for area in AREAS}
-    return [area for area, each in results.items() if each.get("skipped") or each.get("tags") == callers_tags(tags)]
+def is_selected(task_vars: Mapping[str, Any], tags: set[str]) -> bool:
+    """Whether Ansible would run a task with these tags."""
+    wanted, skipped = set(task_vars["ansible_run_tags"]), set(task_vars["ansible_skip_tags"])
+    kind = "tagged" if tags else "untagged"
+    is_wanted = "always" in tags or tags & wanted or ("never" not in tags and {"all", kind} & wanted)
+    is_skipped = {*tags, kind} & skipped or ("all" in skipped and "always" not in tags)
+    return bool(is_wanted and not is_skipped)

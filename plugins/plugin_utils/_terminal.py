@@ -69,7 +69,7 @@ def allocatable_lines(info: Mapping[str, Any], explained: str) -> list[str]:
     for state, label in states.items():
         known = figures[state]
         text = f"cpu {known['cpu']:g}, memory {known['memory_ki']}Ki" if known else "unknown"
-        terms = info.get("allocatable_terms", {}).get(state, ()) if state == explained or len(states) == 1 else ()
+        terms = info["allocatable_terms"].get(state, ()) if state == explained or len(states) == 1 else ()
         lines.append(f"Allocatable {label}: {text}{', which is' if terms else ''}")
         for term in terms:
             cpu, memory = (

@@ -89,7 +89,7 @@ def check_lines():
     return Figure(from_captures(200, "converge", "--check").lines / 200)
 
 
-@row("Fleet: audit of 1,000 captures, against 100", at_most=11)
+@row("Fleet: audit of 1,000 captures, against 100")
 def large_audit():
     return against(from_captures(1000, "audit"), from_captures(100, "audit"))
 

@@ -25,9 +25,13 @@ def pod_states(**status):
 def test_a_run_names_harmed_pods_and_errors_that_remain(collections, tmp_path, output):
     fleet, failed = Fleet(collections, tmp_path, output), pod_states(phase="Failed", reason="OutOfcpu")
     for name, pods in (("told", ["web"]), ("untold", [])):
-        found = {**survey(step("irqs", pods=pods)), "pod_states": pod_states(), "later": {"pod_states": failed}}
+        found = {
+            **survey(step("irqs", pods=pods, cpus="0")),
+            "pod_states": pod_states(),
+            "later": {"pod_states": failed},
+        }
         fleet.add(name, found)
-    fleet.add("changed", {**survey(step("irqs")), "findings": [TRAPPED]})
+    fleet.add("changed", {**survey(step("irqs", cpus="0")), "findings": [TRAPPED]})
     fleet.add("idle", {**survey(), "findings": [TRAPPED]})
     fleet.add("ignoring", {**survey(), "findings": [TRAPPED]}, ignore_findings=[TRAPPED["id"]])
 

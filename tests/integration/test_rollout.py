@@ -32,7 +32,7 @@ def test_a_right_host_costs_one_remote_task(fleet):
     ]
     assert (run.code, run.summary) == (0, {"already right": ["a"]})
     assert run.said("changed=0")
-    assert run.output.count("TASK [") == 10
+    assert run.output.count("TASK [") == 4
 
 
 def test_check_mode_prints_the_plan_and_writes_nothing(fleet):
@@ -66,22 +66,27 @@ def test_a_capture_is_planned_with_no_connection(fleet, tree):
 def test_every_stage_runs_in_order_with_its_options(fleet):
     cgroups = [{"unit": "{{ 6 * 7 }}.slice", "cpus": "0"}]
     steps = [
+        step("hugepages", pages={"2Mi": {"0": 64}}),
         step("widen", cgroups=cgroups),
         restart(reserved_memory={"0": "1Gi"}, cpu_cfs_quota=False, cpu_manager_policy="none", strict_reservation=None),
         step("pods", cgroups=cgroups),
         step("masks", state="floating", inherited=True),
         step("daemons", cgroups=cgroups),
+        *(step(stage, step={"stage": stage, "args": {"cpus": None}}) for stage in ("exempt", "vswitch")),
         step("enforce", state="enforced", all=None, exclusive_cpus=False),
         step("lift", state="lifted", all=True, exclusive_cpus=None),
         step("kthreads", kernel_threads=True, cpus="0,1"),
-        step("irqs", cpus="0"),
+        step("irqs", cpus="0", devices=[], workqueues=True),
+        step("free-exempt", step={"stage": "free-exempt"}),
+        step("give-up-pods", cgroups=cgroups),
+        *(step(f"give-up-{area}", step={"stage": "give-up", "area": area}) for area in ("quota", "irqs")),
         step("state", declaration={"platform_cores": 1}, layout={"platform": "0-1", "vswitch": ""}),
     ]
     packages = step("packages", ["install_packages"], names=["python3-yaml"])
     fleet.add("a", survey(packages, *steps), allow="kubelet_restart, install_packages")
     run = fleet.run(CONVERGE)
     wanted = [(each["module"], {k: v for k, v in each["args"].items() if v is not None}) for each in steps]
-    wanted[1][1]["allow"] = ["kubelet_restart"]
+    wanted[0][1]["allow"] = wanted[2][1]["allow"] = ["kubelet_restart"]
     installed, *writes = run.writes("a")
     assert (installed["module"], installed["args"]["name"]) == ("package", ["python3-yaml"])
     assert [(call["module"], call["args"]) for call in writes] == wanted
@@ -89,6 +94,7 @@ def test_every_stage_runs_in_order_with_its_options(fleet):
     assert [mark.partition(":")[2] for mark in {call["run"] for call in writes}] == ["seen"]
     assert (run.code, run.summary, run.calls[-1]["module"]) == (0, {"done": ["a"]}, "cpu_split_info")
     assert run.said("Result for a: converged CPUs after:")
+    assert "WARNING" not in run.output
 
 
 def test_waves_and_holds(fleet):
@@ -205,12 +211,23 @@ def only(run):
     [
         (["--tags", "irqs,daemons"], [["daemons", "irqs"]]),
         (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs", "hugepages", "boot_arguments"]]),
-        (["--tags", "unrelated"], []),
+        (["--tags", "irqs", "--skip-tags", "always"], [["irqs"]]),
     ],
 )
 def test_tags_choose_the_areas(fleet, arguments, areas):
     run = fleet.add("a", survey()).run(CONVERGE, *arguments)
     assert (run.code, only(run)) == (0, areas)
+
+
+@pytest.mark.parametrize(
+    ("playbook", "advice"),
+    [(CONVERGE, "Its tags are: daemons, pods, kubelet, quota, irqs, hugepages, boot_arguments."), (RESET, "no tags")],
+)
+def test_tags_that_select_nothing_fail_the_run(fleet, playbook, advice):
+    run = fleet.add("a", survey()).run(playbook, "--tags", "kublet")
+    assert (run.code, run.calls) == (2, [])
+    assert run.said(f"The run's tags select nothing of {playbook}.")
+    assert run.said(advice)
 
 
 def test_a_callers_tags_and_conditions_apply_to_each_use_of_converge(fleet):
@@ -219,17 +236,19 @@ def test_a_callers_tags_and_conditions_apply_to_each_use_of_converge(fleet):
     tasks = [
         {**use, "tags": "wanted"},
         {**use, "tags": "other"},
+        {**use, "tags": "always"},
+        use,
         {**use, "tags": "wanted", "when": "inventory_hostname == 'second'"},
     ]
     run = fleet.run(fleet.write("site.yml", [{"hosts": "all", "gather_facts": False, "tasks": tasks}]), "-t", "wanted")
-    assert (run.code, len(run.of("first")), len(run.of("second")), only(run)) == (0, 1, 2, [None] * 3)
+    assert (run.code, len(run.of("first")), len(run.of("second")), only(run)) == (0, 2, 3, [None] * 5)
 
 
 def test_each_role_works_alone_and_a_tag_keeps_the_pair_order(fleet):
     areas = ["hugepages", "kubelet", "pods", "daemons", "quota", "irqs", "boot_arguments"]
-    play = {"hosts": "all", "gather_facts": False, "roles": [f"coresplit.aio.{area}" for area in areas]}
+    play = {"hosts": "all", "gather_facts": False, "roles": [*(f"coresplit.aio.{area}" for area in areas), CONVERGE]}
     run = fleet.add("standby", survey()).run(fleet.write("site.yml", [play]))
-    assert (run.code, only(run)) == (0, [[area] for area in areas])
+    assert (run.code, only(run)) == (0, [*([area] for area in areas), None])
 
     fleet.hosts.clear()
     fleet.add("active", survey(restart(), starlingx=ACTIVE), site="x")

@@ -1,12 +1,13 @@
 """The real playbooks and roles, run against stand-in hosts in a copy of the collection that has no real module."""
 
 import json
+import re
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.planned_hosts import MODULES
+from support.planned_hosts import STAGES
 from support.playbooks import CHECKOUT, ansible_playbook
 
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -19,8 +20,11 @@ def copy_collection(folder):
     for kind in ("modules", "connection"):
         (copy / "plugins" / kind).mkdir()
     shutil.copy(STAND_INS / "connection.py", copy / "plugins/connection/stand_in.py")
-    for module in {"cpu_split_info", *MODULES.values()}:
+    for module in {"cpu_split_info", "reboot", *(module for _, module in STAGES.values())}:
         shutil.copy(STAND_INS / "module.py", copy / f"plugins/modules/{module.rpartition('.')[2]}.py")
+    # The real action sends plain commands, which the stand-in connection would run on this machine.
+    for tasks in copy.glob("roles/*/tasks/*.yml"):
+        tasks.write_text(re.sub(r"(?m)^(\s+)ansible\.\w+\.reboot:", r"\1coresplit.aio.reboot:", tasks.read_text()))
     return folder
 
 
@@ -51,12 +55,15 @@ class Fleet:
     def __init__(self, collections, folder, output="full"):
         self.collections, self.folder, self.output, self.hosts = collections, folder, output, {}
 
-    def add(self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, **variables):
-        """With no survey, the host is unreachable. `variables` are named without their prefix."""
+    def add(self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, answers=(), **variables):
+        """With no survey, the host is unreachable. `variables` are named without their prefix.
+
+        `answers` are the results of its first calls that write, which leave its steps pending.
+        """
         file = self.folder / f"{name}.json"
         if survey:
             host = {"survey": survey, "undo": undo, "previous": previous, "fails": fails, "stubborn": stubborn}
-            file.write_text(json.dumps(host))
+            file.write_text(json.dumps({**host, "answers": answers}))
         self.hosts[name] = {"ansible_host": str(file), **{f"coresplit_{key}": item for key, item in variables.items()}}
         return self
 

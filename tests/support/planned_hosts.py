@@ -1,25 +1,35 @@
 """Results of cpu_split_info with steps pending, as the converge and reset roles see them."""
 
-MODULES = {
-    "packages": "ansible.builtin.package",
-    "widen": "cgroup_cpuset",
-    "kubelet": "kubelet_reserved",
-    "pods": "cgroup_cpuset",
-    "daemons": "cgroup_cpuset",
-    "masks": "cpu_affinity",
-    "enforce": "cfs_quota",
-    "lift": "cfs_quota",
-    "kthreads": "cpu_affinity",
-    "irqs": "irq_affinity",
-    "state": "cpu_split_state",
-    "undo-kubelet": "cpu_split_state",
+# By stage: the area and the module.
+STAGES = {
+    "packages": (None, "ansible.builtin.package"),
+    "hugepages": ("hugepages", "hugepages"),
+    "widen": ("kubelet", "cgroup_cpuset"),
+    "kubelet": ("kubelet", "kubelet_reserved"),
+    "pods": ("pods", "cgroup_cpuset"),
+    "masks": ("pods", "cpu_affinity"),
+    "daemons": ("daemons", "cgroup_cpuset"),
+    "exempt": ("daemons", "cpu_split_state"),
+    "vswitch": ("daemons", "cpu_split_state"),
+    "enforce": ("quota", "cfs_quota"),
+    "lift": ("quota", "cfs_quota"),
+    "kthreads": ("irqs", "cpu_affinity"),
+    "irqs": ("irqs", "irq_affinity"),
+    "free-exempt": ("daemons", "cpu_split_state"),
+    "give-up-pods": ("pods", "cgroup_cpuset"),
+    "give-up-quota": ("quota", "cpu_split_state"),
+    "give-up-irqs": ("irqs", "cpu_split_state"),
+    "state": (None, "cpu_split_state"),
+    "boot_arguments": ("boot_arguments", "boot_arguments"),
+    "undo-kubelet": ("kubelet", "cpu_split_state"),
 }
 
 
 def step(stage, needs=(), pods=(), diff=(), **args):
     return {
         "stage": stage,
-        "module": MODULES[stage],
+        "area": STAGES[stage][0],
+        "module": STAGES[stage][1],
         "summary": f"Run the {stage} stage",
         "needs": list(needs),
         "affected_pods": [{"namespace": "shop", "name": name, "reason": "will not fit", "detail": ""} for name in pods],
@@ -37,6 +47,8 @@ def kubelet(**fields):
 
 
 def survey(*steps, platform="0-1", **host):
+    nowhere = dict.fromkeys(("exclusive", "vms", "poll_threads", "managed_irqs"), "")
+    host = {"kubelet": kubelet(), "starlingx": None, "pools": None, **host}
     return {
         "topology": {
             "online": "0-7",
@@ -56,9 +68,10 @@ def survey(*steps, platform="0-1", **host):
             "manage": {"value": ["daemons", "kubelet"], "source": "declared"},
         },
         "allocatable": {"current": {"cpu": 8, "memory_ki": 4000000}, "planned": {"cpu": 6, "memory_ki": 3500000}},
-        "usage": {"daemons": "0-7", "pods": "0-1", "exclusive": "", "vms": "", "poll_threads": "", "irqs": "0-7"},
+        "allocatable_terms": {"current": [], "planned": []},
+        "usage": {"daemons": "0-7", "pods": "0-1", "irqs": "0-7", **nowhere},
         "throttled": [],
-        "host": {"name": "aio", "cgroups": "v2", "busy": False, "kubelet": kubelet(), "starlingx": None, **host},
+        "host": {"name": "aio", "cgroups": "v2", "busy": False, **host},
         "findings": [],
         "steps": list(steps),
         "unchecked": [],

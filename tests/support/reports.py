@@ -29,7 +29,7 @@ def survey(count=8, threads=2, nodes=2, *, platform=None, vswitch="", isolated="
     reserved = CpuSet.parse(f"{platform},{vswitch},{isolated}")
     pods = str(online - CpuSet.parse(f"{vswitch},{isolated}"))
     functions = {"platform": platform, "vswitch": vswitch, "isolated": isolated, "application": str(online - reserved)}
-    nowhere = dict.fromkeys(("exclusive", "vms", "poll_threads"), "")
+    nowhere = dict.fromkeys(("exclusive", "vms", "poll_threads", "managed_irqs"), "")
     return {
         "topology": {
             "online": str(online),
@@ -45,8 +45,9 @@ def survey(count=8, threads=2, nodes=2, *, platform=None, vswitch="", isolated="
             "current": {"cpu": count, "memory_ki": 34511484},
             "planned": {"cpu": count - len(reserved), "memory_ki": 17615484},
         },
+        "allocatable_terms": {"current": [], "planned": []},
         "usage": {"daemons": platform, "pods": pods, "irqs": platform, **nowhere, **(usage or {})},
-        "host": {"name": "node", "cgroups": "v2", "busy": False, "kubelet": None, "starlingx": None},
+        "host": {"name": "node", "cgroups": "v2", "busy": False, "kubelet": None, "starlingx": None, "pools": None},
         **{key: [] for key in ("throttled", "findings", "steps", "unchecked")},
         **fields,
     }

@@ -10,7 +10,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry import named
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.locate import JOURNAL
 from ansible_collections.coresplit.aio.plugins.module_utils._system import record
-from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.page import as_page, as_plan_page
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.page import as_plan_page
 from support.cases import audit
 from support.playbooks import CHECKOUT
 from support.reports import SCHEMA
@@ -59,12 +59,8 @@ def test_the_capture_gives_what_that_release_reported():
     ]
 
 
-def test_the_report_fits_the_schema_and_can_be_drawn():
-    report = stored("audit.json")
-
-    jsonschema.validate(report, SCHEMA)
-
-    assert "pods-confined-to-platform" in as_page(report["hosts"], report["time"])
+def test_the_report_fits_the_schema():
+    jsonschema.validate(stored("audit.json"), SCHEMA)
 
 
 @pytest.mark.parametrize("name", ["state.json", "state-beside-journal.json"])

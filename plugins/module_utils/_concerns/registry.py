@@ -46,6 +46,10 @@ AREAS = (*DEFAULT_AREAS, *OPT_IN_AREAS)
 OPTIONS = {**declaration.OPTIONS, **{name: each for concern in CONCERNS for name, each in concern.options.items()}}
 CONSENTS = {**steps.CONSENTS, **{name: why for concern in CONCERNS for name, why in concern.consents.items()}}
 
+STAGED_AREA = Kubelet.area  # Its settings can be written before there is a kubelet, and then wait for its start.
+# The least to plan that still needs the kubelet, so that a peer's unreadable one cannot pass for an absent one.
+PEER_CHECK_AREAS = (Quota.area,)
+
 
 def named(name: str) -> Concern:
     return {concern.name: concern for concern in CONCERNS}[name]

@@ -1,8 +1,9 @@
 ---
+# The rollout plans every host, then runs apply.yml on those that have steps.
 - name: Lift or enforce CFS quota on running pods
   ansible.builtin.import_role:
     name: coresplit.aio.rollout
     rolespec_validate: false
   vars:
     _coresplit_goal: converge
-    _coresplit_areas: [quota]
+    _coresplit_roles: [coresplit.aio.quota]

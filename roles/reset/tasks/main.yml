@@ -5,4 +5,3 @@
     rolespec_validate: false
   vars:
     _coresplit_goal: reset
-    _coresplit_areas: all

@@ -12,7 +12,10 @@ argument_specs:
         required: true
         choices: [converge, reset]
         description: Whether hosts go to their declaration, or back from it.
-      _coresplit_areas:
-        type: raw
-        required: true
-        description: A list of the areas to change, V(all), or V(selected) for those whose roles have selected them.
+      _coresplit_roles:
+        type: list
+        elements: str
+        description: The roles of the areas that may change. Unset means all.
+      _coresplit_by_tags:
+        type: bool
+        description: Whether the run's tags choose among those roles.

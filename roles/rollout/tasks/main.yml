@@ -7,7 +7,8 @@
     - name: Plan
       coresplit.aio._plan:
         goal: "{{ _coresplit_goal }}"
-        areas: "{{ _coresplit_areas }}"
+        roles: "{{ _coresplit_roles | default(omit) }}"
+        by_tags: "{{ _coresplit_by_tags | default(false) }}"
       become: true
       register: _coresplit_plan
 

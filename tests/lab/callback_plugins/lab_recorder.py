@@ -27,10 +27,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         task = result._task
         for outcome in result._result.get("results", [result._result]):
             host, action = task.delegate_to or result._host.get_name(), task.resolved_action or task.action
-            if action == "coresplit.aio._apply":  # One task runs every step. The one that failed gives it its result.
-                for step in outcome.get("steps", ()):
-                    own = outcome if step["result"].get("failed") else step["result"]
-                    self._write(host=host, action=step["module"], failed=False, result=dict(own), step=True)
             self._write(host=host, action=action, failed=failed, result=dict(outcome))
 
     def _write(self, **event: object) -> None:

@@ -16,12 +16,22 @@ def note(**event):
         log.write(json.dumps({"host": FILE.stem, **event}) + "\n")
 
 
+def save(host):
+    draft = FILE.with_suffix(".new")
+    draft.write_text(json.dumps(host))
+    draft.replace(FILE)
+
+
 def answer(host, module, args, check_mode):
     if module == "cpu_split_info":
         steps = host["survey"]["steps"]
         return {**host["survey"], "steps": [step for step in steps if step["stage"] == "packages"] or steps}
     if args.get("state") == "absent" and check_mode:
         return {"steps": host["undo"], "previous": host["previous"], "host": host["survey"]["host"], "stamp": "seen"}
+    if host["answers"]:
+        result = host["answers"].pop(0)
+        save(host)
+        return result
     if module == "kubelet_reserved":
         time.sleep(0.1)  # Long enough for two restarts to overlap, were they allowed to.
     if host["fails"] == module:
@@ -32,9 +42,7 @@ def answer(host, module, args, check_mode):
     if not host["stubborn"]:
         steps.remove(next(step for step in steps if step["module"].endswith(module)))
     host["survey"].update(host["survey"].pop("later", {}))  # What a step changes besides.
-    draft = FILE.with_suffix(".new")
-    draft.write_text(json.dumps(host))
-    draft.replace(FILE)
+    save(host)
     return {"changed": True}
 
 

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.coresplit.aio.plugins.plugin_utils._calls import module_calls
 from ansible_collections.coresplit.aio.plugins.plugin_utils._plan import Plan
 from ansible_collections.coresplit.aio.plugins.plugin_utils._plan_text import STAGED, diff, plan_lines, result_lines
 from support.planned_hosts import kubelet, restart, step, survey
@@ -82,7 +83,7 @@ def test_a_step_with_no_work_is_run_but_not_listed():
     assert [line for line in plan_lines("a", plan) if "stage" in line] == [
         "    1. kubelet_reserved: Run the kubelet stage"
     ]
-    assert [call["module"] for call in plan.calls(undo=False)] == ["kubelet_reserved", "cpu_affinity"]
+    assert [call.module for call in module_calls(plan.steps, undo=False)] == ["kubelet_reserved", "cpu_affinity"]
 
 
 def test_a_diff_names_its_host_and_steps_and_cannot_drive_the_terminal():

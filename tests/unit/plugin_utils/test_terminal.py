@@ -78,7 +78,7 @@ def test_a_long_list_is_shortened(cpus, shown):
 @given(st.lists(st.integers(1, 2**512 - 1), min_size=6, max_size=6), st.sampled_from([1, 2, 4]))
 def test_any_map_fits_and_counts_every_core(masks, threads):
     info = survey(512, threads, 8)
-    info["usage"] = {kind: str(CpuSet.parse_mask(f"{mask:x}")) for kind, mask in zip(info["usage"], masks)}
+    info["usage"] |= {kind: str(CpuSet.parse_mask(f"{mask:x}")) for kind, mask in zip(info["usage"], masks)}
     lines = cpu_map(info)
     assert max(map(len, lines)) <= WIDTH
     assert sum(int(row[1].partition("_")[0]) * (threads if "core" in row[1] else 1) for row in cells(lines)) == 512

@@ -1,0 +1,4 @@
+---
+- name: Open all CPUs to pods that are no longer managed
+  coresplit.aio.cgroup_cpuset:
+    cgroups: "{{ _coresplit_steps['give-up-pods'].cgroups }}"

@@ -1,6 +1,0 @@
----
-- name: Select CFS quota # noqa: run-once[task]
-  coresplit.aio._rollout:
-    phase: select
-  run_once: true
-  register: _coresplit_selected_quota
