@@ -10,7 +10,7 @@ export PYTHONPATH := $(CURDIR)/tests
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.ansible/collections
 export LC_ALL := C.UTF-8
 
-.PHONY: help setup preview demo test lint unit lab bench oldest matrix lock clean
+.PHONY: help setup preview demo test lint unit lab scenarios bench oldest matrix lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -48,6 +48,9 @@ unit: setup ## Unit, property, playbook and packaging tests
 lab: setup ## The molecule scenarios on guests; SCENARIOS picks some
 	python -m lab build $$(sed -n 's/.*CORESPLIT_LAB_SETUP: //p' $(SCENARIOS:%=extensions/molecule/%/molecule.yml) | sort -u)
 	set -e; for scenario in $(SCENARIOS); do molecule test --scenario-name $$scenario; done
+
+scenarios: ## List those scenarios
+	@echo $(SCENARIOS)
 
 bench: setup ## Speed, as ratios measured in one run
 	python -m benchmarks

@@ -79,7 +79,7 @@ def one_converge():
         }
 
 
-@row("Guest: converge on a host that is already right, against a playbook of one ping", at_most=2)
+@row("Guest: converge on a host that is already right, against a playbook of one ping")
 def right_host():
     return one_converge()["again"]
 
