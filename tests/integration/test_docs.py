@@ -93,7 +93,7 @@ def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives(tmp_path):
 
 
 def test_every_variable_is_documented_and_no_other_is_named():
-    named = {name for page in PAGES for name in re.findall(r"\bcoresplit_[a-z_]+", page.read_text())}
+    named = {name for page in PAGES for name in re.findall(r"(?<![\w-])coresplit_[a-z_]+", page.read_text())}
     metrics = (CHECKOUT / "plugins/module_utils/_core/metrics.py").read_text()
     assert [name for name in NAMES if f"`{name}`" not in (CHECKOUT / "docs/variables.md").read_text()] == []
     assert [name for name in named - set(NAMES) if name.removeprefix("coresplit_") not in metrics] == []
@@ -101,7 +101,8 @@ def test_every_variable_is_documented_and_no_other_is_named():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"`[^`\n]*`", "", page.read_text())
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -47,12 +47,11 @@ class Task:
     action: str
     failed: bool
     result: dict[str, Any]
-    step: bool = False
 
     @property
     def ran_on_host(self) -> bool:
-        """A step of a plan, or a module in a task of its own, which echoes its invocation."""
-        return self.step or "invocation" in self.result
+        """A module echoes its invocation."""
+        return "invocation" in self.result
 
 
 @dataclass(frozen=True)
@@ -108,9 +107,7 @@ class Job:
         events = [json.loads(line) for line in self._events.read_text().splitlines()]
         recaps = {host: Recap(**counts) for event in events for host, counts in event.get("recap", {}).items()}
         tasks = [
-            Task(
-                event["host"], event["action"].removeprefix(_PREFIX), event["failed"], event["result"], "step" in event
-            )
+            Task(event["host"], event["action"].removeprefix(_PREFIX), event["failed"], event["result"])
             for event in events
             if "action" in event
         ]

@@ -93,9 +93,8 @@ def test_one_converge_makes_the_whole_node(node, controller, original):
     runs = run_through_trips(node, lambda: controller.start("converge", NODE))
 
     runs[-1].succeeded()
-    # A run whose trial boot tripped has failed, and then says only whether each step changed anything.
     kubelet_steps = [each for run in runs for each in run.results("kubelet_reserved", node.name)]
-    assert [each.get("restarted", each["changed"]) for each in kubelet_steps] == [True]
+    assert [each["restarted"] for each in kubelet_steps] == [True]
     assert node.console().count(b"reboot: Restarting system") == len(runs)
     assert ARGUMENTS in node.read("/proc/cmdline")
     assert f"{ARGUMENTS}\n" in node.read("/boot/grub/grub.cfg")
