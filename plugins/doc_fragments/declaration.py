@@ -97,8 +97,8 @@ options:
     version_added: 1.1.0
   pod_placement:
     description: >-
-      C(floating) lets every pod run on the same CPUs. C(pools) puts each pod on the platform, isolated or application
-      CPUs, and needs cgroup v2 and the systemd driver. Default: C(floating).
+      Where pods run. C(floating) gives every pod the same CPUs. C(pools) puts each on the platform, isolated or
+      application CPUs, and needs cgroup v2 and the systemd driver. Default: C(floating).
     type: str
     choices: [floating, pools]
     version_added: 1.1.0
@@ -136,8 +136,8 @@ options:
     version_added: 1.1.0
   ignore_findings:
     description: >-
-      Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's
-      metrics. They are still listed.
+      Ids of findings that do not count against a host. That holds in an audit, in a converge's result, and in the
+      watcher's metrics. They are still listed.
     type: list
     elements: str
     version_added: 2.0.0
@@ -153,8 +153,8 @@ options:
     version_added: 1.1.0
   reboot:
     description: >-
-      C(trial) tries new boot arguments in one reboot, and needs the consent C(reboot). C(later) writes them untried.
-      Default: C(trial).
+      When new boot arguments take effect. C(trial) tries them in one reboot, and needs the consent C(reboot). C(later)
+      writes them untried. Default: C(trial).
     type: str
     choices: [trial, later]
     version_added: 1.1.0

@@ -175,15 +175,15 @@ RUN_OPTIONS: Mapping[str, Option] = {
     ),
     "output": one_of(
         ("auto", "full", "brief"),
-        "`brief` shows hosts that are alike once. `auto` is `full` for up to three hosts.",
+        "How much is printed. `brief` shows hosts that are alike once. `auto` is `full` for up to three hosts.",
         since="1.1.0",
     ),
     "hosts": Option("raw", _pattern, "The playbooks' host pattern, given with `-e`. No match is a failure."),
     "root": Option(
         "path",
         _root,
-        "A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport. "
-        "For `audit` and check mode.",
+        "A capture on the controller for `audit` or check mode to read in place of the host. It is an archive, its "
+        "folder, or an unpacked sosreport.",
     ),
     "report_dir": Option(
         "path", _path, "A folder on the controller for the audit's reports, and for the plan that check mode makes."

@@ -70,11 +70,20 @@ def _spec(folder, names):
     about = yaml.safe_load((folder / "main.yml").read_text())["galaxy_info"]
     text = path.read_text() if path.exists() else _NEW_SPEC.format(**about)
     head = re.split(r"(?m)^(?:    # .*\n)*    options:", text)[0]
-    entries = (_entry(PREFIX + name, option, 6) for name, option in VARIABLES.items() if name in names)
+    born = yaml.safe_load(head)["argument_specs"]["main"].get("version_added", "1.0.0")
+    options = {name: option for name, option in VARIABLES.items() if name in names}
+    if folder.parent.name != "converge":
+        options.update((name, _brief(options[name])) for name in names & names_by_role()["converge"])
+    entries = (_entry(PREFIX + name, option, 6, born) for name, option in options.items())
     return path, f"{head}{_SPEC_NOTE}    options:\n{''.join(entries)}"
 
 
-def _entry(name, option, indent, in_module=False):
+def _brief(option):
+    """Its first sentence, for a role that shares it with converge."""
+    return replace(option, description=re.split(r"(?<=\.) ", option.description)[0], default=None, unset="")
+
+
+def _entry(name, option, indent, born="1.0.0", in_module=False):
     default = _default(option)
     text = _described(option, with_choices=not in_module) + (f" Default: {default}." if default else "")
     text = re.sub(r"\[([^]]+)\]\([^)]+\)", r"\1", text)  # The links lead to pages of docs/.
@@ -82,7 +91,7 @@ def _entry(name, option, indent, in_module=False):
     lines = [*_folded(re.sub("`([^`]+)`", r"C(\1)", text), _WIDTH - indent - 2), f"type: {option.type}"]
     lines += [f"elements: {option.elements}"] * (option.type == "list")
     lines += [f"choices: [{', '.join(option.choices)}]"] * bool(in_module and option.choices)
-    lines += [f"version_added: {option.since}"] * (option.since != "1.0.0")
+    lines += [f"version_added: {option.since}"] * (option.since > born)
     return textwrap.indent(f"{name}:\n" + "".join(f"  {line}\n" for line in lines), " " * indent)
 
 

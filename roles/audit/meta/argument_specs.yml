@@ -4,22 +4,19 @@ argument_specs:
     short_description: Check a host's split of cores, and change nothing
     description:
       - Shows each host's CPU map and findings, writes the reports, then fails the hosts that have an error.
-      - Every variable is optional, and null means unset.
+      - Every variable is optional, and null means unset. C(converge) describes in full those that it shares.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.0.0
     # Written by tests/generate.py. It has no `choices`, which would refuse another letter case.
     options:
       coresplit_platform_cores:
-        description: >-
-          Whole physical cores for host daemons: a count, or a map of NUMA node to count. Default: the fewest that give
-          two CPUs; one CPU on a host with two.
+        description: "Whole physical cores for host daemons: a count, or a map of NUMA node to count."
         type: raw
       coresplit_vswitch_cores:
-        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count. Default: C(0)."
+        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count."
         type: raw
       coresplit_isolated_cores:
-        description: >-
-          Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count. Default: C(0).
+        description: "Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count."
         type: raw
       coresplit_platform_cpus:
         description: A CPU list, in place of C(coresplit_platform_cores).
@@ -31,42 +28,32 @@ argument_specs:
         description: A CPU list, in place of C(coresplit_isolated_cores).
         type: raw
       coresplit_allow_split_cores:
-        description: "Whether a CPU list may take one thread of a core and leave its sibling. Default: C(false)."
+        description: Whether a CPU list may take one thread of a core and leave its sibling.
         type: bool
       coresplit_platform_memory:
         description: >-
-          Memory that the kubelet reserves: a quantity such as C(16500Mi), or a map of NUMA node to quantity. Default:
-          what the kubelet reserves. If that is nothing: 10000Mi, plus 1000Mi per further node with CPUs, and at most an
-          eighth of memory.
+          Memory that the kubelet reserves: a quantity such as C(16500Mi), or a map of NUMA node to quantity.
         type: raw
       coresplit_cpu_manager_policy:
-        description: "The kubelet's CPU manager policy. One of C(none), C(static). Default: C(none)."
+        description: The kubelet's CPU manager policy. One of C(none), C(static).
         type: str
       coresplit_strict_reservation:
-        description: >-
-          Whether shared pods stay off reserved CPUs. Needs C(static) and kubelet 1.32 or later. Default: C(false).
+        description: Whether shared pods stay off reserved CPUs.
         type: bool
       coresplit_labels:
         description: >-
           A map with C(openstack-compute-node) (C(enabled), C(disabled)), C(kube-cpu-mgr-policy) or
-          C(kube-topology-mgr-policy). It is read in place of the Node's own labels, and never written to the Node.
-          Default: the Node's labels.
+          C(kube-topology-mgr-policy).
         type: dict
       coresplit_cfs_quota:
-        description: >-
-          Whether pods' CPU limits are enforced. C(exclusive_exempt) lifts them only from pods with exclusive CPUs. One
-          of C(enabled), C(disabled), C(exclusive_exempt). Default: C(enabled).
+        description: Whether pods' CPU limits are enforced. One of C(enabled), C(disabled), C(exclusive_exempt).
         type: str
       coresplit_exempt_units:
-        description: >-
-          systemd units that keep their poll threads and the CPUs that they chose. Their other threads run on the
-          platform CPUs. Default: Open vSwitch's units.
+        description: systemd units that keep their poll threads and the CPUs that they chose.
         type: list
         elements: str
       coresplit_manage:
-        description: >-
-          What may be changed. Leave out what another tool owns. An area that you take out is left whole or undone
-          whole. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs). Default: all of them.
+        description: What may be changed. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs).
         type: list
         elements: str
       coresplit_hugepages:
@@ -74,8 +61,7 @@ argument_specs:
         type: dict
         version_added: 1.1.0
       coresplit_cpu_manager_policy_options:
-        description: >-
-          A map of the C(static) policy's options, such as C({full-pcpus-only: true}). C(false) removes one.
+        description: "A map of the C(static) policy's options, such as C({full-pcpus-only: true})."
         type: dict
         version_added: 1.1.0
       coresplit_topology_manager_policy:
@@ -84,39 +70,28 @@ argument_specs:
         type: str
         version_added: 1.1.0
       coresplit_memory_manager_policy:
-        description: >-
-          The kubelet's memory manager policy. C(reservedMemory) follows from the platform memory and the eviction
-          threshold. One of C(none), C(static).
+        description: The kubelet's memory manager policy. One of C(none), C(static).
         type: str
         version_added: 1.1.0
       coresplit_kubelet_timeout:
-        description: "Seconds for a restarted kubelet to become stable, before it is rolled back. Default: C(120)."
+        description: Seconds for a restarted kubelet to become stable, before it is rolled back.
         type: int
         version_added: 1.1.0
       coresplit_pod_placement:
-        description: >-
-          C(floating) lets every pod run on the same CPUs. C(pools) puts each pod on the platform, isolated or
-          application CPUs, and needs cgroup v2 and the systemd driver. One of C(floating), C(pools). Default:
-          C(floating).
+        description: Where pods run. One of C(floating), C(pools).
         type: str
         version_added: 1.1.0
       coresplit_platform_pods:
-        description: >-
-          Patterns of the pods for the platform CPUs: C(NAMESPACE) or C(NAMESPACE/NAME), with globs. Default:
-          C([kube-system]).
+        description: "Patterns of the pods for the platform CPUs: C(NAMESPACE) or C(NAMESPACE/NAME), with globs."
         type: list
         elements: str
         version_added: 1.1.0
       coresplit_isolated_pods:
-        description: >-
-          With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs. A map may
-          also give a pod vswitch CPUs, and it then gets the platform CPUs too.
+        description: With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs.
         type: raw
         version_added: 1.1.0
       coresplit_ovs_pmd:
-        description: >-
-          Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs. It is part of C(daemons). Default:
-          C(false).
+        description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         type: bool
         version_added: 1.1.0
       coresplit_irq_devices:
@@ -124,19 +99,15 @@ argument_specs:
         type: dict
         version_added: 1.1.0
       coresplit_watch:
-        description: >-
-          Whether the watcher, a service on the host, keeps the split between runs. Default: C(true) wherever it has a
-          job.
+        description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool
         version_added: 1.1.0
       coresplit_metrics_file:
-        description: A C(.prom) file on the host, which the watcher keeps fresh. C("") turns it off.
+        description: A C(.prom) file on the host, which the watcher keeps fresh.
         type: str
         version_added: 1.1.0
       coresplit_ignore_findings:
-        description: >-
-          Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's
-          metrics. They are still listed.
+        description: Ids of findings that do not count against a host.
         type: list
         elements: str
         version_added: 2.0.0
@@ -146,26 +117,19 @@ argument_specs:
         elements: str
         version_added: 1.1.0
       coresplit_boot_arguments:
-        description: >-
-          Further boot arguments, as a list. Those about CPUs or huge pages are checked against the declaration.
+        description: Further boot arguments, as a list.
         type: raw
         version_added: 1.1.0
       coresplit_reboot:
-        description: >-
-          C(trial) tries new boot arguments in one reboot, and needs the consent C(reboot). C(later) writes them
-          untried. One of C(trial), C(later). Default: C(trial).
+        description: When new boot arguments take effect. One of C(trial), C(later).
         type: str
         version_added: 1.1.0
       coresplit_output:
-        description: >-
-          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
-          C(brief). Default: C(auto).
+        description: How much is printed. One of C(auto), C(full), C(brief).
         type: str
         version_added: 1.1.0
       coresplit_root:
-        description: >-
-          A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport.
-          For C(audit) and check mode.
+        description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
         description: A folder on the controller for the audit's reports, and for the plan that check mode makes.

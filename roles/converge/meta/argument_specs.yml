@@ -95,7 +95,7 @@ argument_specs:
         version_added: 1.1.0
       coresplit_pod_placement:
         description: >-
-          C(floating) lets every pod run on the same CPUs. C(pools) puts each pod on the platform, isolated or
+          Where pods run. C(floating) gives every pod the same CPUs. C(pools) puts each on the platform, isolated or
           application CPUs, and needs cgroup v2 and the systemd driver. One of C(floating), C(pools). Default:
           C(floating).
         type: str
@@ -135,8 +135,8 @@ argument_specs:
         version_added: 1.1.0
       coresplit_ignore_findings:
         description: >-
-          Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's
-          metrics. They are still listed.
+          Ids of findings that do not count against a host. That holds in an audit, in a converge's result, and in the
+          watcher's metrics. They are still listed.
         type: list
         elements: str
         version_added: 2.0.0
@@ -152,8 +152,8 @@ argument_specs:
         version_added: 1.1.0
       coresplit_reboot:
         description: >-
-          C(trial) tries new boot arguments in one reboot, and needs the consent C(reboot). C(later) writes them
-          untried. One of C(trial), C(later). Default: C(trial).
+          When new boot arguments take effect. C(trial) tries them in one reboot, and needs the consent C(reboot).
+          C(later) writes them untried. One of C(trial), C(later). Default: C(trial).
         type: str
         version_added: 1.1.0
       coresplit_allow:
@@ -185,14 +185,14 @@ argument_specs:
         type: path
       coresplit_output:
         description: >-
-          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
-          C(brief). Default: C(auto).
+          How much is printed. C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One
+          of C(auto), C(full), C(brief). Default: C(auto).
         type: str
         version_added: 1.1.0
       coresplit_root:
         description: >-
-          A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport.
-          For C(audit) and check mode.
+          A capture on the controller for C(audit) or check mode to read in place of the host. It is an archive, its
+          folder, or an unpacked sosreport.
         type: path
       coresplit_report_dir:
         description: A folder on the controller for the audit's reports, and for the plan that check mode makes.

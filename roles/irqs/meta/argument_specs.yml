@@ -4,22 +4,19 @@ argument_specs:
     short_description: Move IRQs and kernel threads to the platform CPUs
     description:
       - The same as the role C(converge) with the tag C(irqs). It changes no other area.
-      - In check mode it prints the plan. Every variable is optional, and null means unset.
+      - In check mode it prints the plan. Every variable is optional, and C(converge) describes each in full.
     author: The coresplit.aio maintainers (@coresplit)
     version_added: 1.1.0
     # Written by tests/generate.py. It has no `choices`, which would refuse another letter case.
     options:
       coresplit_platform_cores:
-        description: >-
-          Whole physical cores for host daemons: a count, or a map of NUMA node to count. Default: the fewest that give
-          two CPUs; one CPU on a host with two.
+        description: "Whole physical cores for host daemons: a count, or a map of NUMA node to count."
         type: raw
       coresplit_vswitch_cores:
-        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count. Default: C(0)."
+        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count."
         type: raw
       coresplit_isolated_cores:
-        description: >-
-          Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count. Default: C(0).
+        description: "Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count."
         type: raw
       coresplit_platform_cpus:
         description: A CPU list, in place of C(coresplit_platform_cores).
@@ -31,45 +28,35 @@ argument_specs:
         description: A CPU list, in place of C(coresplit_isolated_cores).
         type: raw
       coresplit_allow_split_cores:
-        description: "Whether a CPU list may take one thread of a core and leave its sibling. Default: C(false)."
+        description: Whether a CPU list may take one thread of a core and leave its sibling.
         type: bool
       coresplit_manage:
-        description: >-
-          What may be changed. Leave out what another tool owns. An area that you take out is left whole or undone
-          whole. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs). Default: all of them.
+        description: What may be changed. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs).
         type: list
         elements: str
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
-        version_added: 1.1.0
       coresplit_ignore_findings:
-        description: >-
-          Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's
-          metrics. They are still listed.
+        description: Ids of findings that do not count against a host.
         type: list
         elements: str
         version_added: 2.0.0
       coresplit_allow:
         description: >-
-          The consents given. A list replaces the default. Any of C(kubelet_restart), C(pod_move), C(pod_disruption),
-          C(reboot), C(override_owner), C(degraded_peer), C(install_packages). Default: C([kubelet_restart]).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
+          C(degraded_peer), C(install_packages).
         type: list
         elements: str
       coresplit_site:
-        description: >-
-          The name that the two hosts of an AIO-DX pair share. Set it in the inventory: a peer outside the play has no
-          play variables.
+        description: The name that the two hosts of an AIO-DX pair share.
         type: str
       coresplit_wave_sizes:
-        description: >-
-          How many hosts with no site go in each wave: counts or percentages. The last repeats. Default: C([1]).
+        description: "How many hosts with no site go in each wave: counts or percentages."
         type: list
         elements: raw
-        version_added: 1.1.0
       coresplit_max_failed_sites:
-        description: >-
-          No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
+        description: No further wave starts once more sites than this have failed.
         type: int
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
@@ -78,15 +65,10 @@ argument_specs:
         description: A task file to run once a disrupted host has been verified.
         type: path
       coresplit_output:
-        description: >-
-          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
-          C(brief). Default: C(auto).
+        description: How much is printed. One of C(auto), C(full), C(brief).
         type: str
-        version_added: 1.1.0
       coresplit_root:
-        description: >-
-          A capture on the controller to read in place of the host: an archive, its folder, or an unpacked sosreport.
-          For C(audit) and check mode.
+        description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
         description: A folder on the controller for the audit's reports, and for the plan that check mode makes.

@@ -10,24 +10,20 @@ argument_specs:
     options:
       coresplit_allow:
         description: >-
-          The consents given. A list replaces the default. Any of C(kubelet_restart), C(pod_move), C(pod_disruption),
-          C(reboot), C(override_owner), C(degraded_peer), C(install_packages). Default: C([kubelet_restart]).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
+          C(degraded_peer), C(install_packages).
         type: list
         elements: str
       coresplit_site:
-        description: >-
-          The name that the two hosts of an AIO-DX pair share. Set it in the inventory: a peer outside the play has no
-          play variables.
+        description: The name that the two hosts of an AIO-DX pair share.
         type: str
       coresplit_wave_sizes:
-        description: >-
-          How many hosts with no site go in each wave: counts or percentages. The last repeats. Default: C([1]).
+        description: "How many hosts with no site go in each wave: counts or percentages."
         type: list
         elements: raw
         version_added: 1.1.0
       coresplit_max_failed_sites:
-        description: >-
-          No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
+        description: No further wave starts once more sites than this have failed.
         type: int
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
@@ -41,8 +37,6 @@ argument_specs:
           Default: C(original).
         type: str
       coresplit_output:
-        description: >-
-          C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One of C(auto), C(full),
-          C(brief). Default: C(auto).
+        description: How much is printed. One of C(auto), C(full), C(brief).
         type: str
         version_added: 1.1.0

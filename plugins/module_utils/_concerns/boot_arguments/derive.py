@@ -42,7 +42,8 @@ OPTIONS = {
     ),
     REBOOT: one_of(
         (TRIAL, LATER),
-        "`trial` tries new boot arguments in one reboot, and needs the consent `reboot`. `later` writes them untried.",
+        "When new boot arguments take effect. `trial` tries them in one reboot, and needs the consent `reboot`. "
+        "`later` writes them untried.",
         default=TRIAL,
         since="1.1.0",
     ),

@@ -32,7 +32,7 @@ def _isolated_pods(value: object, name: str) -> list[str] | dict[str, str]:
 OPTIONS = {
     "pod_placement": one_of(
         ("floating", POOLS),
-        "`floating` lets every pod run on the same CPUs. `pools` puts each pod on the platform, isolated or "
+        "Where pods run. `floating` gives every pod the same CPUs. `pools` puts each on the platform, isolated or "
         "application CPUs, and needs cgroup v2 and the systemd driver.",
         default="floating",
         since="1.1.0",

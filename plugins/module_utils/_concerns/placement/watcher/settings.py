@@ -49,8 +49,8 @@ OPTIONS = {
     "ignore_findings": Option(
         "list",
         _finding_ids,
-        "Ids of findings that do not count against a host: in an audit, in a converge's result, and in the watcher's "
-        "metrics. They are still listed.",
+        "Ids of findings that do not count against a host. That holds in an audit, in a converge's result, and in "
+        "the watcher's metrics. They are still listed.",
         since="2.0.0",
     ),
 }
