@@ -9,9 +9,7 @@ import shlex
 from .._core.declaration import DEFAULT_AREAS
 from .._host.audit_context import AuditContext
 from .._host.distributions.registry import distribution_of
-from .._host.distributions.shell import UNNAMED_HOST, host_word, is_control_plane, word
-
-__all__ = ["UNNAMED_HOST", "is_control_plane", "word"]
+from .._host.distributions.shell import host_word
 
 
 def converge(context: AuditContext, area: str, *options: str) -> str:

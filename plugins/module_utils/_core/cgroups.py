@@ -26,6 +26,7 @@ _USER = re.compile(r"/user\.slice(?:/user-([0-9]+)\.slice)?(?:/|$)")
 _USER_MANAGER = re.compile(r"/user@(?!0\.)[^/]+\.service(?:/|$)")
 _IN_A_POD = re.compile(r"[/-]pod[0-9a-f][0-9a-f_-]{7}")
 MACHINE_SLICES = ("/machine.slice", "/machine")  # Where VMs start. The second is libvirt's, without systemd.
+QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 PLATFORM_CPUSET = "/platform"  # On cgroup v1, where daemons are put.
 _KATA_OVERHEAD = "/kata_overhead"  # Kata keeps a pod's hypervisor here, outside the pod's own cgroup.
 

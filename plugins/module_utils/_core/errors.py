@@ -4,12 +4,18 @@
 
 from __future__ import annotations
 
-from .secrets import without_passwords
+import re
 
 # What Python raises while a structure of the wrong shape is taken apart.
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 _LONGEST_QUOTE = 80
+HIDDEN = "..."
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^\s/]+@")
+
+
+def without_passwords(text: str) -> str:
+    return _USER_AND_PASSWORD.sub(f"{HIDDEN}@", text)
 
 
 class SplitError(Exception):

@@ -6,17 +6,16 @@ from __future__ import annotations
 
 import re
 
-from .._core.quantity import KI
 from .._system.cgroups import mount
 from .._system.machine import Machine
+from .._system.sysfs import available_memory
 from .host import Host
 from .kubelet.memory_fit import MemoryUse
 
 
 def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
     total = host.memory.total if host.memory else 0
-    match = re.search(r"^MemAvailable:\s+([0-9]{1,20})", machine.read("/proc/meminfo") or "", re.MULTILINE)
-    available = int(match[1]) * KI if match else None
+    available = available_memory(machine)
     if host.cgroups is None:
         return MemoryUse(total, available)
     base, unified, roots = mount(machine, "memory"), host.cgroups.unified, host.cgroups.pod_roots

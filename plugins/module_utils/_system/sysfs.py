@@ -123,3 +123,8 @@ def _hugepages(machine: Machine, folder: str) -> dict[int, int]:
         if size and pages is not None:
             amounts[int(size[1]) * KI] = int(size[1]) * KI * pages
     return amounts
+
+
+def available_memory(machine: Machine) -> int | None:
+    match = re.search(r"^MemAvailable:\s+([0-9]{1,20})", machine.read("/proc/meminfo") or "", re.MULTILINE)
+    return int(match[1]) * KI if match else None

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._concerns.remedies import UNNAMED_HOST, word
 from ...module_utils._core.status import FAILED, TIME_FORMAT, Report, judge
+from ...module_utils._host.distributions.shell import UNNAMED_HOST, word
 from .verdict import Rules
 
 VERSION = 1

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..._concerns.placement.watcher.settings import keeps_split
 from ..._core.cpuset import CpuSet
 from ..._core.declaration import Applied
-from ..._system import record
+from ..._system import cgroups, record
 from ..._system.machine import Machine
 
 
@@ -39,3 +39,18 @@ class Recorded:
 
 def platform_cpus(applied: Applied) -> CpuSet:
     return CpuSet.parse(applied.layout["platform"])
+
+
+class PodRoots:
+    """Finding them walks the whole cgroup tree, so they are kept for as long as they exist."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._roots: tuple[str, ...] = ()
+
+    def find(self, online: CpuSet) -> tuple[str, ...]:
+        base = cgroups.mount(self._machine, "cpu")
+        if not (self._roots and all(self._machine.is_folder(base + root) for root in self._roots)):
+            tree = cgroups.read_cgroups(self._machine, online)
+            self._roots = tree.pod_roots if tree else ()
+        return self._roots

@@ -32,6 +32,7 @@ from ..._host.pages.originals import CONCERN, originals
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
+from ..._system.sysfs import available_memory
 
 NAME = "hugepages"
 
@@ -42,7 +43,7 @@ def plan(machine: Machine, host: Host, counts: Counts, name: str) -> Plan:
         return Plan((), 0, ())
     _check_unused(machine, counts, pools, name)
     planned = plan_for_boot(machine, host, counts, name)
-    if (available := kernel.available(machine)) is not None and planned.growth >= available:
+    if (available := available_memory(machine)) is not None and planned.growth >= available:
         raise Refusal(
             f"{name} {describe(counts)} takes {planned.growth // MI}Mi more, and only {available // MI}Mi is "
             "available, so processes would be killed. Ask for fewer pages, or free some memory."

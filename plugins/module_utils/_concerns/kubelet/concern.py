@@ -15,8 +15,8 @@ from ..._core.steps import OWN_MODULE, Step
 from ..._host.audit_context import AuditContext
 from ..._host.host import Host, is_static
 from ..._host.kubelet import kubelet_start, service
+from ..._host.kubelet.kubelet_start import note_start
 from ..._host.kubelet.locate import read_kubelet
-from ..._host.kubelet.noting import note_start
 from ..._host.memory_use import read_memory_use
 from ..._host.pages import originals
 from ..._host.pages.timing import live_counts
@@ -30,9 +30,9 @@ from ..._system.sysfs import read_memory
 from ..concern import Concern, PlanContext
 from . import module
 from .changing import recovery_unit
-from .findings import capacity, cores, pool, quota, reservation, settings
+from .findings import capacity, pool, reservation, settings
 from .planning import declared
-from .planning.memory import overshoot
+from .planning.declared import overshoot
 from .planning.planned_allocatable import with_allocatable
 
 _BOOT_PATIENCE = 600
@@ -43,7 +43,7 @@ class Kubelet(Concern):
     uses = (*LAYOUT_OPTIONS, "platform_memory", "cpu_manager_policy", "strict_reservation", "labels", "cfs_quota")
     options = declared.OPTIONS
     requires = ("kubelet",)
-    findings = (reservation, capacity, quota, settings, pool, cores)
+    findings = (reservation, capacity, settings, pool)
     lasting_units = (recovery_unit.NAME,)
     undo_summary = "Put the kubelet's settings back"
     undo_first = True

@@ -24,15 +24,15 @@ from ..._host.kubelet.merge import differences
 from ..._host.kubelet.service import DEFAULT_TIMEOUT, TIMEOUT
 from ..._host.kubelet.state import Kubelet, Paths
 from ..._host.pages.counts import Counts
+from ..._host.pages.offered import with_pages
 from ..._host.pages.originals import originals
 from ..._system import gpus
 from ..._system.machine import Machine
 from ..._system.record import Record
 from ..._system.session import Session
 from .changing import preflight
-from .explanation import explained
-from .planning.pages import with_pages
 from .planning.plan import CHECKPOINT, KubeletPlan
+from .planning.planned_allocatable import explained
 from .planning.request import read_request, read_timeout, wanted_fields
 
 NAME = "kubelet_reserved"

@@ -89,9 +89,8 @@ def with_exclusive_only(kubelet: Kubelet, topology: Topology) -> Kubelet:
         uid: {name: cpus for name, cpus in containers.items() if not cpus <= reserved}
         for uid, containers in checkpoint.assignments.items()
     }
-    on_reserved = tuple(uid for uid, containers in exclusive.items() if not containers)
     assignments = {uid: containers for uid, containers in exclusive.items() if containers}
-    return replace(kubelet, cpu_checkpoint=replace(checkpoint, assignments=assignments, on_reserved=on_reserved))
+    return replace(kubelet, cpu_checkpoint=replace(checkpoint, assignments=assignments))
 
 
 def cpu_checksum(data: Mapping[str, Any]) -> int:

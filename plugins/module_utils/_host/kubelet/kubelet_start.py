@@ -10,14 +10,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._core.errors import MALFORMED, Refusal
-from ..._system import files, lock, stored
+from ..._core.errors import MALFORMED, Refusal, SplitError
+from ..._system import files, lock, stored, sysfs
 from ..._system.machine import Machine
 from .fields import FIELDS, check_shapes
-from .state import Settings
+from .state import Kubelet, Settings
 
 PATH = f"{lock.FOLDER}/kubelet-start.json"
 VERSION = 1
@@ -71,3 +72,13 @@ def start_ticks(machine: Machine, pid: int) -> int | None:
 
 def _identity(machine: Machine, pid: int) -> list[int | None]:
     return [pid, start_ticks(machine, pid)]
+
+
+def note_start(machine: Machine, kubelet: Kubelet, *, is_ours: bool = False) -> None:
+    """`is_ours` is for one that we have just started, whose files are in force whatever their times say."""
+    if kubelet.pid is None:
+        return
+    with suppress(SplitError):  # The note is only evidence, and no reason to fail a change.
+        memory = sysfs.read_memory(machine)
+        settings = kubelet.settings if is_ours or not kubelet.restart_pending else None
+        add(machine, kubelet.pid, settings, memory.page_totals if memory else None)

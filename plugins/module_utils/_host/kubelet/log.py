@@ -9,8 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from ..._core.errors import SplitError
-from ..._core.secrets import HIDDEN, without_passwords
+from ..._core.errors import HIDDEN, SplitError, without_passwords
 from ..._system.machine import Machine, decode
 from .fields import FIELDS
 from .locate import checkpoint_paths, read_kubelet

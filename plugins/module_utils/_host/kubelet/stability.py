@@ -16,9 +16,9 @@ from ..host import Host
 from . import effect
 from .checkpoints import invalid_checkpoints
 from .fields import MANAGED
+from .kubelet_start import note_start
 from .locate import read_kubelet
 from .merge import differences
-from .noting import note_start
 from .process import find_process, is_alive
 from .service import POLL_SECONDS, has_started, is_healthy
 from .state import Kubelet, Settings

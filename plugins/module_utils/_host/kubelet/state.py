@@ -168,7 +168,6 @@ class CpuCheckpoint:
     shared: CpuSet = NO_CPUS
     assignments: Mapping[str, Mapping[str, CpuSet]] = field(default_factory=dict)  # By pod UID, then container.
     damage: str = ""  # Why the kubelet could not read it.
-    on_reserved: tuple[str, ...] = ()  # UIDs of the pods that a patched kubelet has put on reserved CPUs.
     checksum_matches: bool = True  # By the algorithm of the releases that we know.
     pod_cpus: Mapping[str, CpuSet] = field(default_factory=dict)  # By UID: what a pod has as a whole, from 1.36.
 

@@ -45,11 +45,6 @@ def promised(machine: Machine, size: int) -> int:
     return machine.number(f"{_HOST}/hugepages-{size // KI}kB/resv_hugepages") or 0
 
 
-def available(machine: Machine) -> int | None:
-    match = re.search(r"^MemAvailable:\s+([0-9]{1,20})", machine.read("/proc/meminfo") or "", re.MULTILINE)
-    return int(match[1]) * KI if match else None
-
-
 def limit(machine: Machine, cgroup: str, size: int) -> int | None:
     """In pages. None where there is none."""
     prefix = f"{cgroups.mount(machine, 'hugetlb')}{cgroup}/hugetlb.{short_size(size)}B"

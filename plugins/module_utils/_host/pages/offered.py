@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ..._core.errors import Refusal
 from ..._core.pods import Node
@@ -14,7 +15,7 @@ from ..kubelet import kubelet_start
 from ..kubelet.allocatable import allocatable, reported_pages
 from ..kubelet.state import Kubelet
 from . import kernel
-from .counts import Pools, totals
+from .counts import Counts, Pools, memory_with, totals
 
 
 def offered(machine: Machine, host: Host, pools: Pools) -> dict[int, int]:
@@ -53,3 +54,13 @@ def _on_the_node(host: Host, kubelet: Kubelet, node: Node, now: dict[int, int]) 
                 if gap and gap % size == 0 and now[size] + gap // size >= 0:
                     return {size: now[size] + gap // size}
     return {}
+
+
+def with_pages(machine: Machine, host: Host, planned: Counts) -> tuple[Host, int | None]:
+    """The host with these counts; and the bytes in huge pages that its kubelet goes by, if it has other counts."""
+    pools = kernel.read_pools(machine)
+    counts = {**{place: pool.pages for place, pool in pools.items()}, **planned}
+    seen = offered(machine, host, pools)
+    is_behind = host.kubelet and host.kubelet.pid and seen != totals(counts)
+    counted = sum(size * pages for size, pages in seen.items()) if is_behind else None
+    return replace(host, memory=host.memory and memory_with(host.memory, planned, pools)), counted

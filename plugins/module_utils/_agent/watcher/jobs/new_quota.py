@@ -7,17 +7,16 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from ...._concerns.placement.watcher.settings import lifts_new_quota
+from ...._core.cgroups import QOS_LEVELS
 from ...._core.cpuset import CpuSet
 from ...._system import cgroups
 from ...._system.bandwidth import NESTED, read_nested_bandwidth
 from ...._system.machine import Machine
 from ..children import Children, Mender
-from ..pod_roots import PodRoots
-from ..recorded import Recorded
+from ..recorded import PodRoots, Recorded
 from ..schedule import NEVER, Job
 
 _KUBELET_POLL = 30.0
-_QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 
 
 class NewQuota(Job):
@@ -36,7 +35,7 @@ class NewQuota(Job):
         base, roots = cgroups.mount(machine, "cpu"), self._roots.find(applied.online)
         # Only a Guaranteed pod can have exclusive CPUs, and those lie directly in the root.
         children = (path for root in roots for path in cgroups.walk(machine, base, root, depth=1))
-        pods = [path for path in children if not path.endswith(_QOS_LEVELS)]
+        pods = [path for path in children if not path.endswith(QOS_LEVELS)]
         self.folders = [base + path for path in (*roots, *pods)]
         containers = (path for pod in pods for path in cgroups.walk(machine, base, pod, depth=1))
         held = self._held_to_own_cpus(base, list(containers))

@@ -14,12 +14,10 @@ import os
 from ...._concerns.placement.pods.declared import asks_for_pools
 from ...._core.declaration import Applied
 from ...._system.machine import Machine
-from ..pod_roots import PodRoots
-from ..recorded import Recorded, platform_cpus
+from ..recorded import PodRoots, Recorded, platform_cpus
 from ..schedule import NEVER, Job
-from ..share.load import Load
 from ..share.rule import next_factor
-from ..share.sides import Meter, find_sides
+from ..share.sides import Load, Meter, find_sides
 from ..share.weights import Weights
 
 IDLE_TICK, TICK = 5.0, 1.0

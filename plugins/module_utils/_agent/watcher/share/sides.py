@@ -24,6 +24,25 @@ _BUSY = 0.05  # Of one CPU.
 _WAITING = 0.1  # Of the time.
 
 
+class Load:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._last: tuple[CpuSet, int, int] | None = None
+
+    def busy_since_last(self, cpus: CpuSet) -> float:
+        """From 0 to 1. The first call has nothing to compare with, and returns 0."""
+        names, total, idle = {f"cpu{cpu}" for cpu in cpus}, 0, 0
+        for line in (self._machine.read("/proc/stat") or "").partition("\nintr")[0].splitlines():
+            name, _, rest = line.partition(" ")
+            if name in names:
+                ticks = [int(each) for each in rest.split()[:8]]  # The later columns repeat part of the first two.
+                total, idle = total + sum(ticks), idle + ticks[3] + ticks[4]
+        last, self._last = self._last, (cpus, total, idle)
+        if last is None or last[0] != cpus or total <= last[1]:
+            return 0
+        return 1 - (idle - last[2]) / (total - last[1])
+
+
 @dataclass(frozen=True)
 class Sides:
     daemons: Mapping[str, Sequence[str]]  # Each top-level cgroup, with the units in it that run on other CPUs.

@@ -12,8 +12,8 @@ from ...._core.changes import FILE, SETTING, Change
 from ...._core.errors import Failure, Refusal, SplitError
 from ...._host.host import Host
 from ...._host.kubelet.checkpoints import invalid_checkpoints
+from ...._host.kubelet.kubelet_start import note_start
 from ...._host.kubelet.locate import checkpoint_paths, with_checkpoints
-from ...._host.kubelet.noting import note_start
 from ...._system import record, systemd
 from ...._system.files import write_checked
 from ...._system.machine import Machine

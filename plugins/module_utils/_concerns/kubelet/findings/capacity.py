@@ -10,6 +10,7 @@ from ...._core.quantity import KI, cores, format_bytes
 from ...._core.wording import counted
 from ...._host.audit_context import AuditContext
 from ...._host.distributions.registry import distribution_of
+from ...._host.distributions.shell import word
 from ...._host.evidence import setting_lines
 from ...._host.host import KUBELET_CONFIG
 from ...._host.kubelet.allocatable import (
@@ -21,7 +22,6 @@ from ...._host.kubelet.allocatable import (
     reported_pages,
 )
 from ...._host.kubelet.state import Kubelet
-from ... import remedies
 
 _THRESHOLDS = ("evictionHard", "evictionSoft")
 
@@ -71,7 +71,7 @@ def allocatable_differs(context: AuditContext, kubelet: Kubelet) -> Problem | No
         evidence,
         "# A kubelet that has just started updates the Node within a minute. Otherwise have it count again.\n"
         "# On the host, once no finding says that the kubelet will not start or that pods will not fit:\n"
-        + (distribution_of(host).restart_fix() or f"systemctl restart {remedies.word(kubelet.unit)}"),
+        + (distribution_of(host).restart_fix() or f"systemctl restart {word(kubelet.unit)}"),
     )
 
 

@@ -10,7 +10,8 @@ from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.wording import counted
 from ...._host.audit_context import AuditContext
 from ...._host.distributions.registry import distribution_of
-from ...._host.evidence import origin_text
+from ...._host.distributions.shell import word
+from ...._host.evidence import origin_text, setting_lines
 from ...._host.host import KUBELET_CONFIG, KUBELET_STATE
 from ...._host.kubelet.fields import FIELDS, MANAGED, same
 from ...._host.kubelet.merge import differences
@@ -30,6 +31,34 @@ _SPELLINGS = {
     _NOT_LETTERS.sub("", spelling.lower()): name for name, field in FIELDS.items() for spelling in (name, field.flag)
 }
 _NEAR = 0.88
+_FIELD = "cpuCFSQuota"
+
+
+@check("cfs-quota-setting-missing", ERROR, "kubelet")
+def cfs_quota_setting_missing(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """Quota is declared `disabled`, but the kubelet does not run with `cpuCFSQuota: false`, so each new pod with a CPU
+    limit gets one."""
+    if context.declaration.cfs_quota != "disabled" or not kubelet.settings.cfs_quota:
+        return None
+    context.require_settings(_FIELD)
+    evidence = setting_lines(kubelet.settings, _FIELD)
+    evidence += [f"{path} has {key}, which is ignored" for path, key, field in misspellings(kubelet) if field == _FIELD]
+    fix = remedies.quota_fix(context)
+    return Problem(f"CFS quota is declared disabled, but the kubelet runs with {_FIELD} true.", evidence, fix)
+
+
+@check("cfs-quota-turned-off", ERROR, "kubelet")
+def cfs_quota_turned_off(context: AuditContext, kubelet: Kubelet) -> Problem | None:
+    """Quota is declared `enabled` or `exclusive_exempt`, but the kubelet runs with `cpuCFSQuota: false`, so no new
+    pod's CPU limit is enforced."""
+    mode = context.declaration.cfs_quota
+    if mode == "disabled":
+        return None
+    context.require_settings(_FIELD)
+    if kubelet.settings.cfs_quota:
+        return None
+    message = f"CFS quota is declared {mode}, but the kubelet runs with {_FIELD} false."
+    return Problem(message, setting_lines(kubelet.settings, _FIELD), remedies.quota_fix(context))
 
 
 @check("kubelet-will-not-start", ERROR, "kubelet")
@@ -62,7 +91,7 @@ def kubelet_not_running(context: AuditContext, kubelet: Kubelet) -> Problem | No
     return Problem(
         "The kubelet is set up, but is not running.",
         [f"No process of {kubelet.unit} is a kubelet"],
-        f"# On the host, see why it stopped:\njournalctl --no-pager --lines=50 --unit={remedies.word(kubelet.unit)}",
+        f"# On the host, see why it stopped:\njournalctl --no-pager --lines=50 --unit={word(kubelet.unit)}",
     )
 
 
@@ -115,7 +144,7 @@ def restart_pending(context: AuditContext, kubelet: Kubelet) -> Problem | None:
             context.require("processes")
         return None
     verb = "may" if kubelet.unconfirmed and not differences(kubelet.settings, kubelet.configured) else "does"
-    restart = f"systemctl restart {remedies.word(kubelet.unit)}"
+    restart = f"systemctl restart {word(kubelet.unit)}"
     return Problem(
         f"The kubelet (PID {kubelet.pid}) {verb} not run with what its files now say.",
         kubelet.restart_pending,
@@ -164,5 +193,5 @@ def _hides_a_reservation(settings: Settings) -> bool:
 def _edit(context: AuditContext, what: str, paths: list[str]) -> str:
     if native := distribution_of(context.host).edit_fix(context):
         return native
-    files = [remedies.word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
+    files = [word(path) for path in dict.fromkeys(paths) if not path.startswith("/proc/")]
     return f"# {what}, on the host:\n${{EDITOR:-vi}} {' '.join(files[:5])}"

@@ -22,8 +22,7 @@ from ...._host.pages.counts import OPTION as HUGEPAGES
 from ...._host.resolve import KUBELET, LAST_APPLIED, most_reserving
 from ...._system.record import Record
 from ..refusals.values import CHOICES
-from .memory import system_memory
-from .request import read_policy_options, read_timeout
+from .request import read_policy_options, read_timeout, spread
 
 POLICY_OPTIONS = "cpu_manager_policy_options"
 MANAGERS = ("topology_manager_policy", "memory_manager_policy")
@@ -120,3 +119,29 @@ def _cpu_figure(settings: Settings) -> str:
 
 def _memory_figure(settings: Settings) -> str:
     return format_bytes(settings.reserved_memory) if settings.reserved_memory else "none"
+
+
+def overshoot(declaration: Declaration, settings: Settings) -> list[str]:
+    """What to say where more stays reserved than was declared."""
+    total, kube = declaration.total_memory, settings.memory_in("kubeReserved")
+    if total is None or kube <= total:
+        return []
+    return [
+        f"{settings.where('kubeReserved')} reserves {format_bytes(kube)}, which is more than the platform memory of "
+        f"{format_bytes(total)}. It is left as it is, so that much stays reserved."
+    ]
+
+
+def system_memory(host: Host, declaration: Declaration) -> int | Mapping[int, int] | None:
+    """The platform memory is systemReserved and kubeReserved together. Only the first, this, is ours to set."""
+    declared, total = declaration.platform_memory, declaration.total_memory
+    if host.kubelet is None or total is None:
+        return declared
+    try:
+        kube = host.kubelet.configured.memory_in("kubeReserved")
+    except Refusal:  # Validation names the value.
+        return declared
+    if kube <= 0:
+        return declared
+    rest = max(total - kube, 0)
+    return spread(declared, rest) if isinstance(declared, Mapping) and declared else rest

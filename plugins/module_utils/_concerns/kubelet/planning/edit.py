@@ -8,14 +8,23 @@ import posixpath
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...._formats import document, envfile, flags
-from ...._host.distributions.reading import argument, argument_list
-from ...._host.kubelet.fields import FIELDS, MAP, same, to_flags
+from ...._formats import document, envfile, flags, unitfile
+from ...._host.distributions.reading import WRAPPERS, argument, argument_list
+from ...._host.kubelet.fields import FIELDS, MAP, SWITCHES, same, to_flags
 from ...._host.kubelet.merge import values_of
 from ...._host.kubelet.sources import API_VERSION, KIND
-from ...._host.kubelet.state import ARGUMENTS, ENVIRONMENT, EXEC_START, FIXED, KUBELET_ARG, UNIT_VARIABLE, Source
+from ...._host.kubelet.state import (
+    ARGUMENTS,
+    ENVIRONMENT,
+    EXEC_START,
+    EXTRA_ARGS,
+    FIXED,
+    KUBELET_ARG,
+    UNIT_VARIABLE,
+    Source,
+)
 from ...._system.machine import Machine, encode
-from . import unit_edit
+from ...._system.unit_command import Command, is_variable
 from .placement import Edit
 
 Texts = Mapping[str, "str | None"]  # By path; None is no file.
@@ -89,8 +98,8 @@ def _with_flag(text: str | None, source: Source, flag: str, values: Sequence[str
     editors = {
         ARGUMENTS: _in_arguments,
         KUBELET_ARG: _in_list,
-        EXEC_START: unit_edit.in_command,
-        UNIT_VARIABLE: unit_edit.in_variable,
+        EXEC_START: _in_command,
+        UNIT_VARIABLE: _in_variable,
     }
     return editors[source.kind](text or "", source, flag, values)
 
@@ -106,3 +115,38 @@ def _in_list(text: str, source: Source, flag: str, values: Sequence[str]) -> str
     first = places[0] if places else len(new)
     new[first:first] = [f"{flag}={value}" for value in values]
     return document.edit(text or _BANNER, {(source.key,): new}, source.path)
+
+
+def _in_command(text: str, source: Source, flag: str, values: Sequence[str]) -> str:
+    """All other words of the unit file keep their bytes."""
+    words = unitfile.assignments(text, "ExecStart")[-1]
+    plain = [word.text for word in words]
+    if source.key == KUBELET_ARG:
+        old = [run for run, item in flags.places(plain, KUBELET_ARG, (), WRAPPERS) if argument(item)[0] == flag]
+        return unitfile.replace(text, words, old, [f"--{KUBELET_ARG}={flag}={value}" for value in values])
+    if source.key == EXTRA_ARGS:
+        found = flags.places(plain, EXTRA_ARGS, (), WRAPPERS)[-1:]
+        inner = _in_one_word(found[0][1] if found else "", flag, values)
+        return unitfile.replace(text, words, [run for run, _ in found], [f"--{EXTRA_ARGS}={inner}"] if inner else [])
+    start = len(plain) - len(Command(words=tuple(plain)).kubelet_words)  # A wrapper has flags of its own.
+    words, plain = words[start:], plain[start:]
+    old = [run for run, _ in flags.places(plain, flag, SWITCHES)]
+    if source.home and old and any(map(is_variable, plain[old[-1].stop :])):  # It must follow the variable to win.
+        return _in_command(unitfile.replace(text, words, old, []), source, flag, values)
+    return unitfile.replace(text, words, old, [f"--{flag}={value}" for value in values])
+
+
+def _in_variable(text: str, source: Source, flag: str, values: Sequence[str]) -> str:
+    prefix = f"{source.key}="
+    lines = unitfile.assignments(text, "Environment")
+    word = [word for words in lines for word in words if word.text.startswith(prefix)][-1]
+    value = flags.edit(word.text.removeprefix(prefix), {flag: values})
+    return unitfile.replace(text, [word], [range(1)], [prefix + value])
+
+
+def _in_one_word(old: str, flag: str, values: Sequence[str]) -> str:
+    """Such a word has no quotes inside, and only the last use of a flag counts."""
+    if flag == FIELDS["reservedMemory"].flag and values:
+        values = [";".join(values)]
+    others = [word for word in old.split() if argument(word)[0] != flag]
+    return " ".join([*others, *(f"--{flag}={value}" for value in values)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from ...._core.errors import Refusal
 from ...._host.kubelet.checkpoints import invalid_checkpoints
 from ...._host.kubelet.state import Kubelet
-from . import cgroups, decoding, kernel, managers, other_settings, reservations, values
+from . import cgroups, decoding, managers, other_settings, reservations, values
 from .start import NEWEST, OLDEST, RELEASES, Objection, Start
 
 _Rule = Callable[[Start], Iterable[Objection]]
@@ -40,8 +40,8 @@ _HOST_RULES: tuple[_Rule, ...] = (
     reservations.capacity,
     managers.memory_manager,
     cgroups.tree,
-    kernel.swap,
-    kernel.sysctls,
+    cgroups.swap,
+    cgroups.sysctls,
 )
 
 

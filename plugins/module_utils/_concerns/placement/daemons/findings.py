@@ -18,6 +18,7 @@ from ...._core.tuning import Assignment, Tuning
 from ...._core.wording import counted, plain, some
 from ...._host.audit_context import AuditContext
 from ...._host.distributions.registry import distribution_of
+from ...._host.distributions.shell import word
 from ...._host.evidence import cpuset_source
 from ...._host.host import KUBELET_STATE, THREADS
 from ... import remedies
@@ -143,7 +144,7 @@ def _daemons(context: AuditContext) -> list[Process]:
 def _unpin(settings: Sequence[Assignment]) -> list[str]:
     lines = ["# On the host:"]
     if paths := dict.fromkeys(each.path for each in settings if each.key == "CPUAffinity"):
-        lines.append(f"sed -i '/^[[:space:]]*CPUAffinity/d' {' '.join(map(remedies.word, paths))}")
+        lines.append(f"sed -i '/^[[:space:]]*CPUAffinity/d' {' '.join(map(word, paths))}")
     for each in settings:
         if each.key.startswith("Exec"):
             lines.append(f"# Take {each.value.split()[0]} out of {each.key} in {plain(each.path)}.")

@@ -29,8 +29,7 @@ from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
 from . import declared, exclusive_findings, findings, pins, pool_file, pool_findings
 from .confine import has_limit, outlives_kubelet_start
-from .demand import platform_requests
-from .description import describe_pools
+from .demand import describe_pools, platform_requests
 from .guards import guard_vms
 from .pools import Pools
 from .static_limit import assignable, open_now, static_limit

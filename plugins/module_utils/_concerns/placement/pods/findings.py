@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...._core.cgroups import Cgroups, ancestors
+from ...._core.cgroups import QOS_LEVELS, Cgroups, ancestors
 from ...._core.cpuset import CpuSet
 from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.masks import InheritedMask
@@ -27,7 +27,6 @@ from .pool_findings import containers_are_placed, pools_of
 from .static_limit import can_limit
 from .writers import other_writer
 
-_QOS_LEVELS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 _STRICT_SINCE = (1, 32)
 
 
@@ -190,7 +189,7 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
     places, partitioned = [], CpuSet.union(pod.partitioned for pod in context.host.pods or ())
     for root in roots:
         # The kubelet resets the root to all CPUs, so it is the level below that holds pods in.
-        levels = [path for path in cgroups.cpusets if path.endswith(_QOS_LEVELS) and posixpath.dirname(path) == root]
+        levels = [path for path in cgroups.cpusets if path.endswith(QOS_LEVELS) and posixpath.dirname(path) == root]
         for path in levels or [root]:
             nearest = next((each for each in (path, *ancestors(path)) if each in cgroups.cpusets), "/")
             places.append(_Place(path, with_partitions(cgroups, nearest, partitioned)))

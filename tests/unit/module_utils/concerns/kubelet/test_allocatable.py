@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.explanation import explained
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.planned_allocatable import (
+    explained,
     with_allocatable,
 )
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Node
