@@ -18,7 +18,10 @@ class Kubespray(Distribution):
     variables = ("KUBELET_ARGS",)
     owned = (_FLAGS, _CONFIG)
     generator = "is rewritten by Kubespray's next run, from its variables"
-    caveat = "Kubespray's next run rewrites the kubelet's files. Put these settings in kubelet_config_extra_args too."
+    caveat = (
+        "Kubespray's next run rewrites the kubelet's files. "
+        "Put these settings in its variables too: see docs/kubespray.md."
+    )
 
     def environment_files(self, machine: Machine) -> tuple[str, ...]:
         return (_FLAGS,)
