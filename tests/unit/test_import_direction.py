@@ -1,75 +1,107 @@
-"""Each layer of module_utils imports only from the layers below it."""
+"""The layers of module_utils, and the independence of the concerns, as docs/architecture.md states them."""
 
 import ast
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.registry import AREAS, CONCERNS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import OPTIONS
+from ansible_collections.coresplit.aio.plugins.module_utils._core.layout import FUNCTIONS
 
-UTILS = Path(__file__).resolve().parents[2] / "plugins" / "module_utils"
-LEVELS = {
-    "_core": 0,
-    "_formats": 1,
-    "_system": 2,
-    "_host": 3,
-    "_concerns": 4,
-    "_engine": 5,
-    "_ansible": 6,
-    "_agent": 6,
-}
+PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
+UTILS = PLUGINS / "module_utils"
+LAYERS = ("_core", "_formats", "_system", "_host", "_concerns", "_engine", "_agent", "_ansible")
+CONTROLLER = ("action", "filter", "lookup", "plugin_utils")
+FOLDERS = sorted(path.parent.name for path in UTILS.glob("_concerns/*/__init__.py"))
 INPUT_AND_OUTPUT = {"os", "pathlib", "psutil", "shutil", "socket", "ssl", "subprocess", "sys", "tempfile", "time"}
-PLATFORM = re.compile(
+DISTRIBUTION = re.compile(
     r"kubeadm|kubespray|starlingx|openshift|microshift|rancher|k3s|rke2|microk8s|k0s|nodeadm|(?<![a-z])eks(?![a-z])",
     re.I,
 )
-FILES = sorted(path.relative_to(UTILS).with_suffix("").as_posix() for path in UTILS.rglob("*.py"))
 
 
-def imports(name):
-    """The layers of ours, and the outside packages, that a file imports."""
-    ours, outside = set(), set()
-    for node in ast.walk(ast.parse((UTILS / f"{name}.py").read_text())):
+def files(place):
+    return [*place.rglob("*.py"), *place.parent.glob(f"{place.name}.py")]
+
+
+@cache
+def nodes(path):
+    return list(ast.walk(ast.parse(path.read_text())))
+
+
+def imports(path):
+    """Each name that a file imports, as a tuple. Ours start at the folder below plugins/."""
+    for node in nodes(path):
         if isinstance(node, ast.Import):
-            outside |= {alias.name.partition(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.level:
-            base = [*name.split("/")[: -node.level], *filter(None, (node.module or "").split("."))]
-            ours |= {[*base, alias.name][0] for alias in node.names}
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            outside.add(node.module.partition(".")[0])
-    return ours, outside
+            base = path.relative_to(PLUGINS).parts[: -node.level] if node.level else ()
+            yield from ((*base, *filter(None, (node.module or "").split(".")), alias.name) for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LEVELS)
-def test_a_layer_imports_only_from_below(layer):
-    files = [name for name in FILES if name.split("/")[0] == layer]
-    upward = {(name, other) for name in files for other in imports(name)[0] - {layer} if LEVELS[other] >= LEVELS[layer]}
-    assert files
-    assert not upward
+def imported_below(path, *prefix):
+    return {name[len(prefix)] for name in imports(path) if name[: len(prefix)] == prefix}
 
 
-def test_the_engine_names_no_concern():
-    folders = {path.name for path in (UTILS / "_concerns").iterdir() if (path / "concern.py").exists()}
-    sources = [path.read_text() for path in (UTILS / "_engine").glob("*.py")]
-    named = re.findall(r"_concerns\.(\w+)|_concerns import (.*)", "".join(sources))
-    imported = {word for match in named for word in re.findall(r"\w+", " ".join(match))}
-    assert "kubelet" in folders
-    assert "registry" in imported
-    assert not imported & folders
+def imported_concerns(path):
+    return imported_below(path, "module_utils", "_concerns").intersection(FOLDERS)
+
+
+def singled_out(path):
+    """The texts that a file compares with, or lists. Reading a result by its key is neither."""
+    for node in nodes(path):
+        if isinstance(node, (ast.Compare, ast.List, ast.Tuple, ast.Set)):
+            yield from (each.value for each in ast.iter_child_nodes(node) if isinstance(each, ast.Constant))
 
 
 def test_every_file_is_in_a_layer():
-    assert {name.split("/")[0] for name in FILES} == set(LEVELS)
+    assert {path.relative_to(UTILS).parts[0].removesuffix(".py") for path in files(UTILS)} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_from_below(layer):
+    above = LAYERS[LAYERS.index(layer) + 1 :]
+    used = [(path, other) for path in files(UTILS / layer) for other in imported_below(path, "module_utils")]
+    assert used
+    assert not [(path, other) for path, other in used if other in above]
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_concern_imports_no_other_concern_nor_the_registry(folder):
+    others = {*FOLDERS, "registry"} - {folder}
+    paths = files(UTILS / "_concerns" / folder)
+    used = [(path, other) for path in paths for other in imported_below(path, "module_utils", "_concerns")]
+    assert "concern" in {other for _, other in used}
+    assert not [(path, other) for path, other in used if other in others]
+
+
+def test_of_the_files_that_concerns_share_only_the_registry_imports_one():
+    shared = {path.stem: imported_concerns(path) for path in UTILS.glob("_concerns/*.py")}
+    assert {name: found for name, found in shared.items() if found} == {"registry": set(FOLDERS)}
+
+
+@pytest.mark.parametrize("place", ["module_utils/_engine", *CONTROLLER])
+def test_the_engine_and_the_controller_name_no_concern(place):
+    modules = {path.stem for path in PLUGINS.glob("modules/*.py") if not path.stem.startswith("cpu_split_")}
+    names = {*FOLDERS, *AREAS, *(each.name for each in CONCERNS), *modules} - {*FUNCTIONS, *OPTIONS}
+    for path in files(PLUGINS / place):
+        assert not imported_concerns(path), path
+        # The map of a host's CPUs has a column for pods, which is no area.
+        assert names.intersection(singled_out(path)) <= ({"pods"} if path.name == "_cpus.py" else set()), path
 
 
 def test_the_core_does_no_input_or_output():
-    assert not [name for name in FILES if name.startswith("_core/") and imports(name)[1] & INPUT_AND_OUTPUT]
+    assert not [path for path in files(UTILS / "_core") if imported_below(path) & INPUT_AND_OUTPUT]
 
 
 def test_only_the_ansible_entry_point_knows_ansible():
-    assert [name for name in FILES if imports(name)[1] & {"ansible", "ansible_collections"}] == ["_ansible"]
+    knowing = [path.name for path in files(UTILS) if imported_below(path) & {"ansible", "ansible_collections"}]
+    assert knowing == ["_ansible.py"]
 
 
-def test_only_the_platforms_name_a_platform():
-    outside = [path for path in UTILS.rglob("*.py") if "distributions" not in path.parts]
-    assert PLATFORM.search((UTILS / "_host/distributions/registry.py").read_text())
-    assert not [(path.name, name) for path in outside for name in PLATFORM.findall(path.read_text())]
+def test_only_the_distributions_name_a_distribution():
+    outside = [path for path in files(UTILS) if path.parent.name != "distributions"]
+    assert DISTRIBUTION.search((UTILS / "_host/distributions/registry.py").read_text())
+    assert not [(path.name, name) for path in outside for name in DISTRIBUTION.findall(path.read_text())]
