@@ -21,8 +21,11 @@ def wave_lines(waves: Mapping[str, int], brief: bool = False) -> list[str]:
         return []
     if not brief:
         return [line for wave, names in hosts.items() for line in wrapped(", ".join(names), f"Wave {wave}: ")]
-    runs = ((size, len(list(same))) for size, same in groupby(map(len, hosts.values())))
-    return wrapped(", then ".join(f"{times} of {counted(size, 'host')}" for size, times in runs), "Waves: ")
+    texts = []
+    for size, (first, *rest) in groupby(hosts, key=lambda wave: len(hosts[wave])):
+        count = counted(size, "host")
+        texts.append(f"Waves {first}-{rest[-1]}: {count} each." if rest else f"Wave {first}: {count}.")
+    return wrapped(" ".join(texts))
 
 
 def progress_lines(wave: int, last: int, names: Sequence[str], so_far: Counter[str]) -> list[str]:

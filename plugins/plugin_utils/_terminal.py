@@ -19,6 +19,7 @@ _LIST_WIDTH = 24  # For all the CPU lists of a row: what the other columns leave
 _IRQS, _MANAGED = _cpus.OCCUPANTS["irqs"], "IRQ*"  # They share a column.
 _STATES = {"current": "now", "planned": "planned"}
 _SHELL_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\S)+""")
+_LONG_LIST = re.compile(r"[\d,-]{50,}?,(?=[\d,-]{20})")  # It is broken after a comma, and not inside a number.
 _MANAGED_NOTE = (
     f"{_MANAGED}: managed IRQs of device queues, which the kernel places and nothing moves on a running host"
 )
@@ -99,7 +100,7 @@ def _entry_text(key: str, item: object) -> str:
 def wrapped(text: str, lead: str = "", margin: str | None = None) -> list[str]:
     """Safe lines that hang from `lead`, or go on at `margin`. A path stays whole if a line can take it."""
     return textwrap.wrap(
-        plain(text),
+        _LONG_LIST.sub(r"\g<0> ", plain(text)),
         WIDTH,
         initial_indent=lead,
         subsequent_indent=" " * len(lead) if margin is None else margin,

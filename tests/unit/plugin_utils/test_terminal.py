@@ -4,7 +4,7 @@ import shlex
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.wording import plain
-from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import WIDTH, cpu_map, finding_lines
+from ansible_collections.coresplit.aio.plugins.plugin_utils._terminal import WIDTH, cpu_map, finding_lines, wrapped
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.reports import HOSTILE, finding, pooled, survey
@@ -128,3 +128,9 @@ def test_control_characters_are_spelt_out():
 def test_any_text_becomes_one_printable_line(text):
     assert plain(text).isprintable()
     assert plain(plain(text)) == plain(text)
+
+
+def test_a_long_cpu_list_is_broken_between_numbers():
+    cpus = range(100, 400, 2)
+    lines = wrapped(",".join(map(str, cpus)), "Layout: ")
+    assert [int(number) for line in lines for number in re.findall(r"\d+", line)] == list(cpus)

@@ -56,14 +56,14 @@ def test_waves_are_first_included_in_order_and_at_little_cost(order):
 @pytest.mark.parametrize(
     ("sizes", "count", "shown"),
     [
-        (["1", "10%", "100%"], 400, "1 of 1 host, then 1 of 40 hosts, then 1 of 359 hosts"),
-        (["1", "10%", "100%"], 5, "2 of 1 host, then 1 of 3 hosts"),
-        (["1", "4"], 11, "1 of 1 host, then 2 of 4 hosts, then 1 of 2 hosts"),
+        (["1", "10%", "100%"], 400, "Wave 1: 1 host. Wave 2: 40 hosts. Wave 3: 359 hosts."),
+        (["1", "10%", "100%"], 5, "Waves 1-2: 1 host each. Wave 3: 3 hosts."),
+        (["1", "4"], 11, "Wave 1: 1 host. Waves 2-3: 4 hosts each. Wave 4: 2 hosts."),
     ],
 )
 def test_hosts_with_no_site_go_by_their_sizes_and_the_last_repeats(sizes, count, shown):
     waves = _waves.waves([disruptive(str(number), wave_sizes=sizes) for number in range(count)])
-    assert wave_lines(waves, brief=True) == [f"Waves: {shown}"]
+    assert wave_lines(waves, brief=True) == [shown]
 
 
 def test_sizes_never_join_a_pair_and_the_most_careful_ones_win():
