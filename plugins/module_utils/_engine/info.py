@@ -21,7 +21,7 @@ from .._host.roots import open_root
 from .._host.sampling import take_sample
 from .._host.tuning import read_tuning
 from .._host.usage import describe_usage
-from .._system import lock, run_end
+from .._system import lock
 from .._system.session import Session
 from . import audit, give_up, results, state
 from .observe import observe
@@ -59,7 +59,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     if host.kubelet and not host.node:
         unchecked.append(f"node-labels, pod-requests: {host.gaps['node']}")
     if session.run:  # The proof is a run's last call, and the only read under the stamp's own id.
-        run_end.note(machine, session.run)
+        lock.note_end(machine, session.run)
     return {
         "topology": results.describe_topology(host.topology),
         "layout": layout.as_lists(),

@@ -13,7 +13,7 @@ from .._core.pods import Bandwidth
 from .._core.sample import Consumer, Load, Sample
 from .._system.machine import Machine
 from .host import Host
-from .irqs.irq_counts import read_counts
+from .irqs.kernel import read_counts
 from .pods import read_pods
 
 _CONSUMERS = 200  # Enough that the platform's few are among them on a large, busy host.

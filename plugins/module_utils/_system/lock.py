@@ -8,12 +8,13 @@ while the stamp is its own, or the one that its plan saw. Nothing is ever left t
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import time
 from dataclasses import dataclass
 
-from .._core.errors import Refusal
+from .._core.errors import Failure, Refusal
 from . import files
 from .machine import Machine, encode
 
@@ -23,6 +24,7 @@ BOOT_SERVICE = "boot-service"
 STAMP = f"{FOLDER}/stamp"
 _SERVICE_PATIENCE = 120
 _RUN_PATIENCE = 1  # Outlasts another module's glance at the lock.
+_ENDED = f"{FOLDER}/ended"
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,16 @@ def _try(descriptor: int, kind: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def note_end(machine: Machine, run: Run) -> None:
+    """For a run's last call, since the lock is free between its steps too. One that changed nothing writes nothing."""
+    latest = stamp(machine)
+    if latest.startswith(f"{run.id}."):
+        with contextlib.suppress(Failure):  # The watcher then waits as it does after a run that was killed.
+            files.put(machine, _ENDED, latest)
+
+
+def is_awaited(machine: Machine, stamp: str) -> bool:
+    """Whether the run that left this stamp may have more steps. A module that is used on its own has just one."""
+    return bool(stamp) and not stamp.startswith("module.") and machine.value(_ENDED) != stamp

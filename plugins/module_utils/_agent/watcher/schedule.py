@@ -10,7 +10,7 @@ from time import process_time
 
 from ..._core.errors import SplitError
 from ..._core.wording import plain
-from ..._system import lock, run_end
+from ..._system import lock
 from ..._system.inotify import Inotify
 from ..._system.machine import Machine
 from ..._system.program import log
@@ -57,7 +57,7 @@ class Runs:
         if lock.is_held(self._machine):
             self._stamped_at = now
             return True
-        return now < self._stamped_at + ABANDONED and run_end.is_awaited(self._machine, stamp)
+        return now < self._stamped_at + ABANDONED and lock.is_awaited(self._machine, stamp)
 
 
 class Schedule:

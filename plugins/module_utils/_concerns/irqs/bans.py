@@ -12,8 +12,12 @@ from ..._host.irqs import irqbalance, service
 from ..._host.irqs.model import Irq, Irqbalance
 from ..._system import files
 from ..._system.machine import Machine
-from ..._system.record import boot_id, load
-from . import crio, policy
+from ..._system.record import Record, boot_id, load
+from . import policy
+
+# As it starts, CRI-O puts its copy of the ban back, or makes one if there is none.
+CRIO_COPY = "/etc/sysconfig/orig_irq_banned_cpus"
+CRIO_SOURCE = "/etc/sysconfig/irqbalance"
 
 
 def edits(
@@ -32,7 +36,7 @@ def edits(
     copy: list[Change] = []
     if cpus and not (balancer.banned is None and balancer.avoids & online == online - cpus):
         edited = irqbalance.ban_cpus(text, online - cpus, online, path, balancer.inherited)
-        copy = crio.follow(machine, edited, online) if path == crio.IRQBALANCE_FILE else []
+        copy = follow_in_crio(machine, edited, online) if path == CRIO_SOURCE else []
     if (banned and balancer.takes_arguments) or irqbalance.own_numbers(text, path):
         wanted[policy.PATH], edited = _ban_devices(machine, balancer, present, banned, addresses, edited)
     if edited != text:
@@ -72,3 +76,21 @@ def _ban_devices(
     theirs = irqbalance.other_policy(text, policy.PATH, path, inherited)
     script = policy.script(machine.read(policy.PATH), lines, theirs)
     return script, irqbalance.use_policy(text, policy.PATH, numbers, path, inherited)
+
+
+def follow_in_crio(machine: Machine, text: str, online: CpuSet) -> list[Change]:
+    """Have the copy agree with this text of irqbalance's file. CRI-O would take a line end for part of the mask."""
+    saved, mask = machine.value(CRIO_COPY), irqbalance.mask_of(text, CRIO_SOURCE)
+    if saved is None or irqbalance.same_mask(saved, mask, online):
+        return []
+    return files.file_changes(machine, {CRIO_COPY: mask})
+
+
+def crio_copies(machine: Machine, record: Record, online: CpuSet) -> list[Change]:
+    """CRI-O's saving of a ban that we had set, as a change of ours. Left there, it would return after a reset."""
+    entry, saved = record.originals.get((FILE, CRIO_SOURCE)), machine.read(CRIO_COPY)
+    if entry is None or saved is None or (FILE, CRIO_COPY) in record.originals:
+        return []
+    ours, theirs = (irqbalance.mask_of(text or "", CRIO_SOURCE) for text in (entry.ours, entry.original))
+    is_ours = irqbalance.same_mask(saved.strip(), ours, online) and not irqbalance.same_mask(ours, theirs, online)
+    return [Change(FILE, CRIO_COPY, None, saved)] if is_ours else []

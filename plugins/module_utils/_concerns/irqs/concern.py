@@ -12,14 +12,14 @@ from ..._core.declaration import LAYOUT_OPTIONS, Applied
 from ..._core.option import Option
 from ..._core.steps import Step
 from ..._host.host import Host
-from ..._host.irqs import irq_counts, kernel
+from ..._host.irqs import kernel
 from ..._system import gpus
 from ..._system.devices import irq_files
 from ..._system.machine import Machine
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from . import crio, devices, findings, module, placed, policy
+from . import bans, devices, findings, module, placed, policy
 
 
 class Irqs(Concern):
@@ -42,7 +42,7 @@ class Irqs(Concern):
         irqs = host.interrupts.irqs if host.interrupts else ()
         for irq in irqs:
             kernel.read_hint(machine, irq)  # A kernel file is kept by being read.
-        paths = (irq_counts.PATH, policy.PATH, crio.SAVED_BAN)
+        paths = (kernel.COUNTS, policy.PATH, bans.CRIO_COPY)
         texts = {path: text for path in paths if (text := machine.read(path)) is not None}
         return {**dict.fromkeys(irq_files(machine), ""), **texts, **gpus.capture(machine)}
 

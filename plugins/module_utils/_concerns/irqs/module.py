@@ -24,7 +24,7 @@ from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import bans, crio, devices, policy
+from . import bans, devices, policy
 from .writing import save_refusals, write_mask
 
 NAME = "irq_affinity"
@@ -58,7 +58,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     decided = _decide(machine, topology, interrupts, params)
     session.warnings += decided.warnings
     if decided.changes:
-        session.adopt(crio.copies_of_ours(machine, load(machine), topology.online))
+        session.adopt(bans.crio_copies(machine, load(machine), topology.online))
     refused = _apply(session, decided.changes, interrupts, topology.online)
     if not session.check_mode:
         devices.remember(machine, params["devices"])
@@ -155,7 +155,7 @@ def _decide_undo(machine: Machine, online: CpuSet, interrupts: Interrupts | None
     decided = Plan([], {}, [])
     for entry in record.of_concern(CONCERN, FILE):
         _undo_file(machine, entry, online, decided)
-    copies = crio.copies_of_ours(machine, record, online)
+    copies = bans.crio_copies(machine, record, online)
     decided.changes.extend(files.file_changes(machine, {copy.target: None for copy in copies}))
     if interrupts is None:
         return decided
@@ -186,7 +186,7 @@ def _undo_file(machine: Machine, entry: Original, online: CpuSet, decided: Plan)
     if text is None or text == entry.original:
         return
     wanted = entry.original
-    if text != entry.ours and path not in (policy.PATH, crio.SAVED_BAN) and not _is_drop_in(path):
+    if text != entry.ours and path not in (policy.PATH, bans.CRIO_COPY) and not _is_drop_in(path):
         wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path, online)
         kept = f", except {' and '.join(foreign)}, which they changed" if foreign else ""
         decided.warnings.append(f"Someone else has since edited {path}. Only our own settings are taken back{kept}.")
@@ -228,7 +228,7 @@ def _configure(machine: Machine, edits: Sequence[Change], balancer: Irqbalance |
         if _is_drop_in(path):
             systemd.reload(machine)
 
-    restarts = balancer and balancer.running and any(edit.target != crio.SAVED_BAN for edit in edits)
+    restarts = balancer and balancer.running and any(edit.target != bans.CRIO_COPY for edit in edits)
     unit = balancer.unit if balancer else ""
     written = []
     try:

@@ -90,7 +90,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
 
 def plan_undo(machine: Machine, host: Host, record: Record) -> KubeletPlan:
     from .planning import change as planning
-    from .planning.diff import shown_changes
+    from .planning.edit import shown_changes
     from .planning.undo import without_ours
 
     interrupted = machine.exists(locate.JOURNAL)

@@ -13,9 +13,9 @@ from ..._core import inputs
 from ..._core.changes import QUOTA, Change
 from ..._core.errors import Refusal
 from ..._core.pods import BEST_EFFORT, DEFAULT_PERIOD_US, GUARANTEED, QOS_CLASSES, Container, Pod, PodSpec
-from ..._core.quota import UNLIMITED, Quota
 from ..._core.steps import NEEDS_RECREATING, AffectedPod
 from ..._host.kubelet.state import Kubelet
+from ..._system.bandwidth import UNLIMITED, Quota
 
 LIFTED = "lifted"
 ENFORCED = "enforced"

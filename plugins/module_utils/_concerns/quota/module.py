@@ -12,11 +12,11 @@ from ..._core import inputs
 from ..._core.changes import QUOTA, SETTING
 from ..._core.errors import Failure, Refusal
 from ..._core.pods import Bandwidth, Pod
-from ..._core.quota import Quota
 from ..._core.steps import read_consents
 from ..._host.host import Host
 from ..._host.observe import observe
 from ..._system import gpus, record
+from ..._system.bandwidth import Quota
 from ..._system.machine import Machine
 from ..._system.session import Session
 from .levels import (

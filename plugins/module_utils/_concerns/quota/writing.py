@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 from ..._core.cpuset import MAX_CPUS
 from ..._core.errors import Failure
 from ..._core.pods import DEFAULT_PERIOD_US
-from ..._core.quota import Quota
 from ..._host.kubelet.state import Kubelet
 from ..._system import cgroups, cri, systemd
-from ..._system.bandwidth import NESTED, read_bandwidth, read_nested_bandwidth, write_quota
+from ..._system.bandwidth import NESTED, Quota, read_bandwidth, read_nested_bandwidth, write_quota
 from ..._system.machine import Machine
 from .levels import Update, in_safe_order
 

@@ -8,7 +8,7 @@ from ..._formats.source import BOM
 from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import Source
-from . import snaps
+from . import reading
 from .base import Distribution, KubeletProcess
 
 _SNAP = "k8s"
@@ -25,7 +25,7 @@ class K8sSnap(Distribution):
         return process.words[0].startswith(f"/snap/{_SNAP}/") or self.units[0] in process.units
 
     def flag_sources(self, machine: Machine, command: Command) -> list[Source]:
-        return [snaps.arguments(machine, _SNAP, _FILE)]
+        return [reading.snap_arguments(machine, _SNAP, _FILE)]
 
     def faults(self, machine: Machine, command: Command) -> list[tuple[str, str]]:
         text = machine.read(_FILE) or ""
@@ -33,4 +33,4 @@ class K8sSnap(Distribution):
         return [(_FILE, f"has {mark}, which bash passes on to the kubelet") for mark, found in marks.items() if found]
 
     def version_text(self, machine: Machine, command: Command) -> str | None:
-        return snaps.version_text(machine, _SNAP)
+        return reading.snap_version(machine, _SNAP)

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._system.machine import Machine
 from ..._system.unit_command import Command
 from ..kubelet.state import Source
-from . import snaps
+from . import reading
 from .base import Distribution
 from .traits import Traits
 
@@ -26,7 +26,7 @@ class MicroK8s(Distribution):
     traits = Traits(runtime_folder=f"{_COMMON}/run/containerd")
 
     def flag_sources(self, machine: Machine, command: Command) -> list[Source]:
-        return [snaps.arguments(machine, self.name, _FILE)]
+        return [reading.snap_arguments(machine, self.name, _FILE)]
 
     def version_text(self, machine: Machine, command: Command) -> str | None:
-        return snaps.version_text(machine, self.name)
+        return reading.snap_version(machine, self.name)

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -14,11 +15,12 @@ from ..._formats import document, flags
 from ..._system.machine import Machine
 from ..._system.unit_command import Command, expand, is_variable, variables
 from ..kubelet.fields import SWITCHES
-from ..kubelet.state import EXEC_START, EXTRA_ARGS, FIXED, KUBELET_ARG, Flags, Source
+from ..kubelet.state import ARGUMENTS, EXEC_START, EXTRA_ARGS, FIXED, KUBELET_ARG, Flags, Source
 
 OUR_NAME = "99-coresplit"
 WRAPPERS = (KUBELET_ARG, EXTRA_ARGS)  # Their values are flags themselves.
 _MAX_DEPTH = 8
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 
 def parse_flags(words: Sequence[str]) -> Flags:
@@ -88,3 +90,20 @@ def _option_runs(machine: Machine, command: Command) -> Iterator[tuple[bool, lis
         else:
             words = [expand(word, values) for word in run]
         yield not are_variables, flags.parse(words, (), WRAPPERS)
+
+
+def snap_arguments(machine: Machine, snap: str, path: str) -> Source:
+    """A file of flags, which may use the snap's variables."""
+    folders = {
+        "SNAP": f"/snap/{snap}/current",
+        "SNAP_DATA": f"/var/snap/{snap}/current",
+        "SNAP_COMMON": f"/var/snap/{snap}/common",
+    }
+    words = [
+        _VARIABLE.sub(lambda match: folders.get(match[1], ""), word) for word in flags.split(machine.read(path) or "")
+    ]
+    return Source(ARGUMENTS, path, flags=parse_flags(words), home=True)
+
+
+def snap_version(machine: Machine, snap: str) -> str:
+    return (machine.read(f"/snap/{snap}/current/meta/snap.yaml") or "").partition("version:")[2]

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""IRQ and workqueue masks, and the writes that the kernel has refused."""
+"""Reads IRQs with their masks and counts, workqueue masks, and the writes that the kernel has refused."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import re
 import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
 from ..._system import lock
 from ..._system.machine import Machine
 from . import model as irqs
-from .irq_counts import read_counts
 from .model import Interrupts, Irq, Refused
 from .service import read_irqbalance
 
@@ -24,6 +24,7 @@ REFUSALS = f"{lock.FOLDER}/irq-refusals"
 
 # With x86's interrupt remapping, and on Arm, a write moves an IRQ at once. Elsewhere its next interrupt does.
 _MOVES_AT_ONCE = re.compile("IR-|GIC|ITS")
+COUNTS = "/proc/interrupts"
 
 
 def read_interrupts(machine: Machine) -> Interrupts | None:
@@ -90,3 +91,20 @@ def _with_moves(machine: Machine, found: Sequence[Irq]) -> tuple[Irq, ...]:
         return replace(irq, may_be_moving=not _MOVES_AT_ONCE.match(chip))
 
     return tuple(map(settled, found))
+
+
+class Counts(NamedTuple):
+    by_cpu: dict[int, int]
+    chip: str
+
+
+def read_counts(machine: Machine) -> dict[int, Counts]:
+    """How often each IRQ has fired on each CPU."""
+    head, _, rest = (machine.read(COUNTS) or "").partition("\n")
+    cpus = [int(cpu) for cpu in re.findall("CPU([0-9]{1,9})", head)]
+    found = {}
+    for number, line in re.findall(r"^ *([0-9]{1,9}):(.*)$", rest, re.MULTILINE):
+        words = line.split()
+        figures = {cpu: int(word) for cpu, word in zip(cpus, words) if re.fullmatch("[0-9]{1,20}", word)}
+        found[int(number)] = Counts(figures, "".join(words[len(cpus) : len(cpus) + 1]))
+    return found

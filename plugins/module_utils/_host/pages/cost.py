@@ -15,8 +15,7 @@ from ..._system.machine import Machine
 from ..host import Host
 from ..kubelet.allocatable import allocatable
 from ..kubelet.fit import admission_order, pods_that_will_not_fit, static_pods_shortfall
-from ..kubelet.memory_fit import short_of_free_memory
-from ..memory_use import read_memory_use
+from ..memory_use import read_memory_use, short_of_free_memory
 from . import kernel
 from .counts import Counts, Pools, check_room, describe, differing, memory_with, totals
 

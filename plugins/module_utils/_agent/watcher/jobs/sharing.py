@@ -16,9 +16,8 @@ from ...._core.declaration import Applied
 from ...._system.machine import Machine
 from ..recorded import PodRoots, Recorded, platform_cpus
 from ..schedule import NEVER, Job
-from ..share.rule import next_factor
 from ..share.sides import Load, Meter, find_sides
-from ..share.weights import Weights
+from ..share.weights import Weights, next_factor
 
 IDLE_TICK, TICK = 5.0, 1.0
 _SATURATED = 0.9  # Below that, whoever waits for a platform CPU soon gets one.

@@ -16,7 +16,7 @@ from ...._host.pods import pod_cgroups
 from ...._system import cgroups
 from ...._system.cgroups import MOUNT
 from ...._system.machine import Machine
-from .rule import Sample, is_uneven
+from .weights import Sample, is_uneven
 
 _USAGE = re.compile(r"^usage_usec (\d+)", re.MULTILINE)
 _WAITED = re.compile(r"^some .*total=(\d+)", re.MULTILINE)

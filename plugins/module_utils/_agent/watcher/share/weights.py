@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from ...._concerns.placement.watcher.settings import OWN_WEIGHTS
 from ...._system import files
@@ -14,6 +15,32 @@ from ...._system.machine import Machine
 from ...._system.program import log
 
 _LEAST, _MOST = 1, 10000
+UNEVEN = 2.0  # Each side has at least a third within this ratio. Steering closer would only chase noise.
+_LARGEST_STEP = 16.0
+_DAMPING = 0.8  # Use follows weight, but late, since the scheduler averages load.
+_RELAXING = 1.25
+
+
+@dataclass(frozen=True)
+class Sample:
+    daemons: float  # CPUs used.
+    pods: float
+    is_starved: bool  # Whether the side that used less was waiting for a CPU.
+    busy_daemons: Collection[str] = ()
+
+
+def is_uneven(daemons: float, pods: float) -> bool:
+    return max(daemons, pods) > UNEVEN * min(daemons, pods)
+
+
+def next_factor(factor: float, sample: Sample) -> float:
+    if not is_uneven(sample.daemons, sample.pods):
+        return factor
+    if not sample.is_starved:  # It has all that it wants, so the weights drift back to the host's own.
+        return min(factor * _RELAXING, 1) if factor < 1 else max(factor / _RELAXING, 1)
+    more, less = max(sample.daemons, sample.pods), min(sample.daemons, sample.pods)
+    step = min(float((more / less) ** _DAMPING), _LARGEST_STEP) if less > 0 else _LARGEST_STEP
+    return factor * step if sample.daemons < sample.pods else factor / step
 
 
 class Weights:

@@ -17,9 +17,9 @@ from ...._host.host import Host
 from ...._host.kubelet.allocatable import MEMORY_SIGNAL, allocatable, eviction_threshold, reported, reserved_cpus
 from ...._host.kubelet.checkpoints import Invalid
 from ...._host.kubelet.fit import pods_that_will_not_fit, static_pods_shortfall
-from ...._host.kubelet.memory_fit import MemoryUse, short_under_limit
 from ...._host.kubelet.merge import last_flag
 from ...._host.kubelet.state import RESERVATIONS, Kubelet, Settings
+from ...._host.memory_use import MemoryUse, short_under_limit
 from .admission import exclusive_sizes, manages_pod_level, turned_away
 
 _STORAGE = "ephemeral-storage"

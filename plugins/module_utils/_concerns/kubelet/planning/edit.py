@@ -1,16 +1,19 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The text that each file is to have, and a view of the host as if it had."""
+"""The text that each file is to have, a view of the host as if it had, and what a diff shows of it."""
 
 from __future__ import annotations
 
+import json
 import posixpath
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from ...._core.changes import Change, file_event
 from ...._formats import document, envfile, flags, unitfile
 from ...._host.distributions.reading import WRAPPERS, argument, argument_list
-from ...._host.kubelet.fields import FIELDS, MAP, SWITCHES, same, to_flags
+from ...._host.kubelet.fields import BY_FLAG, FIELDS, MAP, SWITCHES, same, to_flags
 from ...._host.kubelet.merge import values_of
 from ...._host.kubelet.sources import API_VERSION, KIND
 from ...._host.kubelet.state import (
@@ -23,6 +26,7 @@ from ...._host.kubelet.state import (
     UNIT_VARIABLE,
     Source,
 )
+from ...._system.files import file_changes
 from ...._system.machine import Machine, encode
 from ...._system.unit_command import Command, is_variable
 from .placement import Edit
@@ -150,3 +154,25 @@ def _in_one_word(old: str, flag: str, values: Sequence[str]) -> str:
         values = [";".join(values)]
     others = [word for word in old.split() if argument(word)[0] != flag]
     return " ".join([*others, *(f"--{flag}={value}" for value in values)])
+
+
+def shown_changes(machine: Machine, texts: Texts, before: Sequence[Source], after: Sequence[Source]) -> list[Change]:
+    """Only the settings that change. `before` and `after` are the kubelet's sources without and with these texts."""
+    return [_shown(change, before, after) for change in file_changes(machine, dict(texts))]
+
+
+def _shown(change: Change, before: Sequence[Source], after: Sequence[Source]) -> Change:
+    old, new = (list(_settings(sources, change.target)) for sources in (before, after))
+    removed = "".join(f"{line}\n" for line in old if line not in new)
+    added = "".join(f"{line}\n" for line in new if line not in old)
+    if not (removed or added):
+        added = file_event(change)
+    return replace(change, shown=(removed, added))
+
+
+def _settings(sources: Sequence[Source], path: str) -> Iterator[str]:
+    for source in sources:
+        if source.path == path:
+            yield from (f"--{flag}={text}" for flag, text in source.flags if flag in BY_FLAG)
+            fields = ((name, value) for name, value in source.fields.items() if name in FIELDS)
+            yield from (f"{name}: {json.dumps(value, default=str)}" for name, value in fields)

@@ -5,7 +5,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher impor
 from ansible_collections.coresplit.aio.plugins.module_utils._agent.watcher.jobs import auditing, placing
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.pods import pool_file
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.placement.watcher import settings
-from ansible_collections.coresplit.aio.plugins.module_utils._system import lock, record, run_end
+from ansible_collections.coresplit.aio.plugins.module_utils._system import lock, record
 
 METRICS = "/metrics/coresplit.prom"
 
@@ -54,11 +54,11 @@ def test_however_slow_a_run_is_it_only_places_pods_until_the_end(host):
         host.tree.write(lock.STAMP, f"run.{step}")
         scope, dns = host.unit("/system.slice/job.scope"), host.machine.add("kube-system/dns")
         host.run(400)
-    run_end.note(host.machine, lock.Run("another", ""))
+    lock.note_end(host.machine, lock.Run("another", ""))
     host.run(60)
     assert ([host.machine.effective(path) for path in (scope, dns.cgroup)], host.calls()) == (["0-7", "0-1"], [])
 
-    run_end.note(host.machine, lock.Run("run", ""))
+    lock.note_end(host.machine, lock.Run("run", ""))
     host.run(auditing.QUIET + 5)
 
     assert (host.machine.effective(scope), host.calls()) == ("0-1", [f"audit {METRICS}"])

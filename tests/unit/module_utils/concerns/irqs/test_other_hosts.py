@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import crio, devices, findings, policy
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import bans, devices, findings, policy
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
 from ansible_collections.coresplit.aio.plugins.module_utils._core.findings import Unchecked
 from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import PF_KTHREAD
@@ -167,15 +167,15 @@ def test_the_operators_own_numbers_outlast_ours(node):
 @pytest.mark.parametrize("saved", ["before", "after", "after, and the split changes"])
 def test_crios_copy_neither_undoes_the_ban_nor_brings_it_back(node, saved):
     balance(node.write(SYSCONFIG, "IRQBALANCE_BANNED_CPUS=80\n"), f"EnvironmentFile={SYSCONFIG}")
-    before = etc(node.write(crio.SAVED_BAN, "80") if saved == "before" else node)
+    before = etc(node.write(bans.CRIO_COPY, "80") if saved == "before" else node)
     run(node, PLATFORM)
     if saved != "before":
-        node.write(crio.SAVED_BAN, "fc")
-    assert node.read(crio.SAVED_BAN) == "fc"
+        node.write(bans.CRIO_COPY, "fc")
+    assert node.read(bans.CRIO_COPY) == "fc"
     assert not run(node, PLATFORM).changes
     if "changes" in saved:
         run(node, {"cpus": "0-3"})
-        assert node.read(crio.SAVED_BAN) == "f0"
+        assert node.read(bans.CRIO_COPY) == "f0"
     undo(node)
     assert etc(node) == before
 
@@ -300,7 +300,7 @@ def test_a_kernel_thread_that_someone_placed_is_named(node):
 @pytest.mark.parametrize("enforce", ["0", "1"])
 def test_a_capture_of_a_host_with_a_banned_device_has_no_step(node, tmp_path_factory, enforce):
     balance(node.write("/sys/fs/selinux/enforce", enforce), f"EnvironmentFile=-{SYSCONFIG}")
-    run(node.write(crio.SAVED_BAN, "80"), DEVICE)
+    run(node.write(bans.CRIO_COPY, "80"), DEVICE)
     result = audit(captured(node, tmp_path_factory), **IRQS, irq_devices={"eth0-rx": "6"})
     assert [step["stage"] for step in result["steps"]] == ["state"]
     assert "device-irqs-not-kept" not in result["findings"]

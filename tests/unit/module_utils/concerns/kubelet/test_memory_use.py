@@ -4,12 +4,12 @@ import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet import module as reserved
 from ansible_collections.coresplit.aio.plugins.module_utils._core.quantity import GI, MI
 from ansible_collections.coresplit.aio.plugins.module_utils._engine.capture import capture
-from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.memory_fit import (
+from ansible_collections.coresplit.aio.plugins.module_utils._host.memory_use import (
     MemoryUse,
+    read_memory_use,
     short_of_free_memory,
     short_under_limit,
 )
-from ansible_collections.coresplit.aio.plugins.module_utils._host.memory_use import read_memory_use
 from ansible_collections.coresplit.aio.plugins.module_utils._host.observe import observe
 from ansible_collections.coresplit.aio.plugins.module_utils._host.roots import open_root
 from support.kubelets import KubeletHost, kubeadm_files

@@ -12,9 +12,9 @@ from ansible_collections.coresplit.aio.plugins.module_utils._concerns.quota.leve
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import NO_CPUS, CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._core.pods import Bandwidth, Container, Pod, PodSpec
-from ansible_collections.coresplit.aio.plugins.module_utils._core.quota import Quota
 from ansible_collections.coresplit.aio.plugins.module_utils._host.distributions.registry import BY_NAME
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.state import Kubelet, Settings
+from ansible_collections.coresplit.aio.plugins.module_utils._system.bandwidth import Quota
 from hypothesis import given
 from hypothesis import strategies as st
 
