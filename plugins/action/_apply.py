@@ -10,7 +10,6 @@ from ..module_utils._core.steps import KUBELET_RESTART
 from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._aftermath import Casualty, casualties, foretold, still_running
 from ..plugin_utils._fleet import APPLIED, PLAN, RESULT, was_rebooted
-from ..plugin_utils._gate import require_turn
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import result_lines
 from ..plugin_utils._reports.report import addressed_findings, copied
@@ -26,7 +25,7 @@ class ActionModule(Action):
         """What happened to pods while the host waited, or was drained, is not the steps' doing."""
         planned = self.vars[PLAN]
         if planned["member"]["disruptive"]:
-            require_turn(self)
+            self.require_turn()
         is_stale = planned["hooks"].get("before") or time.time() - planned["read_at"] > _FRESH_SECONDS
         states = self.read(planned["options"]).get("pod_states") if planned["pod_states"] and is_stale else None
         return {"run": planned["run"], "pod_states": states}

@@ -15,10 +15,9 @@ from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before 
 from ..module_utils._engine.audit import finding_ids
 from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._fleet import AUDIT, AUDITS
-from ..plugin_utils._reports import record
 from ..plugin_utils._reports.lines import by_status, host_lines, likeness, tally_line
 from ..plugin_utils._reports.page import as_page
-from ..plugin_utils._reports.report import as_json, examined, now
+from ..plugin_utils._reports.report import as_json, examined, now, of_failure, unpack
 from ..plugin_utils._reports.verdict import read_rules
 from ..plugin_utils._summary import alike, as_stats, summarise
 from ..plugin_utils._summary_text import summary_lines
@@ -35,7 +34,7 @@ class ActionModule(Action):
             report = self._examine()
         except (SplitError, AnsibleError) as error:
             failure = {"msg": str(error), "unreachable": isinstance(error, AnsibleConnectionFailure)}
-            report = record.of_failure(failure, self.host, now())
+            report = of_failure(failure, self.host, now())
         self.show([] if result["brief"] else host_lines(report))
         return {**result, **carried({}, report.get("layout")), "report": report}
 
@@ -59,7 +58,7 @@ class ActionModule(Action):
         return {"summary": summary, "brief": bool(unshown), **as_stats("audit", summary)}
 
     def verdict(self) -> Result:
-        report = record.unpack(self.vars.get(AUDIT), self.host, self.play, now())
+        report = unpack(self.vars.get(AUDIT), self.host, self.play, now())
         result: Result = {"status": report["status"], "msg": plain(report["reason"])}
         if report["status"] in PASSING:
             return result
@@ -84,5 +83,5 @@ class ActionModule(Action):
         # No plan: one that is refused must not hide the findings.
         info = self.read({**variables.options, "sample_seconds": seconds, "plan": False}, variables.root)
         if info.get("failed") or info.get("unreachable"):
-            return record.of_failure(info, self.host, now())
+            return of_failure(info, self.host, now())
         return examined(self.host, now(), variables.root, info, rules)

@@ -14,7 +14,6 @@ from ..module_utils._core.errors import Refusal
 from ..plugin_utils import _waves
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._fleet import PLAN, SCHEDULE, WAVE
-from ..plugin_utils._gate import require_turn
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import diff_lines, plan_lines
 from ..plugin_utils._reports import plan as plan_report
@@ -88,7 +87,7 @@ class ActionModule(Action):
         return {"check": asdict(self._check(str(self._task.delegate_to)))}
 
     def gate(self) -> Result:
-        require_turn(self)
+        self.require_turn()
         return {}
 
     def summary(self) -> Result:

@@ -11,13 +11,15 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from ._core.changes import as_diff
 from ._core.errors import MissingLibrary, SplitError
-from ._core.steps import POD_DISRUPTION
+from ._core.option import Choices
+from ._core.steps import CONSENTS, POD_DISRUPTION
 from ._core.wording import encodable
 from ._system.lock import Run
 from ._system.machine import Machine
 from ._system.session import Session
 
 Operation = Callable[[Session, Mapping[str, Any]], Mapping[str, object]]
+ALLOW = {"type": "list", "elements": "str", "choices": Choices(CONSENTS)}  # The spec of the option `allow`.
 
 
 def execute(module: AnsibleModule, operation: Operation) -> None:

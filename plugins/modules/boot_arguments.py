@@ -102,17 +102,15 @@ reboot_pending:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import execute
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._concerns.boot_arguments.module import DEFAULT_TIMEOUT, run
-from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
     argument_spec = {
         "arguments": {"type": "raw", "required": True},
         "reboot": {"type": "str", "choices": ["trial", "later"], "default": "trial"},
-        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": []},
+        "allow": {**ALLOW, "default": []},
         "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)

@@ -143,30 +143,23 @@ affected_pods:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import execute
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._concerns.quota.module import run
 from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
+from ..module_utils._core.pods import QOS_CLASSES
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "state": {"type": "str", "choices": ["lifted", "enforced"], "default": "lifted"},
-            "namespaces": {"type": "list", "elements": "str"},
-            "names": {"type": "list", "elements": "str"},
-            "qos_classes": {
-                "type": "list",
-                "elements": "str",
-                "choices": Choices(["Guaranteed", "Burstable", "BestEffort"]),
-            },
-            "exclusive_cpus": {"type": "bool"},
-            "all": {"type": "bool"},
-            "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
-        },
-        supports_check_mode=True,
-    )
-    execute(module, run)
+    argument_spec = {
+        "state": {"type": "str", "choices": ["lifted", "enforced"], "default": "lifted"},
+        "namespaces": {"type": "list", "elements": "str"},
+        "names": {"type": "list", "elements": "str"},
+        "qos_classes": {"type": "list", "elements": "str", "choices": Choices(QOS_CLASSES)},
+        "exclusive_cpus": {"type": "bool"},
+        "all": {"type": "bool"},
+        "allow": ALLOW,
+    }
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

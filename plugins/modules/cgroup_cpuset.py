@@ -134,10 +134,8 @@ cgroups:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import execute
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._concerns.placement.cpusets.module import run
-from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
@@ -154,7 +152,7 @@ def main() -> None:
     argument_spec = {
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "cgroups": {"type": "list", "elements": "dict", "required": True, "options": entry},
-        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
+        "allow": ALLOW,
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 

@@ -108,9 +108,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 # Ansible ships only what is imported, and the boot service's program is packed from that.
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
-from ..module_utils._ansible import execute
-from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._engine import reset, state
 
 
@@ -119,7 +117,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "declaration": {"type": "dict"},
         "layout": {"type": "dict"},
-        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS)},
+        "allow": ALLOW,
         "only": {"type": "list", "elements": "str"},
         "step": {"type": "dict"},
     }

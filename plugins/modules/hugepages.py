@@ -73,16 +73,14 @@ affected_pods:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible import execute
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._concerns.hugepages.module import run
-from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
 
 
 def main() -> None:
     argument_spec = {
         "pages": {"type": "dict", "required": True},
-        "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": []},
+        "allow": {**ALLOW, "default": []},
     }
     execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 

@@ -169,35 +169,31 @@ from ansible.module_utils.basic import AnsibleModule
 
 # Ansible ships only what is imported, and the program that recovers a change at boot is packed from that.
 from ..module_utils._agent import main as _agent  # noqa: F401  # pylint: disable=unused-import
-from ..module_utils._ansible import execute
+from ..module_utils._ansible import ALLOW, execute
 from ..module_utils._concerns.kubelet.module import run
 from ..module_utils._core.declaration import POLICIES, TOPOLOGY_POLICIES
 from ..module_utils._core.option import Choices
-from ..module_utils._core.steps import CONSENTS
 from ..module_utils._host.kubelet.service import DEFAULT_TIMEOUT
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "reserved_cpus": {"type": "raw"},
-            "reserved_memory": {"type": "raw"},
-            "cpu_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
-            "strict_reservation": {"type": "bool"},
-            "cpu_manager_policy_options": {"type": "dict"},
-            "topology_manager_policy": {"type": "str", "choices": Choices(TOPOLOGY_POLICIES)},
-            "memory_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
-            "cpu_cfs_quota": {"type": "bool"},
-            "offer_hugepages": {"type": "bool", "default": False},
-            "allow": {"type": "list", "elements": "str", "choices": Choices(CONSENTS), "default": ["kubelet_restart"]},
-            "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
-            "service": {"type": "str"},
-            "config_file": {"type": "path"},
-            "environment_file": {"type": "path"},
-        },
-        supports_check_mode=True,
-    )
-    execute(module, run)
+    argument_spec = {
+        "reserved_cpus": {"type": "raw"},
+        "reserved_memory": {"type": "raw"},
+        "cpu_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
+        "strict_reservation": {"type": "bool"},
+        "cpu_manager_policy_options": {"type": "dict"},
+        "topology_manager_policy": {"type": "str", "choices": Choices(TOPOLOGY_POLICIES)},
+        "memory_manager_policy": {"type": "str", "choices": Choices(POLICIES)},
+        "cpu_cfs_quota": {"type": "bool"},
+        "offer_hugepages": {"type": "bool", "default": False},
+        "allow": {**ALLOW, "default": ["kubelet_restart"]},
+        "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
+        "service": {"type": "str"},
+        "config_file": {"type": "path"},
+        "environment_file": {"type": "path"},
+    }
+    execute(AnsibleModule(argument_spec, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -12,14 +12,16 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import SplitError
+from ..module_utils._core.errors import Refusal, SplitError
 from ..module_utils._core.status import Report
+from ..module_utils._core.steps import DEGRADED_PEER
 from ..module_utils._core.wording import plain
-from ._fleet import Fleet
-from ._reports import record
+from ._fleet import PEERS, PLAN, SCHEDULE, WAVE, Fleet
 from ._reports.files import save
+from ._reports.report import unpack
 from ._terminal import wrapped
 from ._variables import PREFIX
+from ._waves import Member, PeerCheck, layout_warning, live_hold, peer_problems
 
 Result = dict[str, Any]
 _MOST_IN_FULL = 3
@@ -56,12 +58,25 @@ class Action(ActionBase):  # type: ignore[misc]
         is_fleet = len(self.vars["ansible_play_hosts_all"]) > _MOST_IN_FULL
         return self.in_step and (output == "brief" or (output == "auto" and is_fleet))
 
+    def require_turn(self) -> None:
+        """The last check before a host is disrupted: the run's failures so far, and its peers as just read."""
+        name, variables = self.host, self.vars
+        member = Member(name, **variables[PLAN]["member"])
+        has_peers = name in variables[SCHEDULE]["peers"]
+        checks = [PeerCheck(**result["check"]) for result in variables[PEERS]["results"]] if has_peers else []
+        if reason := variables[WAVE]["holds"].get(name) or live_hold(member, checks):
+            raise Refusal(f"Held, with nothing changed: {reason}", held=variables[PLAN]["run"])
+        self.warn(f"{name} goes ahead on {DEGRADED_PEER}: {problem}." for problem in peer_problems(member, checks))
+        # The summary compares the hosts of the play. Only this check reads one outside it.
+        outside = (check for check in checks if check.name not in variables["ansible_play_hosts_all"])
+        self.warn(filter(None, (layout_warning(member, Member(each.name, layout=each.layout)) for each in outside)))
+
     def gather(self, variable: str, time: str) -> dict[str | None, list[Report]]:
         """The report that each host of the play has registered, by its coresplit_report_dir."""
         by_folder: dict[str | None, list[Report]] = {}
         for name in self.fleet.targeted:
             registered = self.fleet.variables(name).get(variable) or {}
-            report = record.unpack(registered, name, self.play, time)
+            report = unpack(registered, name, self.play, time)
             by_folder.setdefault(self.fleet.report_dir(name, registered), []).append(report)
         return by_folder
 

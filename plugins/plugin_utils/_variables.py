@@ -19,7 +19,7 @@ from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.option import Option, any_of, one_of
 from ..module_utils._core.steps import DEFAULT_CONSENTS
-from ._wave_sizes import ONE_AT_A_TIME, read_sizes
+from ._waves import ONE_AT_A_TIME, read_sizes
 
 PREFIX = "coresplit_"
 GROUP = "coresplit"

@@ -9,10 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..module_utils._core.errors import quoted
+from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.steps import DEGRADED_PEER
 from ..module_utils._core.wording import some
-from ._wave_sizes import ONE_AT_A_TIME, wave_numbers
 
 # What has become of a host in this run.
 ABSENT = "absent"  # Not in the play, or in a later batch of it.
@@ -27,6 +26,8 @@ UNPLANNED = "unplanned"  # Refused or unreachable before any step.
 FAILED = "failed"  # In a step, a hook or the read after them.
 
 AT_ONCE = 0  # The wave of the hosts that need no disruption.
+ONE_AT_A_TIME = ("1",)
+_SIZE = re.compile("[1-9][0-9]{0,8}|(?:100|[1-9][0-9]?)%")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,33 @@ def waves(members: Sequence[Member]) -> dict[str, int]:
         names = (each.name for each in sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])))
         found.update(zip(names, wave_numbers(len(queue), sizes)))
     return found
+
+
+def read_sizes(value: object, name: str) -> tuple[str, ...]:
+    parts = value if isinstance(value, (list, tuple)) else [value]
+    sizes = tuple(word for part in parts for word in re.sub(" +%", "%", str(part)).replace(",", " ").split())
+    for size in sizes or [value]:
+        if not _SIZE.fullmatch(str(size)):
+            raise Refusal(
+                f"{name} has {quoted(size)}, which is not the size of a wave. "
+                'Give counts from 1, and shares from 1% to 100%, like [1, "10%", "100%"].'
+            )
+    return sizes
+
+
+def wave_numbers(count: int, declared: Collection[Sequence[str]]) -> list[int]:
+    """The wave of each of `count` hosts. Where they declare different sizes, each wave has the smallest."""
+    numbers: list[int] = []
+    wave = 0
+    while len(numbers) < count:
+        size = min(_hosts(sizes[min(wave, len(sizes) - 1)], count) for sizes in declared)
+        wave += 1
+        numbers += [wave] * min(size, count - len(numbers))
+    return numbers
+
+
+def _hosts(size: str, count: int) -> int:
+    return max(count * int(size[:-1]) // 100, 1) if size.endswith("%") else int(size)
 
 
 def includes(turns: Mapping[str, int]) -> dict[str, list[int]]:

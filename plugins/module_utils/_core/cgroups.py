@@ -81,6 +81,12 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
+def slice_cgroup(name: str) -> str:
+    """`a-b.slice` is in `a.slice`."""
+    parts = name.removesuffix(".slice").split("-")
+    return "".join(f"/{'-'.join(parts[: end + 1])}.slice" for end in range(len(parts)))
+
+
 def is_handed_over(path: str) -> bool:
     """Whether a user or a container, and not the host's root, chose this cgroup's name."""
     return _HANDED_OVER.search(path) is not None

@@ -58,6 +58,11 @@ class Pod:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     @property
+    def workloads(self) -> list[Container]:
+        """The user's own containers."""
+        return [container for container in self.containers if not container.sandbox]
+
+    @property
     def static(self) -> bool:
         """The kubelet gives a static pod a hash for a UID."""
         return "-" not in self.uid

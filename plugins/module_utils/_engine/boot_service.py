@@ -20,10 +20,10 @@ _RUNNING = "service"
 
 
 def wanted_units(machine: Machine, host: Host, kept: Mapping[str, Applied]) -> list[Unit]:
-    kubelet = host.kubelet.unit if host.kubelet else "kubelet.service"
     asking = ((each, kept[area]) for each in CONCERNS for area in each.unit_areas or (each.area,) if area in kept)
     own = (unit for concern, applied in asking for unit in concern.units(machine, host, applied))
-    return [_main_unit([kubelet, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)]), *dict.fromkeys(own)]
+    triggers = [host.kubelet_unit, *systemd.installed_services(machine, systemd.RUNTIME_UNITS)]
+    return [_main_unit(triggers), *dict.fromkeys(own)]
 
 
 def pending_changes(machine: Machine, units: Sequence[Unit]) -> list[Change]:

@@ -10,8 +10,7 @@ from .._core.cgroups import ancestors
 from .._core.cpuset import NO_CPUS
 from .._core.pods import Pod, PodStatus
 from .._host.host import Host
-from .._host.manifests import read_static_specs
-from .._host.pods import log_folder, read_pod_names
+from .._host.pods import log_folder, read_pod_names, read_static_specs
 from .._system.machine import Machine
 
 _SETTLED_SECONDS = 600  # After so long, the kubelet too forgets that a container was crashing.
@@ -45,7 +44,7 @@ def describe_pod_states(machine: Machine, host: Host) -> dict[str, object] | Non
 
 
 def _running(pod: Pod) -> dict[str, str]:
-    return {each.id: each.name for each in pod.containers if not each.sandbox}
+    return {each.id: each.name for each in pod.workloads}
 
 
 def _young_cgroups(machine: Machine, host: Host) -> set[str]:
@@ -63,7 +62,7 @@ def _young_cgroups(machine: Machine, host: Host) -> set[str]:
 
 def _is_crashing(machine: Machine, logs: str, pod: Pod, status: PodStatus | None, young: set[str]) -> bool:
     """Whether a container was restarted a short while ago. Its log is named by the number of its restarts."""
-    fresh = [each for each in pod.containers if not each.sandbox and each.cgroup in young]
+    fresh = [each for each in pod.workloads if each.cgroup in young]
     if status and status.restarts:
         return bool(fresh)
     folders = (f"{logs}/{pod.namespace}_{pod.name}_{pod.uid}/{each.name}" for each in fresh if each.name)

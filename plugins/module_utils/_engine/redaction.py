@@ -76,7 +76,8 @@ def unit_file(text: str, path: str, wanted: Collection[str]) -> str:
 
 
 def tuned_profile(text: str) -> str:
-    return _lines(text, rf"\[[\w.-]+\]|(?:{_TUNED_KEYS})[ \t]*=.*")
+    kept = re.findall(rf"(?m)^[ \t]*(?:\[[\w.-]+\]|(?:{_TUNED_KEYS})[ \t]*=.*)", text)
+    return "".join(f"{line.strip()}\n" for line in kept)
 
 
 def boot_arguments(text: str, declared: Collection[str] = ()) -> str:
@@ -165,10 +166,6 @@ def _joined(words: Iterable[str]) -> str:
 
 def _quote(word: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"' if re.search(r"""[\s"'\\]""", word) else word
-
-
-def _lines(text: str, pattern: str) -> str:
-    return "".join(f"{line.strip()}\n" for line in re.findall(rf"(?m)^[ \t]*(?:{pattern})", text))
 
 
 def _only(data: object, *keys: str) -> dict[str, Any]:

@@ -8,14 +8,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._concerns import registry
 from .._concerns.registry import CONCERNS
 from .._core.changes import CPUSET, MEMS
+from .._core.declaration import OPTIONS, Applied
 from .._core.errors import Refusal
 from .._core.steps import OWN_MODULE, Step, read_consents, require_consent
 from .._host.host import Host
+from .._host.resolve import complete_options
 from .._system import files, gpus, lock, record
 from .._system.session import Session
-from . import boot_service, previous
+from . import boot_service, give_up
 from .observe import observe
 from .pod_states import describe_pod_states
 from .results import describe_host, describe_step
@@ -53,9 +56,43 @@ def _reloads(step: Step) -> bool:
 def _previous(host: Host, state: record.Record) -> dict[str, object]:
     """A reset to the original state goes ahead even where one to the previous declaration could not."""
     try:
-        return {"previous": previous.options(host, state), "previous_refusal": None}
+        return {"previous": _previous_options(host, state), "previous_refusal": None}
     except Refusal as refusal:
         return {"previous": None, "previous_refusal": str(refusal)}
+
+
+def _previous_options(host: Host, state: record.Record) -> dict[str, object] | None:
+    """Those that go wholly back to the declaration before the last, if any. One left out would stay as it was set."""
+    if state.previous is None:
+        return None
+    wanted, last = complete_options(state.previous), state.applied.options if state.applied else {}
+    for concern in CONCERNS:
+        if any(name in last for name in concern.options):
+            unset = {name: value for name, value in concern.unset_values(wanted).items() if name in last}
+            earlier = {name: value for name, value in concern.earlier_values(host, state).items() if name in last}
+            wanted = {**unset, **_filled(wanted, earlier)}
+    staying = [f"coresplit_{name}" for name in last if name not in wanted and name not in OPTIONS]
+    taken_on = (area for area in host.kept if area not in _managed(state.previous, wanted))
+    staying += [f"the area {area}" for area in taken_on if give_up.is_left(host, area)]
+    if staying:
+        raise Refusal(
+            f"Nothing was changed: the previous declaration does not cover {', '.join(staying)}, so the host would go "
+            "only part of the way back. Converge with the values that you want, or reset to original first."
+        )
+    return wanted
+
+
+def _managed(applied: Applied, settings: Mapping[str, object]) -> list[str]:
+    return registry.managed_areas(registry.read_options(applied.options)["manage"], settings)
+
+
+def _filled(given: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps are filled key by key, since the host keeps a page size or a policy option that a map leaves out."""
+    result = {**earlier, **given}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and isinstance(earlier.get(key), Mapping):
+            result[key] = _filled(value, earlier[key])
+    return result
 
 
 def _plan(session: Session, host: Host, state: record.Record, *, first: bool) -> Iterator[Step]:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,11 +14,12 @@ from .._core.devices import Device
 from .._core.errors import SplitError
 from .._core.layout import Layout
 from .._core.pods import Node, Pod, PodSpec
+from .._core.process_groups import ProcessGroups, group_processes
 from .._core.processes import Process
 from .._core.rule import apply_rule
 from .._core.topology import Memory, Topology
 from .distributions.traits import STOCK, DistributionState, Traits
-from .irqs.model import Interrupts
+from .irqs.model import Interrupts, Irq
 from .kubelet.state import Kubelet
 
 # Gaps within a part, which a copy of a host can have.
@@ -51,6 +52,21 @@ class Host:
     def traits(self) -> Traits:
         known = self.distribution or self.kubelet
         return known.traits if known else STOCK
+
+    @property
+    def running_pods(self) -> list[Pod]:
+        return [pod for pod in self.pods or () if pod.containers]
+
+    @property
+    def irqs(self) -> tuple[Irq, ...]:
+        return self.interrupts.irqs if self.interrupts else ()
+
+    @property
+    def kubelet_unit(self) -> str:
+        return self.kubelet.unit if self.kubelet else "kubelet.service"
+
+    def groups(self, exempt_units: Collection[str]) -> ProcessGroups:
+        return group_processes(self.processes or (), exempt_units)
 
     def lay_out(self, declaration: Declaration, prefix: str = "") -> Layout:
         return apply_rule(declaration, self.topology, self.memory, self.applied, prefix)

@@ -72,7 +72,7 @@ def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
         return MemoryUse(total, available)
     base, unified, roots = mount(machine, "memory"), host.cgroups.unified, host.cgroups.pod_roots
     read = _used_on_v2 if unified else _used_on_v1
-    pods = [(pod, read(machine, base + pod.cgroup)) for pod in host.pods or () if pod.containers]
+    pods = [(pod, read(machine, base + pod.cgroup)) for pod in host.running_pods]
     limit_file = "memory.max" if unified else "memory.limit_in_bytes"
     limited = [path for root in roots if machine.exists(path := f"{base}{root}/{limit_file}")]
     limit = min((min(machine.number(path) or total, total) for path in limited), default=None)

@@ -4,20 +4,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._core.cgroups import NO_MEMORY_LIMIT, Cgroups, ancestors, is_within
 from .._core.cpuset import NO_CPUS, CpuSet
+from .._core.errors import Refusal
 from .._core.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, Node, Pod, PodSpec, with_partitions
+from .._formats import document
 from .._system.bandwidth import NESTED, read_bandwidth, read_nested_bandwidth
 from .._system.cgroups import MOUNT, mount, version, walk
 from .._system.machine import Machine
 from .distributions.traits import STOCK
+from .kubelet.podspec import parse_pod
 from .kubelet.state import CpuCheckpoint, Kubelet
-from .manifests import read_static_specs
 
 _POD = re.compile(r"(?:.*kubepods.*-)?pod([0-9A-Za-z_-]+)(?:\.slice)?")
 _CONTAINER = re.compile(r"(?:cri-containerd-|docker-|crio-(conmon-)?)?([0-9A-Za-z]+)(?:\.scope)?")
@@ -27,6 +30,7 @@ _STRAY_HOME = "/system.slice/containerd.service"
 _CONTAINER_LOG = re.compile(r"([^_]+)_([^_]+)_(.+)-([0-9A-Za-z]+)\.log")
 _LONGEST_LOG_NAME = 255
 _DOCKER_SANDBOXES = ("/var/lib/dockershim/sandbox", "/var/lib/cri-dockerd/sandbox")
+_USUAL_MANIFESTS = "/etc/kubernetes/manifests"
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,32 @@ def read_pod_specs(
         unified = version(machine) == "v2"
         specs.update((pod.uid, _estimate(machine, pod, *mounts, unified)) for pod in unlisted)
     return tuple(specs.values())
+
+
+def read_static_specs(machine: Machine, pods: Sequence[Pod], kubelet: Kubelet | None) -> dict[str, PodSpec]:
+    """By UID, for those of `pods` that a manifest explains. It tells their requests where no API server does."""
+    if not pods:
+        return {}
+    path = (kubelet and kubelet.settings.values.get("staticPodPath")) or _USUAL_MANIFESTS
+    manifests = list(_read_manifests(machine, str(path)))
+    suffix = f"-{kubelet.node_name}" if kubelet and kubelet.node_name else ""
+    specs = {}
+    for pod in pods:
+        # The kubelet appends the node's name. Where that is unknown, the longest name that fits is the likeliest.
+        fitting = [
+            each for each in manifests if each.namespace == pod.namespace and pod.name.startswith(f"{each.name}-")
+        ]
+        if fitting:
+            best = max(fitting, key=lambda each: (pod.name.removeprefix(each.name) == suffix, len(each.name)))
+            specs[pod.uid] = replace(best, uid=pod.uid, name=pod.name, static=True)
+    return specs
+
+
+def _read_manifests(machine: Machine, path: str) -> Iterator[PodSpec]:
+    """Like the kubelet, take one file or a folder, and pass over hidden files and whatever is not a pod."""
+    for file in [f"{path}/{name}" for name in machine.entries(path) if not name.startswith(".")] or [path]:
+        with contextlib.suppress(Refusal):
+            yield parse_pod(document.parse(machine.read(file) or "{}", file))
 
 
 def log_folder(kubelet: Kubelet | None) -> str:

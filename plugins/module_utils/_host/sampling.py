@@ -35,7 +35,7 @@ def take_sample(machine: Machine, seconds: float, host: Host) -> Sample | None:
 
 def _firings(machine: Machine, host: Host) -> dict[tuple[int, int], int]:
     """Only their counts tell IRQs that are stuck on other CPUs from idle ones that have yet to move."""
-    moving = [irq for irq in host.interrupts.irqs if irq.may_be_moving] if host.interrupts else []
+    moving = [irq for irq in host.irqs if irq.may_be_moving]
     counts = read_counts(machine) if moving else {}
     return {
         (irq.number, cpu): counts[irq.number].by_cpu.get(cpu, 0)

@@ -20,7 +20,7 @@ def describe_usage(host: Host, groups: ProcessGroups | None) -> dict[str, object
     """`usage` has the CPUs of each kind of work, or None for one that could not be looked at. `holders` has names."""
     usage: dict[str, list[CpuSet]] = {}
     held = {"exclusive": _exclusive(host), "exempt": _exempt(groups) if groups else []}
-    containers = [each for pod in host.pods or () for each in pod.containers if not each.sandbox]
+    containers = [each for pod in host.pods or () for each in pod.workloads]
     if host.pods is not None:
         usage["pods"] = [each.cpus for each in containers] or [pod.cpus for pod in host.pods]
         usage["exclusive"] = [cpus for _name, cpus in held["exclusive"]]
@@ -46,8 +46,7 @@ def _exclusive(host: Host) -> _Held:
     return [
         (f"{pod.title}/{each.name}" if each.name else pod.title, each.exclusive & (each.cpus or each.exclusive))
         for pod in host.pods or ()
-        for each in pod.containers
-        if not each.sandbox
+        for each in pod.workloads
     ]
 
 

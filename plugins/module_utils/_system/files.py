@@ -59,7 +59,11 @@ def remove_draft(machine: Machine, path: str) -> None:
 def sync_folder(machine: Machine, path: str) -> None:
     """See that what another program has made in a folder outlasts a power cut."""
     with contextlib.suppress(FileNotFoundError):
-        _sync(machine.locate(path))
+        descriptor = os.open(machine.locate(path), os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def remove_with_folder(machine: Machine, path: str) -> None:
@@ -109,14 +113,6 @@ def _write_over(place: Place, data: bytes, mode: int) -> None:
     finally:
         _remove(draft)
     os.fsync(folder)
-
-
-def _sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _copy_attributes(place: Place, descriptor: int, new_mode: int) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from .._core.cgroups import is_within
-from .._core.changes import CPUSET, FILE, MEMS, QUOTA, Change
+from .._core.changes import CPUSET, ENABLED_UNIT, FILE, MEMS, QUOTA, Change
 from .._core.errors import Refusal
 from .._core.pods import Pod
 from .._core.steps import KUBELET_RESTART, MAY_FAIL, POD_DISRUPTION, AffectedPod, Step
@@ -33,7 +33,6 @@ _HOOKS_MOUNT = re.compile(r"^(?:\S+ ){4}/dev/nvidia(?:ctl|[0-9]+) ", re.MULTILIN
 # Every container has `char-* m`, which only lets it make nodes.
 _GPU = re.compile(r"(?:/dev/char/195:\S+|/dev/nvidia(?:ctl|[0-9]+)|char-(?:195|\*|nvidia(?:-frontend)?))(?: +rwm?)?")
 _UNIT_FILE = re.compile(r"/(?:etc|run)/systemd/.*")
-_ENABLED_UNIT = "unit"
 _CAUSE = "a systemd reload or an update takes away the GPUs that NVIDIA's hook gave it"
 
 
@@ -103,7 +102,7 @@ def _systemd_allows(machine: Machine, scope: str) -> bool:
 
 
 def _needs_reload(change: Change) -> bool:
-    return change.kind == _ENABLED_UNIT or (change.kind == FILE and bool(_UNIT_FILE.fullmatch(change.target)))
+    return change.kind == ENABLED_UNIT or (change.kind == FILE and bool(_UNIT_FILE.fullmatch(change.target)))
 
 
 def _owners(scopes: Iterable[str], pods: Sequence[Pod]) -> list[AffectedPod]:

@@ -8,13 +8,11 @@ import re
 from collections.abc import Sequence
 from fnmatch import filter as matching
 
-from .._core.changes import FILE, Change
+from .._core.changes import ENABLED_UNIT, FILE, Change
 from . import files, program, systemd, zipapp
 from .machine import Machine, decode
 from .program import Unit
 from .systemd import DROP_IN_FOLDER, HEADER
-
-_ENABLED = "unit"
 
 
 def unit_path(name: str) -> str:
@@ -31,7 +29,7 @@ def missing(machine: Machine, units: Sequence[Unit]) -> list[Change]:
         target = re.search(r"^WantedBy=(\S+)", unit.text, re.MULTILINE)
         is_written = any(change.target == unit_path(unit.name) for change in changes)  # That enables it too.
         if target and not is_written and not machine.link(unit_path(f"{target[1]}.wants/{unit.name}")):
-            changes.append(Change(_ENABLED, unit.name, None, "enabled"))
+            changes.append(Change(ENABLED_UNIT, unit.name, None, "enabled"))
     return changes
 
 
@@ -49,7 +47,7 @@ def install(machine: Machine, changes: Sequence[Change]) -> None:
     for path, text in units.items():
         if text is not None:
             files.put(machine, path, text)
-    enabled = {change.target for change in changes if change.kind == _ENABLED}
+    enabled = {change.target for change in changes if change.kind == ENABLED_UNIT}
     enabled.update(path.rpartition("/")[2] for path, text in units.items() if "[Install]" in (text or ""))
     if enabled:
         systemd.systemctl(machine, "reenable", *sorted(enabled))

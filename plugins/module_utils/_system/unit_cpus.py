@@ -13,7 +13,7 @@ from .._core.cpuset import NO_CPUS, CpuSet
 from .._core.errors import Refusal
 from .._core.tuning import Assignment, UnitCpus
 from .machine import Machine
-from .units import UnitLine, read_unit
+from .units import read_unit
 
 # Not /run/systemd/transient, which has a unit for each container.
 _INSTALLED = (
@@ -32,7 +32,7 @@ _NUMACTL = re.compile(
 COMMANDS = ("ExecStart", "ExecStartPost")
 
 
-def mask_settings(lines: Sequence[UnitLine]) -> list[Assignment]:
+def mask_settings(lines: Sequence[Assignment]) -> list[Assignment]:
     """What gives a unit's main process, or PID 1, a mask. Of a command line only those words are kept."""
     commands = (replace(each, value=mask_command(each.value)) for key in COMMANDS for each in in_force(lines, key))
     return [*in_force(lines, "CPUAffinity"), *(each for each in commands if each.value)]
@@ -47,12 +47,12 @@ def mask_command(line: str) -> str:
     return ""
 
 
-def in_force(lines: Iterable[UnitLine], key: str) -> list[Assignment]:
+def in_force(lines: Iterable[Assignment], key: str) -> list[Assignment]:
     """Assignments accumulate, and an empty one resets."""
     found: list[Assignment] = []
     for line in lines:
         if line.key == key:
-            found = [*found, Assignment(*line)] if line.value else []
+            found = [*found, line] if line.value else []
     return found
 
 
@@ -61,7 +61,7 @@ def cpus_of(settings: Iterable[Assignment]) -> CpuSet:
     return CpuSet.union(map(_cpus, settings))
 
 
-def own_lines(machine: Machine, unit: str) -> list[UnitLine]:
+def own_lines(machine: Machine, unit: str) -> list[Assignment]:
     """A unit's files without our drop-ins."""
     with contextlib.suppress(Refusal):  # systemd does not load a unit that it cannot parse.
         return [line for line in read_unit(machine, unit) if _OURS not in line.path.rpartition("/")[2]]

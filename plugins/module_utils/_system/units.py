@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from .._core.tuning import Assignment
 from .._formats import unitfile
 from .machine import Machine
 
@@ -27,14 +27,7 @@ _UNIT_PATH = (
 )
 
 
-class UnitLine(NamedTuple):
-    path: str
-    section: str
-    key: str
-    value: str
-
-
-def read_unit(machine: Machine, unit: str) -> list[UnitLine]:
+def read_unit(machine: Machine, unit: str) -> list[Assignment]:
     """The unit's file, then its drop-ins. Nothing for a unit that is masked, or has neither."""
     stem, _, kind = unit.rpartition(".")
     family, names, main = stem.partition("@")[0], _names(unit), _unit_file(machine, unit)
@@ -54,7 +47,7 @@ def is_defined(machine: Machine, unit: str) -> bool:
     return any(machine.link(path) != "/dev/null" for path in _unit_file(machine, unit))
 
 
-def read_manager(machine: Machine) -> list[UnitLine]:
+def read_manager(machine: Machine) -> list[Assignment]:
     """system.conf, then its drop-ins."""
     main = _first(machine, (f"{prefix}/system.conf" for prefix in _PREFIXES))
     return _lines(machine, main, _drop_ins(machine, (f"{prefix}/system.conf.d" for prefix in _PREFIXES)))
@@ -85,6 +78,6 @@ def _drop_ins(machine: Machine, folders: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _lines(machine: Machine, main: list[str], drop_ins: dict[str, str]) -> list[UnitLine]:
+def _lines(machine: Machine, main: list[str], drop_ins: dict[str, str]) -> list[Assignment]:
     paths = main + [drop_ins[name] for name in sorted(drop_ins)]
-    return [UnitLine(path, *line) for path in paths for line in unitfile.parse(machine.read(path) or "", path)]
+    return [Assignment(path, *line) for path in paths for line in unitfile.parse(machine.read(path) or "", path)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._core.status import FAILED, TIME_FORMAT, Report, judge
+from ...module_utils._core.status import FAILED, REFUSED, TIME_FORMAT, UNCHECKED, UNREACHABLE, Report, judge
 from ...module_utils._host.distributions.shell import UNNAMED_HOST, word
 from .verdict import Rules
 
@@ -51,6 +51,21 @@ def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], ru
 def bare(name: str, time: str, status: str, reason: str) -> Report:
     """What every host has. One that was not examined has no `findings` at all: an empty list would look healthy."""
     return {"name": name, "status": status, "reason": reason, "time": time}
+
+
+def unpack(registered: Mapping[str, Any] | None, name: str, play: str, time: str) -> Report:
+    """A host's report from its task's registered result, whatever became of it. An earlier play's does not count."""
+    if registered and registered.get("play") == play and "report" in registered:
+        report: Report = registered["report"]
+        return report
+    if registered and (registered.get("failed") or registered.get("unreachable")):
+        return of_failure(registered, name, time)
+    return bare(name, time, UNCHECKED, "The run did not get to this host.")
+
+
+def of_failure(result: Mapping[str, Any], name: str, time: str) -> Report:
+    reason = f"{result.get('msg') or 'The task failed.'} {result.get('module_stderr') or ''}"
+    return bare(name, time, UNREACHABLE if result.get("unreachable") else REFUSED, " ".join(reason.split()))
 
 
 def as_json(reports: Sequence[Report], time: str, version: int = VERSION) -> str:

@@ -14,7 +14,7 @@ from ..._core.quantity import KI, MI, format_bytes
 from ..._core.topology import Memory
 from ..._host.command_line import PAGE_KEYS, booted, default_page_size, page_total, reserved_pages
 from ..._host.pages import kernel
-from ..._host.pages.counts import Counts, Pools, short_size, totals
+from ..._host.pages.counts import Counts, Pools, short_size, spread, totals
 from ..._system.machine import Machine
 from ..._system.sysfs import read_memory
 
@@ -128,8 +128,7 @@ def _by_node(size: int, text: str, pools: Pools, memory: Memory | None) -> Count
     shares = {int(node): int(count) for node, count in re.findall("([0-9]{1,5}):([0-9]{1,9})", text)}
     if not shares:
         takers = [node for node in nodes if memory and memory.node_totals.get(node)] or nodes or [0]
-        share, rest = divmod(page_total(text), len(takers))
-        shares = {node: share + (place < rest) for place, node in enumerate(takers)}
+        shares = spread(page_total(text), takers)
     return {(size, node): shares.get(node, 0) for node in (*nodes, *shares)}
 
 

@@ -31,6 +31,14 @@ from . import findings, module
 
 _COMMAND = "set-hugepages"
 _NOT_OFFERED = "The kubelet offers them to pods only after a restart, which the role kubelet makes."
+_OPTIONS = {
+    OPTION: Option(
+        "dict",
+        counts.read_option,
+        "A map of huge page size to a count, or to a map of NUMA node to count.",
+        since="1.1.0",
+    )
+}
 
 
 def set_at_boot(machine: Machine) -> None:
@@ -43,16 +51,7 @@ def set_at_boot(machine: Machine) -> None:
 
 class Hugepages(Concern):
     name = area = CONCERN
-    options = MappingProxyType(
-        {
-            OPTION: Option(
-                "dict",
-                counts.read_option,
-                "A map of huge page size to a count, or to a map of NUMA node to count.",
-                since="1.1.0",
-            )
-        }
-    )
+    options = _OPTIONS
     requires = ("memory",)
     findings = (findings,)
     commands = MappingProxyType({_COMMAND: set_at_boot})
@@ -101,13 +100,12 @@ class Hugepages(Concern):
             yield Step(self.name, module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> list[Unit]:
-        kubelet = host.kubelet.unit if host.kubelet else "kubelet.service"
         text = f"""[Unit]
 Description=Set huge pages aside, before memory is fragmented
 DefaultDependencies=no
 After=systemd-sysctl.service
 RequiresMountsFor={record.FOLDER}
-Before=sysinit.target ovs-vswitchd.service {kubelet}
+Before=sysinit.target ovs-vswitchd.service {host.kubelet_unit}
 
 [Service]
 Type=oneshot

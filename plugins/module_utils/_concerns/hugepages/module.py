@@ -13,7 +13,6 @@ from ..._core.errors import Failure, Refusal
 from ..._core.quantity import GI, KI, MI
 from ..._core.steps import read_consents, require_consent
 from ..._host.host import Host
-from ..._host.kubelet.fields import node_limits
 from ..._host.pages import kernel
 from ..._host.pages.cost import Plan, changes, plan_for_boot
 from ..._host.pages.counts import (
@@ -55,9 +54,7 @@ def check_beside_kubelet(host: Host, counts: Counts, pools: Pools, name: str) ->
     """For a change that leaves the kubelet alone, so that its reservation stays on the nodes that it is on."""
     settings = host.kubelet.configured if host.kubelet else None
     if host.memory and settings and settings.memory_policy == "Static" and differing(counts, pools):
-        limits = node_limits(settings.values.get("reservedMemory"))
-        by_node = {node: amount for node, resource, amount in limits if resource == "memory"}
-        check_room(counts, pools, host.memory, settings.reserved_memory, name, by_node)
+        check_room(counts, pools, host.memory, settings.reserved_memory, name, settings.memory_by_node)
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:

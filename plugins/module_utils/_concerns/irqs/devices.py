@@ -34,7 +34,7 @@ def read_option(value: object, name: str) -> dict[str, str]:
 
 def as_choices(settings: Mapping[str, Any], host: Host) -> list[dict[str, str]]:
     """For irq_affinity's `devices`, where the first match wins. A map may be reordered, so the narrowest leads."""
-    return _narrowest_first(settings.get(OPTION, {}), host.interrupts.irqs if host.interrupts else (), host.devices)
+    return _narrowest_first(settings.get(OPTION, {}), host.irqs, host.devices)
 
 
 def last_given(machine: Machine, irqs: Collection[Irq]) -> list[dict[str, str]]:
@@ -55,10 +55,9 @@ def remember(machine: Machine, choices: Iterable[Mapping[str, Any]]) -> None:
 
 
 def check(settings: Mapping[str, Any], host: Host, prefix: str) -> None:
-    irqs = host.interrupts.irqs if host.interrupts else ()
     for pattern, cpus in settings.get(OPTION, {}).items():
         inputs.online_cpus(cpus, f"{prefix}{OPTION}[{pattern}]", host.topology.online)
-        if not _named(pattern, host.devices) and not matching(pattern, irqs, host.devices):
+        if not _named(pattern, host.devices) and not matching(pattern, host.irqs, host.devices):
             advice = "A name from /proc/interrupts serves too."
             raise Refusal(f"{unknown_device(pattern, host.devices, prefix + OPTION)} {advice}")
 
@@ -75,7 +74,7 @@ def owned(pattern: str, devices: Mapping[str, Device]) -> set[int]:
 
 
 def declared_cpus(settings: Mapping[str, Any], host: Host) -> dict[Irq, CpuSet]:
-    irqs, choices = host.interrupts.irqs if host.interrupts else (), reversed(as_choices(settings, host))
+    irqs, choices = host.irqs, reversed(as_choices(settings, host))
     return {irq: CpuSet.parse(each["cpus"]) for each in choices for irq in matching(each["name"], irqs, host.devices)}
 
 

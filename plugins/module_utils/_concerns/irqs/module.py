@@ -39,10 +39,6 @@ class Plan:
     warnings: list[str]
 
 
-def plan(machine: Machine, host: Host, args: Mapping[str, Any]) -> list[Change]:
-    return decide(machine, host, args).changes
-
-
 def decide(machine: Machine, host: Host, args: Mapping[str, Any]) -> Plan:
     return _decide(machine, host.topology, host.interrupts, args) if host.interrupts else Plan([], {}, [])
 

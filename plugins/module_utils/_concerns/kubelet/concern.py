@@ -95,7 +95,7 @@ class Kubelet(Concern):
         return [Step("kubelet", module.NAME, summary, args, found.needs, found.affected_pods, found.changes, warnings)]
 
     def units(self, machine: Machine, host: Host, applied: Applied) -> list[Unit]:
-        return [recovery_unit.unit(machine, host.kubelet.unit if host.kubelet else "kubelet.service")]
+        return [recovery_unit.unit(machine, host.kubelet_unit)]
 
     def wait_at_boot(self, machine: Machine) -> str | None:
         settled = service.wait_until_settled(machine, _BOOT_PATIENCE)

@@ -61,7 +61,7 @@ def pods_throttled(context: AuditContext, pods: Iterable[Pod], sample: Sample) -
 
 
 def _levels(pod: Pod) -> list[Pod | Container]:
-    return [pod, *(container for container in pod.containers if not container.sandbox)]
+    return [pod, *pod.workloads]
 
 
 def _exempt_levels(pod: Pod, mode: str) -> list[Pod | Container]:

@@ -81,12 +81,7 @@ class Selector:
     exclusive_cpus: bool | None = None
 
     def levels(self, pods: Iterable[Pod]) -> list[Level]:
-        levels = (
-            Level(pod, container)
-            for pod in pods
-            if self._selects(pod)
-            for container in (None, *(each for each in pod.containers if not each.sandbox))
-        )
+        levels = (Level(pod, container) for pod in pods if self._selects(pod) for container in (None, *pod.workloads))
         return [level for level in levels if self.exclusive_cpus is None or self.exclusive_cpus == level.exclusive]
 
     def _selects(self, pod: Pod) -> bool:

@@ -157,10 +157,6 @@ def _report(pod: Pod, quotas: Mapping[str, Quota]) -> dict[str, object]:
             "throttled_seconds": bandwidth.throttled_us / 1e6,
         }
 
-    containers = [
-        {"name": each.name or each.id, **figures(each.cgroup, each.bandwidth)}
-        for each in pod.containers
-        if not each.sandbox
-    ]
+    containers = [{"name": each.name or each.id, **figures(each.cgroup, each.bandwidth)} for each in pod.workloads]
     identity = {"namespace": pod.namespace, "name": pod.name, "qos_class": pod.qos}
     return {**identity, **figures(pod.cgroup, pod.bandwidth), "containers": containers}

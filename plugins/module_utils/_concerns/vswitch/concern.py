@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from ..._core.changes import SWITCH, Change
@@ -24,19 +23,19 @@ from ..concern import Concern, PlanContext
 from . import findings, ovs
 from .findings import CONCERN, OPTION
 
+_OPTIONS = {
+    OPTION: flag(
+        "Whether Open vSwitch's `pmd-cpu-mask` is kept equal to the vswitch CPUs. It is part of `daemons`.",
+        default=False,
+        since="1.1.0",
+    )
+}
+
 
 class Vswitch(Concern):
     name = CONCERN
     area = "daemons"
-    options = MappingProxyType(
-        {
-            OPTION: flag(
-                "Whether Open vSwitch's `pmd-cpu-mask` is kept equal to the vswitch CPUs. It is part of `daemons`.",
-                default=False,
-                since="1.1.0",
-            )
-        }
-    )
+    options = _OPTIONS
     uses = LAYOUT_OPTIONS
     findings = (findings,)
     undo_summary = "Put Open vSwitch's poll threads back"

@@ -14,7 +14,6 @@ from ..._core.errors import MALFORMED, Refusal, quoted
 from ..._core.quantity import parse_bytes
 from ..._core.topology import Memory, Topology
 from .allocatable import reserved_cpus, reserved_millicores
-from .fields import node_limits
 from .state import CpuCheckpoint, Kubelet, MemoryCheckpoint, Settings
 
 CPU_FILE = "cpu_manager_state"
@@ -202,8 +201,7 @@ def _memory_fault(checkpoint: MemoryCheckpoint, settings: Settings, memory: Memo
         return f"it is for policy {quoted(checkpoint.policy)}, not {quoted(settings.memory_policy)}"
     if checkpoint.policy != "Static" or not checkpoint.totals:
         return ""
-    limits = node_limits(settings.values.get("reservedMemory"))
-    if checkpoint.reserved != {(node, resource): amount for node, resource, amount in limits}:
+    if checkpoint.reserved != settings.node_reservations:
         return "it is for another reservedMemory"
     # The kubelet also lists the nodes that have no memory.
     totals = {node: total for node, total in checkpoint.totals.items() if total}

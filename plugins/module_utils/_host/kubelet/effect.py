@@ -14,7 +14,6 @@ from ..._system.bandwidth import read_bandwidth
 from ..._system.machine import Machine
 from ..._system.processes import read_processes
 from .allocatable import reserved_millicores
-from .fields import node_limits
 from .state import RESERVED_CGROUPS, STRICT_RESERVATION, Kubelet, Settings
 
 _MAX_SHARES = 262144
@@ -53,7 +52,7 @@ def confirmed(machine: Machine, kubelet: Kubelet, pid: int) -> set[str]:
     limit = _figure(machine, settings, "memory", "memory.max", "memory.limit_in_bytes")
     is_strict = cpus is not None and cpu_policy == "static" and settings.strict_reservation
     unshared = sysfs.read_online(machine) - cpus.shared - cpus.assigned if cpus and is_strict else None
-    reserved = {(node, name): amount for node, name, amount in node_limits(settings.values.get("reservedMemory"))}
+    reserved = settings.node_reservations
     shown = {
         "cpuManagerPolicy": cpu_policy,
         "cpuManagerPolicyOptions": cpu_policy == "none",  # It starts with none.

@@ -84,8 +84,7 @@ def file_faults(machine: Machine, distribution: Distribution, sources: Sequence[
 
 
 def _document(machine: Machine, kind: str, path: str, generated: bool) -> Source:
-    fields = read_map(machine, path)
-    return Source(kind, path, fields=fields, generated=generated)
+    return Source(kind, path, fields=read_map(machine, path), generated=generated)
 
 
 def _spelt_out(machine: Machine, distribution: Distribution, command: Command) -> Command:

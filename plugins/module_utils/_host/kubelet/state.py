@@ -11,7 +11,7 @@ from typing import Any
 from ..._core.cpuset import NO_CPUS, CpuSet
 from ..._core.quantity import parse_bytes, parse_microseconds
 from ..distributions.traits import STOCK, Traits
-from .fields import DEFAULT_EVICTION, as_boolean
+from .fields import DEFAULT_EVICTION, as_boolean, node_limits
 
 RESERVATIONS = ("systemReserved", "kubeReserved")
 STRICT_RESERVATION = "strict-cpu-reservation"
@@ -101,6 +101,15 @@ class Settings:
     def reserved_memory(self) -> int:
         """System and kube reservations together."""
         return sum(map(self.memory_in, RESERVATIONS))
+
+    @property
+    def node_reservations(self) -> dict[tuple[int, str], int]:
+        """`reservedMemory` in bytes, by NUMA node and resource."""
+        return {(node, resource): amount for node, resource, amount in node_limits(self.values.get("reservedMemory"))}
+
+    @property
+    def memory_by_node(self) -> dict[int, int]:
+        return {node: amount for (node, resource), amount in self.node_reservations.items() if resource == "memory"}
 
     @property
     def hard_eviction(self) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def settled(given: Mapping[str, Any], host: Host, pools: Pools, name: str) -> Co
         homes = host.memory.home_nodes(host.topology) if host.memory else host.topology.nodes_with_cpus
         asked = inputs.per_place(item, title, inputs.count)
         if isinstance(asked, int):
-            shares = _spread(asked, [node for node in homes if node in nodes] or nodes)
+            shares = spread(asked, [node for node in homes if node in nodes] or nodes)
         else:
             shares = by_node(asked, host.devices, host.topology, title)
         if unknown := CpuSet(node for node, count in shares.items() if count and node not in nodes):
@@ -143,6 +143,6 @@ def describe(counts: Counts) -> str:
     )
 
 
-def _spread(total: int, nodes: list[int]) -> dict[int, int]:
+def spread(total: int, nodes: list[int]) -> dict[int, int]:
     share, rest = divmod(total, len(nodes))
     return {node: share + (index < rest) for index, node in enumerate(nodes)}

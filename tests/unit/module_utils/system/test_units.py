@@ -1,4 +1,5 @@
-from ansible_collections.coresplit.aio.plugins.module_utils._system.units import UnitLine, read_manager, read_unit
+from ansible_collections.coresplit.aio.plugins.module_utils._core.tuning import Assignment
+from ansible_collections.coresplit.aio.plugins.module_utils._system.units import read_manager, read_unit
 
 ETC, RUN, USR = "/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system"
 
@@ -34,7 +35,7 @@ def test_an_instance_reads_its_template(tree):
 
 def test_a_slice_needs_no_file(tree):
     path = f"{ETC}.control/a.slice.d/1.conf"
-    assert read_unit(write(tree, path), "a.slice") == [UnitLine(path, "Service", "A", "1")]
+    assert read_unit(write(tree, path), "a.slice") == [Assignment(path, "Service", "A", "1")]
 
 
 def test_absent_and_masked_units_have_no_lines(tree):

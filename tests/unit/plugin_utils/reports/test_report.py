@@ -4,9 +4,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.status import STATUSES
-from ansible_collections.coresplit.aio.plugins.plugin_utils._reports import record
 from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.lines import by_status, host_lines, tally_line
-from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import as_json, bare
+from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import as_json, bare, unpack
 from support.reports import HOSTILE, SCHEMA, TIME, every_status, finding, hostile_report, report
 
 VERSION_1 = Path(__file__).parents[3] / "fixtures/audit-version-1.json"
@@ -83,5 +82,5 @@ def test_awkward_text_stays_text():
     ],
 )
 def test_a_host_has_a_status_whatever_became_of_its_task(registered, status):
-    host = record.unpack(registered, "edge-1", "this play", TIME)
+    host = unpack(registered, "edge-1", "this play", TIME)
     assert (host["name"], host["status"], host["time"]) == ("edge-1", status, TIME)

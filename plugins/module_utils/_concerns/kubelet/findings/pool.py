@@ -49,8 +49,8 @@ def control_plane_in_shared_pool(context: AuditContext, _: object, pods: Iterabl
         (pod, container)
         for pod in pods
         if is_control_plane(pod)
-        for container in pod.containers
-        if not container.sandbox and not container.exclusive and container.cpus & context.layout.application
+        for container in pod.workloads
+        if not container.exclusive and container.cpus & context.layout.application
     ]
     if not sharing:
         return None

@@ -14,7 +14,6 @@ from ...._core.steps import MAY_FAIL, WILL_NOT_FIT, AffectedPod
 from ...._core.wording import counted
 from ...._host.host import Host
 from ...._host.kubelet.allocatable import reserved_cpus
-from ...._host.kubelet.fields import node_limits
 from ...._host.kubelet.fit import admission_order
 from ...._host.kubelet.state import FULL_CORES, Kubelet, Settings
 
@@ -40,7 +39,7 @@ def exclusive_sizes(pod: Pod, spec: PodSpec | None, pod_level_too: bool) -> list
         return ([len(each.exclusive) for each in pod.containers if each.exclusive] or None) if pod_level_too else []
     limits: Collection[float] = spec.cpu_limits.values() if spec else ()
     if not limits:
-        bandwidths = [each.bandwidth for each in pod.containers if not each.sandbox]
+        bandwidths = [each.bandwidth for each in pod.workloads]
         if pod.exclusive:
             return [len(each.exclusive) for each in pod.containers if each.exclusive]
         if not all(each.quota_us for each in bandwidths):
@@ -175,8 +174,7 @@ def _most_filled(rooms: Sequence[int], needed: int, taken: int) -> int:
 def _free_memory(host: Host, settings: Settings) -> Mapping[int, int]:
     if host.memory is None:
         return {}
-    limits = node_limits(settings.values.get("reservedMemory"))
-    reserved = {node: amount for node, resource, amount in limits if resource == "memory"}
+    reserved = settings.memory_by_node
     return {
         node: max(total - host.memory.node_hugepages.get(node, 0) - reserved.get(node, 0), 0)
         for node, total in host.memory.node_totals.items()

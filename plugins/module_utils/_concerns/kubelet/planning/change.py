@@ -26,8 +26,7 @@ from ..changing import journal
 from ..refusals.predict import Prediction, setting_refusals
 from ..refusals.start import Start
 from . import disruption
-from .edit import Preview, Texts, edited, shown_changes
-from .placement import Edit, place
+from .edit import Edit, Preview, Texts, edited, place, shown_changes
 from .plan import CHECKPOINT, RECOVERY, SERVICE, KubeletPlan
 from .request import Request, wanted_fields
 

@@ -139,7 +139,7 @@ def _unpinned(host: Host, discarded: Sequence[Invalid]) -> list[AffectedPod]:
 
 def _pinned(host: Host, kubelet: Kubelet, settings: Settings) -> list[AffectedPod]:
     specs = {spec.uid: spec for spec in host.pod_specs}
-    running = [pod for pod in host.pods or () if pod.containers]
+    running = host.running_pods
     sizes = {pod.uid: exclusive_sizes(pod, specs.get(pod.uid), manages_pod_level(kubelet, settings)) for pod in running}
     pool = host.topology.online - (reserved_cpus(settings, host.topology) if settings.strict_reservation else NO_CPUS)
     shrinks = any(each != [] for each in sizes.values())
@@ -147,7 +147,7 @@ def _pinned(host: Host, kubelet: Kubelet, settings: Settings) -> list[AffectedPo
     for pod in running:
         if (own := sizes[pod.uid]) != []:
             detail = f"to {counted(sum(own), 'exclusive CPU')}" if own else "perhaps to exclusive CPUs"
-        elif shrinks or any(each.cpus != pool for each in pod.containers if not each.sandbox):
+        elif shrinks or any(each.cpus != pool for each in pod.workloads):
             detail = f"to the shared pool: CPUs {pool}" + (", less the exclusive ones" if shrinks else "")
         else:
             continue

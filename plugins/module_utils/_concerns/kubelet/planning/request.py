@@ -15,7 +15,7 @@ from ...._core.errors import Refusal, quoted
 from ...._core.quantity import MI, format_bytes
 from ...._core.topology import Memory, Topology
 from ...._host.kubelet.allocatable import withheld_memory
-from ...._host.kubelet.fields import MANAGED, as_boolean, node_limits, same
+from ...._host.kubelet.fields import MANAGED, as_boolean, same
 from ...._host.kubelet.service import DEFAULT_TIMEOUT
 from ...._host.kubelet.state import RESERVED_CGROUPS, STRICT_RESERVATION, Settings
 from ..refusals.values import CHOICES
@@ -135,8 +135,7 @@ def _policy_options(request: Request, current: Settings) -> dict[str, Any]:
 def _reserved_memory(request: Request, settings: Settings, topology: Topology, memory: Memory) -> list[dict[str, Any]]:
     """Entries that add up to what the Static policy requires. It takes none for huge pages."""
     required = withheld_memory(settings, memory)
-    limits = node_limits(settings.values.get("reservedMemory"))
-    shares = {node: amount for node, resource, amount in limits if resource == "memory"}
+    shares = settings.memory_by_node
     asked = request.memory if isinstance(request.memory, Mapping) else {}
     for node, amount in asked.items():
         if node in topology.nodes and amount > memory.outside_pages(node):

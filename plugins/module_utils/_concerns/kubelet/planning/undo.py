@@ -13,8 +13,7 @@ from ...._host.kubelet.merge import merge, values_of
 from ...._host.kubelet.state import FIXED, Kubelet
 from ...._system.machine import Machine
 from ...._system.record import Original
-from .edit import Preview, edited
-from .placement import Edit
+from .edit import Edit, Preview, edited
 
 
 def without_ours(machine: Machine, kubelet: Kubelet, entry: Original) -> tuple[str | None, list[str]]:

@@ -40,8 +40,7 @@ class Cpusets(Concern):
         step = super().plan_undo(session, host, record)
         if step is None or not session.machine.exists(pool_file.PATH):
             return step
-        running = (pod for pod in host.pods or () if pod.containers)
-        moved = tuple(AffectedPod(pod.namespace, pod.name, MOVED, "out of its pool") for pod in running)
+        moved = tuple(AffectedPod(pod.namespace, pod.name, MOVED, "out of its pool") for pod in host.running_pods)
         return replace(step, needs=(POD_MOVE,) if moved else (), affected_pods=moved)
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
@@ -77,7 +76,7 @@ def _moved_pods(
     tree = request.tree_of(host)
     for pod in host.pods or ():
         cpus = target.pools.cpus_of(pod) if target.pools else target.cpus
-        is_exclusive = pod.exclusive and all(each.exclusive or each.sandbox for each in pod.containers)
+        is_exclusive = pod.exclusive and all(each.exclusive for each in pod.workloads)
         keeps_own = is_exclusive and (target.pools or (static and pod.exclusive <= pod.cpus))
         written = (path for each in pod.containers for path in pins.cgroups_of(each, tree) if path in pending.cpus)
         if own := pins.described(undone, pod):

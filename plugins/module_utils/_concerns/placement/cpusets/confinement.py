@@ -49,6 +49,10 @@ def drop_in_path(unit: str, name: str) -> str:
     return f"{DROP_IN_FOLDER}/{unit}.d/{name}"
 
 
+def unit_of_drop_in(path: str) -> str:
+    return posixpath.basename(posixpath.dirname(path)).removesuffix(".d")
+
+
 def drop_in(unit: str, allowed: CpuSet, setting: str = "AllowedCPUs") -> str:
     # The empty assignment comes first because these settings accumulate.
     return f"{HEADER}[{unit.rpartition('.')[2].capitalize()}]\n{setting}=\n{setting}={allowed}\n"

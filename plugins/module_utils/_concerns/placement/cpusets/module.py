@@ -14,7 +14,6 @@ from ...._core.cgroups import PLATFORM_CPUSET
 from ...._core.changes import CPUSET, MEMBERS, MEMS
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.errors import Failure
-from ...._core.process_groups import group_processes
 from ...._host.host import Host, is_static
 from ...._host.observe import observe
 from ...._system import affinity, cri, files, processes, record, systemd
@@ -26,9 +25,9 @@ from ..pods.confine import has_pools
 from ..pods.pools import Pools
 from ..pods.static_limit import refuse_out_of_reach
 from . import named, release, writing
-from .confinement import OWN_WEIGHT, Confinement, allowed_by
+from .confinement import OWN_WEIGHT, Confinement, allowed_by, unit_of_drop_in
+from .release import Scope
 from .request import Target, decide, filled_in, list_changes, placed_containers, read_targets, tree_of
-from .scope import Scope
 
 NAME = "cgroup_cpuset"
 CONCERN = "cpusets"
@@ -176,15 +175,15 @@ def _follow_drop_ins(machine: Machine, pending: Confinement) -> None:
     # Even where the kernel is right: a pod may have had these CPUs from the drop-in that has just changed.
     for path, cpus in pending.overrides.items():
         writing.set_unified(machine, writing.CPUS, path, cpus)
-    for folder, name in map(posixpath.split, pending.files):
-        if name == OWN_WEIGHT:
-            writing.apply_weight(machine, posixpath.basename(folder).removesuffix(".d"))
+    for path in pending.files:
+        if posixpath.basename(path) == OWN_WEIGHT:
+            writing.apply_weight(machine, unit_of_drop_in(path))
 
 
 @contextmanager
 def _pins_kept(machine: Machine, host: Host, exempt_units: list[str]) -> Iterator[None]:
     """Before Linux 6.2, a change to a cpuset erases the masks of the threads in it."""
-    tree, groups = tree_of(host), group_processes(host.processes or (), exempt_units)
+    tree, groups = tree_of(host), host.groups(exempt_units)
     pinned = {
         tid: mask
         for process in (*groups.exempt, *groups.vms, *groups.pods)
@@ -205,7 +204,7 @@ def _read_back(host: Host, target: Target, predicted: bool) -> dict[str, object]
     if target.workload == "pods":
         paths = [pod.cgroup for pod in host.pods or ()]
     elif target.workload == "daemons":
-        paths = [process.cpuset for process in group_processes(host.processes or (), target.exempt_units).daemons]
+        paths = [process.cpuset for process in host.groups(target.exempt_units).daemons]
     else:
         paths = [target.path or named.cgroup_of(target.unit, tree) or str(target.unit)]
     effective = CpuSet.union(tree.cpusets[path].effective for path in paths if path in tree.cpusets)

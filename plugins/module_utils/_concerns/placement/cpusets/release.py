@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from ...._core.cgroups import Cgroups, ancestors, contains_pods, is_pod_or_below
@@ -15,10 +16,48 @@ from ...._core.errors import Refusal
 from ...._system import unit_cpus
 from ...._system.machine import Machine
 from ...._system.record import Original, Record, load
-from .confinement import allowed_by, configured, unit_of
+from ..pods import pool_file
+from .confinement import OWN_CPUS, OWN_MEMS, allowed_by, configured, unit_of, unit_of_drop_in
+from .request import Target
 from .writing import read_drop_ins
 
 _OUR_PROPERTY = "/50-AllowedCPUs.conf"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which cgroups, files and recorded values `state: absent` takes back."""
+
+    targets: Sequence[Target]
+    tree: Cgroups
+
+    def has_cgroup(self, path: str) -> bool:
+        workload = "pods" if contains_pods(path) or path in self._above_pods() else "daemons"
+        paths = [path] if self.tree.unified else [path, *ancestors(path)]  # On v1 a child was narrowed with its parent.
+        return path != "/" and any(
+            each.workload == workload or each.path in paths or (each.unit and each.unit == unit_of(path))
+            for each in self.targets
+        )
+
+    def has_file(self, path: str) -> bool:
+        unit, name = unit_of_drop_in(path), posixpath.basename(path)
+        of_pods = path == pool_file.PATH or "kubepods" in unit or unit in map(unit_of, self._above_pods())
+        return any(
+            each.workload == ("pods" if of_pods else "daemons")
+            or (name in (OWN_CPUS, OWN_MEMS) and unit == (each.unit or unit_of(each.path or "")))
+            for each in self.targets
+        )
+
+    def part_of(self, record: Record) -> Record:
+        """A pod's own cgroup is never recorded, so one that is named goes back to following its parent."""
+        named = Scope([each for each in self.targets if not each.workload], self.tree)
+        in_pods = (path for path in self.tree.cpusets if is_pod_or_below(path) and named.has_cgroup(path))
+        entries = {(CPUSET, path): Original(CPUSET, path, "", "", "") for path in in_pods}
+        entries.update((key, entry) for key, entry in record.originals.items() if self.has_cgroup(entry.target))
+        return replace(record, originals=entries)
+
+    def _above_pods(self) -> list[str]:
+        return [path for root in self.tree.pod_roots for path in ancestors(root)]
 
 
 def given_since(machine: Machine, changes: Sequence[Change], unified: bool) -> list[Change]:
@@ -38,7 +77,7 @@ def given_since(machine: Machine, changes: Sequence[Change], unified: bool) -> l
 def _from_drop_ins(unit: str, drop_ins: Mapping[str, str]) -> Iterator[str]:
     """A folder of drop-ins is named for a unit, for a kind of unit, or for the start of a name, as `docker-.scope`."""
     for path, text in drop_ins.items():
-        name = posixpath.basename(posixpath.dirname(path)).removesuffix(".d")
+        name = unit_of_drop_in(path)
         if name in (unit, unit.rpartition(".")[2]) or ("-." in name and fnmatchcase(unit, name.replace("-.", "-*."))):
             yield str(allowed_by(text))
 

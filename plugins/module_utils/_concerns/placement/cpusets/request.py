@@ -20,8 +20,8 @@ from ...._system.bandwidth import NESTED
 from ...._system.machine import Machine
 from ..daemons import confine as daemons
 from ..daemons.spared_services import exempt_services
+from ..pods import confine as pods
 from ..pods import pins, pool_file, writers
-from ..pods import workload as pods
 from ..pods.patterns import matches, read_pattern_map, read_patterns
 from ..pods.pools import Pools
 from . import named, writing
@@ -64,7 +64,7 @@ def tree_of(host: Host) -> Cgroups:
 
 def placed_containers(host: Host) -> dict[str, str]:
     """The ids, by cgroup, of the containers that a static CPU manager places."""
-    return {each.cgroup: each.id for pod in host.pods or () for each in pod.containers if not each.sandbox}
+    return {each.cgroup: each.id for pod in host.pods or () for each in pod.workloads}
 
 
 def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool) -> Confinement:
@@ -77,9 +77,9 @@ def decide(machine: Machine, host: Host, targets: Sequence[Target], static: bool
         elif target.workload == "pods" and target.cpus:
             left = _left_alone(machine, host, target, static, drop_ins)
             if target.pools:
-                wanted.update(pods.pooled(host, tree, target.pools, left, drop_ins))
+                wanted.update(pods.pool_pods(host, target.pools, tree, left, drop_ins))
             else:
-                wanted.update(pods.floating(tree, target.cpus, left, drop_ins))
+                wanted.update(pods.confine_pods(target.cpus, tree, left, drop_ins))
     texts = wanted.files if systemd.is_running(machine) or not machine.live else {}
     stale = {path: text for path, text in texts.items() if drop_ins.get(path) != text}
     return replace(wanted, cpus=pending_cpus(wanted, tree), files=stale)

@@ -11,7 +11,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ...._core.cgroups import Cgroups, ancestors, contains_pods, is_pod_or_below
+from ...._core.cgroups import Cgroups, ancestors, contains_pods, is_pod_or_below, slice_cgroup
 from ...._core.cpuset import CpuSet
 from ...._core.errors import Failure
 from ...._system import cgroups as cgroupfs
@@ -138,8 +138,7 @@ def forget_properties(machine: Machine, resource: Resource, paths: Iterable[str]
 def forget_ended_pods(machine: Machine) -> None:
     """The saved properties of a slice that is not transient outlive it, and a static pod would get them again."""
     for name in machine.folders(_CONTROL):
-        words = name.removesuffix(".slice.d").split("-")
-        cgroup = "".join(f"/{'-'.join(words[: end + 1])}.slice" for end in range(len(words)))
+        cgroup = slice_cgroup(name.removesuffix(".d"))
         if name.endswith(".slice.d") and is_pod_or_below(cgroup) and not machine.is_folder(cgroupfs.MOUNT + cgroup):
             for file in machine.entries(f"{_CONTROL}/{name}"):
                 files.remove_with_folder(machine, f"{_CONTROL}/{name}/{file}")

@@ -12,7 +12,9 @@ from ...._core.cgroups import contains_pods, is_within
 from ...._core.changes import CPUSET, MEMBERS
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.declaration import DEFAULT_EXEMPT_UNITS, LAYOUT_OPTIONS, Applied, read_options
-from ...._core.process_groups import group_processes
+from ...._core.errors import Refusal, quoted
+from ...._core.layout import Layout
+from ...._core.process_groups import ProcessGroups
 from ...._core.steps import OWN_MODULE, Step
 from ...._core.tuning import UnitCpus
 from ...._core.wording import some
@@ -28,11 +30,9 @@ from ...concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.writing import read_drop_ins
-from ..pods.guards import guard_pinned_threads
 from . import exempt_threads, findings, own_cpus, pins
 from .confine import platform_in_force
-from .exempt_units_v1 import way_out_units
-from .spared_services import found_services, remembered_services
+from .spared_services import found_services, remembered_services, way_out_units
 
 _EXEMPT_STAGE = "exempt"
 _FREE_STAGE = "free-exempt"
@@ -48,8 +48,8 @@ class Daemons(Concern):
         return read_unit_cpus(machine)
 
     def guard(self, context: PlanContext) -> None:
-        groups = group_processes(context.host.processes or (), context.declaration.exempt_units)
-        guard_pinned_threads(context.layout, groups, context.prefix)
+        groups = context.host.groups(context.declaration.exempt_units)
+        _guard_pinned_threads(context.layout, groups, context.prefix)
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         machine, host, cpus = context.machine, context.host, context.layout.platform
@@ -66,7 +66,7 @@ class Daemons(Concern):
             yield replace(step, summary=step.summary + _why_wide(context), warnings=warnings)
         moves = exempt_threads.find_moves(host, declared, self._units(host), cpus, earlier)
         # A cpuset that widens lets its threads loose, and that cannot be seen beforehand.
-        follows = step.changes and any(exempt_threads.maskable(host, group_processes(host.processes or (), declared)))
+        follows = step.changes and any(exempt_threads.maskable(host, host.groups(declared)))
         if moves or follows:
             summary = f"Keep exempt units on CPUs {cpus}, except for their poll threads and the CPUs that they chose"
             args = {"cpus": str(cpus), "earlier_cpus": str(earlier), "exempt_units": list(declared)}
@@ -77,7 +77,7 @@ class Daemons(Concern):
 
     def _warnings(self, context: PlanContext, step: Step, exempt: Collection[str], earlier: CpuSet) -> Iterator[str]:
         host, platform = context.host, context.layout.platform
-        groups = group_processes(host.processes or (), exempt)
+        groups = host.groups(exempt)
         for each in own_cpus.find_losing(self._units(host), platform, host.topology.online, groups):
             yield f"{own_cpus.describe_loss(each, platform)}. To spare it, add it to {context.prefix}exempt_units."
         loose = pins.let_loose(host, exempt_threads.maskable(host, groups), step.changes)
@@ -99,7 +99,7 @@ class Daemons(Concern):
         if cgroups.version(machine) == "v2":
             return ()
         declared = read_options(applied.options)["exempt_units"]
-        found = found_services(group_processes(host.processes or (), declared))
+        found = found_services(host.groups(declared))
         remembered = remembered_services(machine, host, read_drop_ins(machine))
         exempt = sorted({*systemd.installed_services(machine, declared), *found, *remembered})
         return way_out_units(cgroups.mount(machine, "cpuset"), exempt) if exempt else ()
@@ -122,6 +122,18 @@ class Daemons(Concern):
             yield Step(_FREE_STAGE, OWN_MODULE, self.undo_summary, {"free": True}, changes=tuple(trial.changes))
 
 
+def _guard_pinned_threads(layout: Layout, groups: ProcessGroups, prefix: str) -> None:
+    for kind, threads in (("poll thread", groups.poll_threads), ("vCPU", groups.pinned_vcpus)):
+        for process, thread in threads:
+            if thread.cpus & layout.platform:
+                fix = f"give it to the vswitch with {prefix}vswitch_cpus" if thread.polls else "move the VM first"
+                raise Refusal(
+                    f'The platform set "{layout.platform}" takes CPU {thread.cpus}, which is held by the pinned {kind} '
+                    f"{quoted(thread.name)} of {quoted(process.name)} (PID {process.pid}). "
+                    f"Choose other CPUs with {prefix}platform_cpus, or {fix}."
+                )
+
+
 def _free_exempt(session: Session, host: Host, applied: Applied | None) -> None:
     if applied:
         exempt = read_options(applied.options).get("exempt_units", DEFAULT_EXEMPT_UNITS)
@@ -138,7 +150,7 @@ def _why_wide(context: PlanContext) -> str:
     if not (host.cgroups and host.cgroups.unified):
         return ""
     slices = dict.fromkeys(systemd.installed_services(context.machine, exempt), "system.slice")
-    for process in group_processes(host.processes or (), exempt).exempt:
+    for process in host.groups(exempt).exempt:
         slices.update({unit: process.cgroup.split("/")[1] for unit in process.units if unit in exempt})
     wide = {unit: home for unit, home in slices.items() if home != unit}
     if not wide:

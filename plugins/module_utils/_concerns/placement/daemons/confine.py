@@ -18,7 +18,7 @@ from ...._core.cgroups import (
 )
 from ...._core.changes import CPUSET
 from ...._core.cpuset import NO_CPUS, CpuSet
-from ...._core.process_groups import ProcessGroups, group_processes
+from ...._core.process_groups import ProcessGroups
 from ...._host.host import Host
 from ...._system import record, systemd
 from ...._system.machine import Machine
@@ -48,7 +48,7 @@ def confine_daemons(
     machine: Machine, host: Host, cgroups: Cgroups, cpus: CpuSet, exempt: Collection[str], drop_ins: Mapping[str, str]
 ) -> Confinement:
     """`drop_ins` are our files as they stand."""
-    groups = group_processes(host.processes or (), exempt)
+    groups = host.groups(exempt)
     services = (unit for unit in exempt if unit.endswith(".service") and is_defined(machine, unit))
     installed = {unit: cgroup_of(machine, unit) for unit in services}
     ours = {cpus, platform_in_force(cgroups, drop_ins)} - {NO_CPUS}

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.masks import EXITED, cpuset_of
-from ...._core.process_groups import ProcessGroups, group_processes
+from ...._core.process_groups import ProcessGroups
 from ...._core.processes import Process
 from ...._core.tuning import UnitCpus
 from ...._core.wording import some
@@ -32,7 +32,7 @@ def find_moves(
 ) -> list[Move]:
     """`earlier` is the platform's last list, which threads may still have from us."""
     moves = []
-    for process in maskable(host, group_processes(host.processes or (), exempt)):
+    for process in maskable(host, host.groups(exempt)):
         own, polling = asked_by(process, units), {thread.tid for thread in process.poll_threads}
         wanted = own or platform
         after = wanted & (cpuset_of(process, host.cgroups) or host.topology.online)
@@ -82,7 +82,7 @@ def free(session: Session, host: Host, exempt: Collection[str], platform: CpuSet
     def decide(found: Sequence[Process]) -> Decision:
         now = replace(host, processes=tuple(found))
         moves = []
-        for process in maskable(now, group_processes(found, exempt)):
+        for process in maskable(now, now.groups(exempt)):
             cpuset, polling = cpuset_of(process, host.cgroups) or online, {each.tid for each in process.poll_threads}
             tids = tuple(tid for tid in process.masks.get(platform, ()) if tid not in polling)
             if tids and platform < cpuset and not asked_by(process, units):

@@ -5,9 +5,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from ...._core.cgroups import contains_pods, in_machine_slice, is_within
+from ...._core.cgroups import contains_pods, in_machine_slice, is_within, slice_cgroup
 from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.findings import WARNING, Problem, check
 from ...._core.process_groups import ProcessGroups, group_processes
@@ -63,7 +63,7 @@ def asked_by(process: Process, units: Iterable[UnitCpus]) -> CpuSet:
 
 
 def slice_path(name: str) -> str:
-    return "/" if name == "-.slice" else "/" + "/".join(_with_parents(name))
+    return "/" if name == "-.slice" else slice_cgroup(name)
 
 
 def _is_confined(unit: UnitCpus, groups: ProcessGroups) -> bool:
@@ -82,9 +82,3 @@ def _is_confined(unit: UnitCpus, groups: ProcessGroups) -> bool:
     # A slice elsewhere is narrowed only once a daemon runs in it.
     is_below_daemons = home.split("/")[1] in DAEMON_SLICES
     return not is_slice or is_below_daemons or any(is_within(each.cgroup, home) for each in groups.daemons)
-
-
-def _with_parents(name: str) -> Iterator[str]:
-    """`a-b.slice` is in `a.slice`."""
-    parts = name.removesuffix(".slice").split("-")
-    return (f"{'-'.join(parts[:depth])}.slice" for depth in range(1, len(parts) + 1))

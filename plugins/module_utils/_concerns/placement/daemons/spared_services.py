@@ -5,17 +5,18 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from ...._core.cpuset import CpuSet
-from ...._core.process_groups import ProcessGroups, group_processes
+from ...._core.process_groups import ProcessGroups
 from ...._core.processes import Process
 from ...._host.host import Host
-from ...._system import unit_cpus
+from ...._system import systemd, unit_cpus
 from ...._system.machine import Machine
+from ...._system.program import Unit, command
 from ...._system.systemd import HEADER
 from ...._system.units import is_defined
-from ..cpusets.confinement import SHARED_CPUS, drop_in_path
+from ..cpusets.confinement import SHARED_CPUS, drop_in_path, unit_of_drop_in
 from .exempt_threads import container_starters, maskable
 from .own_cpus import DAEMON_SLICES, slice_path
 
@@ -24,6 +25,8 @@ _RUNS_VM = "# This service runs a virtual machine.\n"
 _POLLS = "# This service runs a poll thread.\n"
 _HIDES = "# This file hides the wider drop-in of the same name.\n"
 _START_UP_TICKS = 6000  # A minute.
+_RELEASE = "coresplit-release.service"
+_RECAPTURE = "coresplit-recapture.service"
 
 
 def found_services(groups: ProcessGroups) -> dict[str, str]:
@@ -40,15 +43,15 @@ def found_services(groups: ProcessGroups) -> dict[str, str]:
 def remembered_services(machine: Machine, host: Host, drop_ins: Mapping[str, str], at_boot: bool = False) -> list[str]:
     """Those that were found earlier and are stopped. At boot, one that runs may not have got that far yet."""
     running = set() if at_boot else set(map(_service, host.processes or ()))
-    units = (_unit(path) for path, text in drop_ins.items() if _mark(text))
+    units = (unit_of_drop_in(path) for path, text in drop_ins.items() if _mark(text))
     return [unit for unit in units if unit not in running and is_defined(machine, unit)]
 
 
 def exempt_services(machine: Machine, host: Host, drop_ins: Mapping[str, str]) -> list[str]:
     """Those that our files spare now. One that runs a pod, a VM or a poll thread is found again by itself."""
-    groups = group_processes(host.processes or (), ())
+    groups = host.groups(())
     found = {unit for process in (*groups.pods, *groups.vms) for unit in process.units}
-    named = (_unit(path) for path, text in drop_ins.items() if path.endswith(SHARED_CPUS) and not _mark(text))
+    named = (unit_of_drop_in(path) for path, text in drop_ins.items() if path.endswith(SHARED_CPUS) and not _mark(text))
     services = (unit for unit in named if unit.endswith(".service") and unit not in found)
     return [*services, *remembered_services(machine, host, drop_ins)]
 
@@ -85,6 +88,33 @@ def start_drop_ins(
     return files
 
 
+def way_out_units(cpuset_root: str, exempt: Sequence[str]) -> list[Unit]:
+    """On v1 a service is born in PID 1's cpuset, where an exempt unit's own CPUAffinity may not even be allowed."""
+    release = f"""[Unit]
+Description=Let an exempt unit start outside the platform cpuset
+
+[Service]
+Type=oneshot
+ExecStart=-/bin/sh -c "echo 1 > {cpuset_root}/cgroup.procs"
+"""
+    recapture = f"""[Unit]
+Description=Return daemons to the platform cpuset once an exempt unit has started
+StartLimitIntervalSec=0
+
+[Service]
+Type=simple
+ExecStart={command("daemons")}
+SyslogIdentifier=coresplit
+"""
+    hook = f"""[Unit]
+Wants={_RELEASE} {_RECAPTURE}
+After={_RELEASE}
+Before={_RECAPTURE} {systemd.BOOT_SERVICE}
+"""
+    hooks = (Unit(f"{unit}.d/coresplit-way-out.conf", hook) for unit in exempt)
+    return [Unit(_RELEASE, release), Unit(_RECAPTURE, recapture), *hooks]
+
+
 def _names_cpus(machine: Machine, cgroup: str, ours: Collection[CpuSet]) -> bool:
     """Whether the unit, or a slice of it, has CPUs of its own. A mask outside those would fail its start."""
     for unit in (part for part in cgroup.split("/") if part.endswith((".slice", ".service"))):
@@ -95,10 +125,6 @@ def _names_cpus(machine: Machine, cgroup: str, ours: Collection[CpuSet]) -> bool
             if not (each.path.startswith("/run/") and unit_cpus.cpus_of([each]) in ours):
                 return True
     return False
-
-
-def _unit(drop_in: str) -> str:
-    return posixpath.basename(posixpath.dirname(drop_in)).removesuffix(".d")
 
 
 def _mark(text: str) -> str:

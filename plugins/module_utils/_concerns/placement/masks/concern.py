@@ -6,9 +6,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import cast
 
-from ...._core.declaration import LAYOUT_OPTIONS, Declaration
+from ...._core.declaration import LAYOUT_OPTIONS
 from ...._core.steps import MOVED, AffectedPod, Step
 from ...._host.audit_context import AuditContext
 from ...._host.host import Host
@@ -17,7 +16,7 @@ from ...._system.session import Session
 from ...concern import Concern, PlanContext
 from ..cpusets import module as cpusets
 from ..pods.concern import can_place_pods
-from ..pods.declared import UNSET
+from ..pods.declared import platform_patterns
 from . import findings, module
 from .moves import matching_pods, read_request, trapping_masks
 
@@ -30,7 +29,8 @@ class Masks(Concern):
     undo_summary = "Put thread masks back"
 
     def prepare_audit(self, context: AuditContext) -> AuditContext:
-        return replace(context, platform_pods=matching_pods(context.host, _platform_patterns(context.declaration)))
+        patterns = platform_patterns(context.declaration.settings)
+        return replace(context, platform_pods=matching_pods(context.host, patterns))
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context) and context.host.processes:
@@ -38,7 +38,7 @@ class Masks(Concern):
                 "state": "floating",
                 "inherited": True,
                 "trapped_on": str(context.layout.trap) or None,
-                "platform_pods": _platform_patterns(context.declaration),
+                "platform_pods": platform_patterns(context.declaration.settings),
             }
             changes = tuple(module.plan(context.machine, context.host, args))
             summary = "Free any thread mask that traps pods"
@@ -51,10 +51,6 @@ class Masks(Concern):
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         module.undo(session, host, record)
-
-
-def _platform_patterns(declaration: Declaration) -> list[str]:
-    return list(cast("list[str]", declaration.settings.get("platform_pods", UNSET["platform_pods"])))
 
 
 def _naming_pods(step: Step, context: PlanContext) -> Step:

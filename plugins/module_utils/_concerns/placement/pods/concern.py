@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from ...._core.cgroups import ancestors
+from ...._core.cgroups import ancestors, in_kata_overhead
 from ...._core.cpuset import NO_CPUS, CpuSet
-from ...._core.declaration import LAYOUT_OPTIONS, Applied
+from ...._core.declaration import LAYOUT_OPTIONS, OPENSTACK_LABEL, Applied, Declaration
 from ...._core.errors import Refusal
 from ...._core.layout import Layout
-from ...._core.process_groups import group_processes
+from ...._core.process_groups import ProcessGroups
 from ...._core.steps import MOVED, POD_MOVE, AffectedPod, Step
 from ...._core.wording import some
 from ...._host.host import Host, is_static
@@ -27,10 +27,9 @@ from ..cpusets.concern import can_confine, cpuset_step
 from ..cpusets.request import tree_of
 from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
-from . import declared, exclusive_findings, findings, pins, pool_file, pool_findings
+from . import declared, findings, pins, pool_file, pool_findings
 from .confine import has_limit, outlives_kubelet_start
 from .demand import describe_pools, platform_requests
-from .guards import guard_vms
 from .pools import Pools
 from .static_limit import assignable, open_now, static_limit
 
@@ -40,7 +39,7 @@ class Pods(Concern):
     options = declared.OPTIONS
     uses = (*LAYOUT_OPTIONS, "labels", *watcher.OPTIONS)
     requires = ("kubelet",)
-    findings = (findings, exclusive_findings, pool_findings)
+    findings = (findings, pool_findings)
 
     def observe(self, machine: Machine) -> pool_file.PoolFile | None:
         # A damaged file is as good as none: the plan writes it again.
@@ -55,14 +54,14 @@ class Pods(Concern):
     def guard(self, context: PlanContext) -> None:
         host, wanted = context.host, context.layout.pods
         if self.area in context.areas and host.cgroups:
-            groups = group_processes(host.processes or (), context.declaration.exempt_units)
+            groups = host.groups(context.declaration.exempt_units)
             tree = host.cgroups.cpusets
             roots = CpuSet.union(tree[root].effective for root in host.cgroups.pod_roots if root in tree)
             if context.declaration.cpu_manager_policy == "static":
                 wanted = _declared_limit(context)
             if pools := _wanted_pools(context):
                 wanted = CpuSet.union([pools.default, *map(pools.cpus_of, host.pods or ())])
-            guard_vms(context.declaration, groups, wanted - (_pod_cpus(host) or roots or wanted), context.prefix)
+            _guard_vms(context.declaration, groups, wanted - (_pod_cpus(host) or roots or wanted), context.prefix)
 
     def plan(self, context: PlanContext) -> Iterator[Step]:
         if can_place_pods(context):
@@ -108,6 +107,18 @@ def open_pods(session: Session, host: Host) -> None:
 def can_place_pods(context: PlanContext) -> bool:
     """At boot, the pods' cgroups are not there until the kubelet has made them."""
     return can_confine(context.host) and (not context.at_boot or bool(tree_of(context.host).pod_roots))
+
+
+def _guard_vms(declaration: Declaration, groups: ProcessGroups, gained: CpuSet, prefix: str) -> None:
+    """`gained` is what pods would get that they do not have now."""
+    vms = (process for process in groups.vms if not in_kata_overhead(process.cpuset))  # Those are pods.
+    shared = gained & CpuSet.union(process.cpus for process in vms)
+    if shared and declaration.openstack is None:
+        raise Refusal(
+            f"Pods would be widened onto CPUs {shared}, where VMs are running, and nothing tells whether this is an "
+            f"OpenStack compute host. Set {prefix}labels: {{{OPENSTACK_LABEL}: enabled}} to keep pods on platform "
+            "cores, or disabled to let them share."
+        )
 
 
 def _placing_steps(context: PlanContext, after_restart: bool) -> list[Step]:

@@ -9,10 +9,16 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...._core.cgroups import Cgroups, ancestors, is_within
 from ...._core.cpuset import CpuSet
-from ...._core.pods import Pod
+from ...._core.errors import Refusal, quoted
+from ...._host.distributions.registry import distribution_of
+from ...._host.host import Host
+from ...._host.kubelet.checkpoints import CPU_FILE
+from ...._host.kubelet.state import Kubelet
+from ...._host.pods import log_folder
 from ..cpusets.confinement import (
     EXCEPTION,
     OWN_CPUS,
+    OWN_WEIGHT,
     POOL_CPUS,
     SHARED_CPUS,
     Confinement,
@@ -21,7 +27,8 @@ from ..cpusets.confinement import (
     drop_in_path,
     unit_of,
 )
-from .pools import Pools
+from . import pool_file
+from .pools import Pools, refuse_conflicts
 
 LIMIT_DROP_IN = f"kubepods-.slice.d/{SHARED_CPUS}"  # How its path ends, under any root.
 _QOS_LEVELS = ("burstable", "besteffort")
@@ -50,15 +57,18 @@ def confine_pods(cpus: CpuSet, cgroups: Cgroups, left: Collection[str], drop_ins
                 result.forgotten.add(path)
         if by_systemd:
             result.files.update(_limit_drop_ins(root, None if cpus == online else cpus))
+    result.files.update({path: None for path in drop_ins if path == pool_file.PATH or path.endswith(OWN_WEIGHT)})
     return result
 
 
 def pool_pods(
-    pools: Pools, pods: Sequence[Pod], cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]
+    host: Host, pools: Pools, cgroups: Cgroups, left: Collection[str], drop_ins: Mapping[str, str]
 ) -> Confinement:
     """Each pod's own slice carries its pool, which no container can leave. All that is above it stays wide."""
+    _refuse_unfit_host(host, cgroups)
+    refuse_conflicts(pools, host.running_pods)
     online, current = cgroups.cpusets["/"].effective, configured(cgroups)
-    by_slice = {pod.cgroup: pools.cpus_of(pod) for pod in pods}
+    by_slice = {pod.cgroup: pools.cpus_of(pod) for pod in host.pods or ()}
     result = Confinement(cpus=dict(by_slice))
     result.overrides = {path: cpus for path, cpus in by_slice.items() if cpus != pools.default}
     for root in pod_roots(cgroups):
@@ -70,6 +80,10 @@ def pool_pods(
             if pool and current[path] and not pool <= current[path]:
                 result.cpus[path] = online
         result.files.update({**_limit_drop_ins(root, None), **_default_drop_ins(root, pools.default)})
+    roots, kubelet = pod_roots(cgroups), host.kubelet
+    checkpoint = f"{kubelet.root_dir if kubelet else Kubelet.root_dir}/{CPU_FILE}"
+    result.files[pool_file.PATH] = pool_file.PoolFile(pools, roots, log_folder(kubelet), checkpoint).text()
+    result.files.update({path: None for path in drop_ins if path.endswith(OWN_WEIGHT)})
     return result
 
 
@@ -92,6 +106,32 @@ def pod_roots(cgroups: Cgroups) -> tuple[str, ...]:
 
 def outlives_kubelet_start(cgroups: Cgroups) -> bool:
     return cgroups.unified and cgroups.driver == "systemd"
+
+
+def _refuse_unfit_host(host: Host, tree: Cgroups) -> None:
+    if host.traits.places_pods:
+        raise Refusal(
+            f"{distribution_of(host).title} places its own pods, so pools would fight it. Leave pools out here."
+        )
+    if not tree.unified:
+        raise Refusal(
+            f"Pod pools need cgroup v2, and this host has {tree.version}, where a container's cpuset must be written "
+            "with its pod's. Boot it with systemd.unified_cgroup_hierarchy=1, or leave its pods floating."
+        )
+    # Before the first start there are no pods' cgroups to tell by.
+    driver = tree.driver or (host.kubelet and host.kubelet.settings.values.get("cgroupDriver"))
+    if driver and driver != "systemd":
+        raise Refusal(
+            f"Pod pools need the systemd cgroup driver, and this kubelet uses {quoted(driver)}, where nothing gives a "
+            "new pod its CPUs. Drain the node and set the systemd driver in the kubelet and the runtime, or leave "
+            "its pods floating."
+        )
+    for pod in host.pods or ():
+        if any(not each.cgroup.startswith(pod.cgroup) for each in pod.containers):
+            raise Refusal(
+                f"Pod pools need the systemd cgroup driver in the runtime too: it keeps the containers of {pod.title} "
+                "outside the pod's slice. Drain the node and set SystemdCgroup = true, or leave its pods floating."
+            )
 
 
 def _widened(paths: Sequence[str], cgroups: Cgroups, drop_ins: Mapping[str, str]) -> Confinement:

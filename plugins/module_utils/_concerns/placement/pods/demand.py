@@ -30,12 +30,12 @@ def describe_pools(host: Host, pools: Pools) -> list[dict[str, object]]:
     cpus_by_name: dict[str, list[CpuSet]] = {}
     for cpus in sorted({pools.default, *pools.patterns.values()}, key=min):
         cpus_by_name.setdefault(name_of(cpus), []).append(cpus)
-    running = [(name_of(pools.cpus_of(pod)), pod) for pod in host.pods or () if pod.containers]
+    running = [(name_of(pools.cpus_of(pod)), pod) for pod in host.running_pods]
     return [_pool(name, parts, [pod for pool, pod in running if pool == name]) for name, parts in cpus_by_name.items()]
 
 
 def _pool(name: str, parts: list[CpuSet], pods: list[Pod]) -> dict[str, object]:
-    usage = CpuSet.union(each.cpus for pod in pods for each in pod.containers if not each.sandbox)
+    usage = CpuSet.union(each.cpus for pod in pods for each in pod.workloads)
     return {"name": name, "cpus": str(CpuSet.union(parts)), "pods": [pod.title for pod in pods], "usage": str(usage)}
 
 

@@ -5,20 +5,20 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...._core.cgroups import QOS_LEVELS, Cgroups, ancestors
 from ...._core.cpuset import CpuSet
 from ...._core.findings import ERROR, INFO, WARNING, Problem, Unchecked, check
 from ...._core.masks import InheritedMask
-from ...._core.pods import with_partitions
+from ...._core.pods import Pod, with_partitions
 from ...._core.quantity import cores
 from ...._core.wording import counted, some
 from ...._host.audit_context import AuditContext
 from ...._host.distributions.registry import POD_ROOTS
 from ...._host.evidence import cpuset_source, setting_lines
-from ...._host.host import THREADS
+from ...._host.host import KUBELET_STATE, THREADS
 from ...._host.kubelet.state import Kubelet
 from ... import remedies
 from .declared import platform_patterns
@@ -123,7 +123,7 @@ def cpusets_left_alone(context: AuditContext, cgroups: Cgroups) -> Problem | Non
     are neither judged nor widened."""
     if context.may_be_static or not (writer := other_writer(context.host)):
         return None
-    containers = ((pod, each) for pod in context.host.pods or () for each in pod.containers if not each.sandbox)
+    containers = ((pod, each) for pod in context.host.pods or () for each in pod.workloads)
     places = [_Place(each.cgroup, each.cpus, pod.title) for pod, each in containers if each.cpus != pod.cpus]
     message = f"Containers get their cpusets from {writer}, so those are left alone."
     return Problem(message, _place_lines(cgroups, places), "# Nothing to do.") if places else None
@@ -167,6 +167,33 @@ def allocatable_exceeds_pod_cpus(
     return Problem(message, evidence, f"# Keep the CPU requests of this node's pods under {len(usable)}.", INFO)
 
 
+@check("exclusive-cpus-unreachable", ERROR, "cgroups", "pods")
+def exclusive_cpus_unreachable(context: AuditContext, cgroups: Cgroups, pods: Sequence[Pod]) -> Problem | None:
+    """A container's exclusive CPUs lie outside its pod's cpuset, so the kernel runs it elsewhere and they stay idle.
+    It is a warning where only the container's own cpuset lacks them, as for a few seconds after a kubelet start."""
+    online = context.host.topology.online
+    lacking = [
+        (pod, container, missing)
+        for pod in pods
+        for container in pod.containers
+        if container.cpus and (missing := (container.exclusive & online) - container.cpus)
+    ]
+    if not lacking:
+        if context.may_be_static:
+            context.require_whole(KUBELET_STATE)
+        return None
+    evidence = [
+        f"{pod.title} has exclusive CPUs {container.exclusive} and runs on {container.cpus}: "
+        + cpuset_source(cgroups, pod.cgroup if missing - pod.cpus else container.cgroup)
+        for pod, container, missing in lacking
+    ]
+    message = f"The exclusive CPUs of {counted(len(lacking), 'container')} are out of reach."
+    if any(missing - pod.cpus for pod, _, missing in lacking):
+        return Problem(message, evidence, remedies.live_fix(context, "pods"))
+    fix = "# If this lasts, recreate the pod: the CPU manager does not read cpusets back."
+    return Problem(message, evidence, fix, WARNING)
+
+
 def _traps(context: AuditContext) -> list[CpuSet]:
     """The platform's CPUs as declared, and as the host has them: an audit needs no declaration."""
     host, layout = context.host, context.layout
@@ -196,7 +223,7 @@ def _places(context: AuditContext, cgroups: Cgroups, containers: bool) -> list[_
     patterns = platform_patterns(context.declaration.settings)
     at_home = {pod.uid for pod in pinned_to_platform(context.host, context.layout.platform, patterns) if containers}
     for pod in context.host.pods or ():
-        inner = [each for each in pod.containers if containers and not each.sandbox]
+        inner = pod.workloads if containers else []
         if pod.uid in at_home:
             inner = [each for each in inner if each.cpus == pod.cpus]
             if not inner:

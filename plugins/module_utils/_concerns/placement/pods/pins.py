@@ -118,7 +118,7 @@ def pinned_to_platform(host: Host, platform: CpuSet, patterns: Collection[str]) 
     return [
         pod
         for pod in (() if is_static(host) else host.pods or ())
-        if {each.cpus for each in pod.containers if not each.sandbox} - {pod.cpus} == {platform}
+        if {each.cpus for each in pod.workloads} - {pod.cpus} == {platform}
         and any(matches(pattern, pod.namespace, pod.name) for pattern in patterns)
     ]
 

@@ -122,7 +122,7 @@ def application_pool_exhausted(context: AuditContext) -> Problem | None:
     taken = CpuSet.union(pod.exclusive for pod in pods)
     if not context.layout.application <= taken:
         return None
-    sharing = ((pod, each) for pod in pods for each in pod.containers if not (each.sandbox or each.exclusive))
+    sharing = ((pod, each) for pod in pods for each in pod.workloads if not each.exclusive)
     intruders = [pod for pod, container in sharing if container.cpus & taken]
     if not intruders:
         return None
@@ -155,13 +155,11 @@ def _running(context: AuditContext) -> Sequence[Pod]:
     context.require("pods")
     if context.may_be_static:
         context.require_whole(KUBELET_STATE)
-    pods = [pod for pod in context.host.pods or () if pod.containers]
+    pods = context.host.running_pods
     if pods and not any(pod.namespace for pod in pods):
         raise Unchecked("no log folder names a pod")
     return pods
 
 
 def _is_narrowed(context: AuditContext, pod: Pod) -> bool:
-    return not containers_are_placed(context) and any(
-        each.cpus != pod.cpus for each in pod.containers if not each.sandbox
-    )
+    return not containers_are_placed(context) and any(each.cpus != pod.cpus for each in pod.workloads)

@@ -108,7 +108,7 @@ def settings_of(tree):
 
 
 def test_irqbalance_goes_first_and_a_second_run_does_nothing(tree, kernel):
-    before, planned = tree.snapshot(), irq.plan(kernel, observed(kernel), PLATFORM)
+    before, planned = tree.snapshot(), irq.decide(kernel, observed(kernel), PLATFORM).changes
     check, predicted = run(kernel, PLATFORM, check_mode=True)
     assert (tree.snapshot(), kernel.commands) == (before, [])
     session, result = run(kernel, PLATFORM)
@@ -171,7 +171,7 @@ def test_a_refusal_is_no_change_and_does_not_stay_pending(kernel, error, reason,
     assert (result["moved"], result["unmovable"][0]["reason"]) == ([24], reason)
     assert path_of(25) not in [each.target for each in (*session.changes, *record.load(kernel).originals.values())]
     assert any("vectors" in warning for warning in session.warnings) == (reason == "no_vectors")
-    assert irq.plan(kernel, observed(kernel), PLATFORM) == []
+    assert irq.decide(kernel, observed(kernel), PLATFORM).changes == []
     assert run(kernel, PLATFORM, check_mode=True)[1]["unmovable"] == result["unmovable"]
     assert (25 in run(kernel, {"cpus": "0-3"}, check_mode=True)[1]["moved"]) == tried_elsewhere
 
@@ -347,7 +347,9 @@ def test_irqbalance_avoids_isolated_cpus_until_it_is_told_otherwise(tree, kernel
     tree.write("/sys/devices/system/cpu/isolated", isolated).write("/sys/devices/system/cpu/nohz_full", nohz_full)
     tree.write(DEBIAN, text)
     assert str(read_interrupts(kernel).irqbalance.avoids) == avoids
-    assert (DEBIAN in [change.target for change in irq.plan(kernel, observed(kernel), PLATFORM)]) == (avoids != "2-7")
+    assert (DEBIAN in [change.target for change in irq.decide(kernel, observed(kernel), PLATFORM).changes]) == (
+        avoids != "2-7"
+    )
 
 
 def test_undo_with_cpus_offline_gives_them_back_too(tree, kernel):

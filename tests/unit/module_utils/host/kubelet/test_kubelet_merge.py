@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.placement import place
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.kubelet.planning.edit import place
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet import fields
 from ansible_collections.coresplit.aio.plugins.module_utils._host.kubelet.merge import merge, values_of
