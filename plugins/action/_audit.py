@@ -19,8 +19,7 @@ from ..plugin_utils._reports.lines import by_status, host_lines, likeness, tally
 from ..plugin_utils._reports.page import as_page
 from ..plugin_utils._reports.report import as_json, examined, now, of_failure, unpack
 from ..plugin_utils._reports.verdict import read_rules
-from ..plugin_utils._summary import alike, as_stats, summarise
-from ..plugin_utils._summary_text import summary_lines
+from ..plugin_utils._summary import alike, as_stats, summarise, summary_lines
 from ..plugin_utils._variables import read_variable, read_variables
 
 

@@ -19,8 +19,7 @@ from ..plugin_utils._plan_text import diff_lines, plan_lines
 from ..plugin_utils._reports import plan as plan_report
 from ..plugin_utils._reports.page import as_plan_page
 from ..plugin_utils._reports.report import as_json, now
-from ..plugin_utils._summary import alike, as_stats, left_behind, summarise
-from ..plugin_utils._summary_text import progress_lines, summary_lines, wave_lines
+from ..plugin_utils._summary import alike, as_stats, left_behind, progress_lines, summarise, summary_lines, wave_lines
 from ..plugin_utils._tags import is_selected, selected_areas
 from ..plugin_utils._variables import read_declaration
 from ..plugin_utils._waves import Member, PeerCheck

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .cpuset import CpuSet
@@ -81,9 +81,8 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
-def slice_cgroup(name: str) -> str:
-    """`a-b.slice` is in `a.slice`."""
-    parts = name.removesuffix(".slice").split("-")
+def slice_cgroup(parts: Sequence[str]) -> str:
+    """From the parts of a slice's name: `a-b.slice` is in `a.slice`."""
     return "".join(f"/{'-'.join(parts[: end + 1])}.slice" for end in range(len(parts)))
 
 

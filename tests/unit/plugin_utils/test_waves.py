@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.coresplit.aio.plugins.plugin_utils import _waves
-from ansible_collections.coresplit.aio.plugins.plugin_utils._summary_text import wave_lines
+from ansible_collections.coresplit.aio.plugins.plugin_utils._summary import wave_lines
 from ansible_collections.coresplit.aio.plugins.plugin_utils._waves import Member, PeerCheck
 from hypothesis import given
 from hypothesis import strategies as st

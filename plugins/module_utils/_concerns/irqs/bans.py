@@ -4,20 +4,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..._core.changes import FILE, IRQ, Change
 from ..._core.cpuset import CpuSet
 from ..._host.irqs import irqbalance, service
 from ..._host.irqs.model import Irq, Irqbalance
 from ..._system import files
+from ..._system.devices import PCI_DEVICES
 from ..._system.machine import Machine
 from ..._system.record import Record, boot_id, load
-from . import policy
 
 # As it starts, CRI-O puts its copy of the ban back, or makes one if there is none.
 CRIO_COPY = "/etc/sysconfig/orig_irq_banned_cpus"
 CRIO_SOURCE = "/etc/sysconfig/irqbalance"
+# The script that keeps irqbalance off chosen devices. It names them, since IRQ numbers change at boot.
+POLICY = "/usr/local/sbin/coresplit-irq-policy"
+
+_START = """#!/bin/sh
+# Written by coresplit.aio. `ansible-playbook coresplit.aio.reset` removes it.
+# irqbalance runs this for each IRQ, with its device's folder and its number.
+irq=$2
+ban() { if [ -e "$1/$irq$2" ]; then echo ban=true; exit 0; fi; }
+"""
+_THEIRS = """# The policy that was in force before: a script, or a folder of them.
+for script in {0} {0}/*; do [ -f "$script" ] && [ -x "$script" ] && "$script" "$@" && break; done
+"""
 
 
 def edits(
@@ -38,7 +51,7 @@ def edits(
         edited = irqbalance.ban_cpus(text, online - cpus, online, path, balancer.inherited)
         copy = follow_in_crio(machine, edited, online) if path == CRIO_SOURCE else []
     if (banned and balancer.takes_arguments) or irqbalance.own_numbers(text, path):
-        wanted[policy.PATH], edited = _ban_devices(machine, balancer, present, banned, addresses, edited)
+        wanted[POLICY], edited = _ban_devices(machine, balancer, present, banned, addresses, edited)
     if edited != text:
         wanted[path] = edited
     if edited and path == service.OWN_FILE:
@@ -71,11 +84,25 @@ def _ban_devices(
     steered = {each.target for each in state.of_kind(IRQ) if each.boot == boot}
     spared = [*banned, *(irq for irq in present if irq.number in numbers and irq.path in steered)]
     if not balancer.runs_scripts or not spared:
-        return None, irqbalance.use_numbers(text, {irq.number for irq in spared}, policy.PATH, path, inherited)
-    lines = [line for irq in spared for line in policy.ban_lines(irq, addresses.get(irq.number))]
-    theirs = irqbalance.other_policy(text, policy.PATH, path, inherited)
-    script = policy.script(machine.read(policy.PATH), lines, theirs)
-    return script, irqbalance.use_policy(text, policy.PATH, numbers, path, inherited)
+        return None, irqbalance.use_numbers(text, {irq.number for irq in spared}, POLICY, path, inherited)
+    lines = [line for irq in spared for line in _ban_lines(irq, addresses.get(irq.number))]
+    theirs = irqbalance.other_policy(text, POLICY, path, inherited)
+    script = _script(machine.read(POLICY), lines, theirs)
+    return script, irqbalance.use_policy(text, POLICY, numbers, path, inherited)
+
+
+def _ban_lines(irq: Irq, address: str | None) -> list[str]:
+    """By PCI address where a whole interface was chosen: irqbalance may run where it sees no interface."""
+    if address:
+        return [shlex.join(["ban", f"{PCI_DEVICES}/{address}/msi_irqs"])]
+    return [shlex.join(["ban", "/proc/irq", f"/{name}"]) for name in irq.devices if name.isprintable()]
+
+
+def _script(text: str | None, bans: Iterable[str], theirs: str | None) -> str:
+    """The script that is there, with more bans. irqbalance takes only one, so ours runs theirs."""
+    lines = sorted({*(line for line in (text or "").splitlines() if line.startswith("ban ")), *bans})
+    rest = _THEIRS.format(shlex.quote(theirs)) if theirs else ""
+    return _START + "".join(f"{line}\n" for line in lines) + rest + "exit 0\n"
 
 
 def follow_in_crio(machine: Machine, text: str, online: CpuSet) -> list[Change]:

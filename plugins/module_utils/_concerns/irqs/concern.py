@@ -21,7 +21,7 @@ from ..._system.machine import Machine
 from ..._system.record import Original, Record
 from ..._system.session import Session
 from ..concern import Concern, PlanContext
-from . import bans, devices, findings, module, policy
+from . import bans, devices, findings, module
 
 _OPTIONS = {
     devices.OPTION: Option(
@@ -43,7 +43,7 @@ class Irqs(Concern):
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         for irq in host.irqs:
             kernel.read_hint(machine, irq)  # A kernel file is kept by being read.
-        paths = (kernel.COUNTS, policy.PATH, bans.CRIO_COPY)
+        paths = (kernel.COUNTS, bans.POLICY, bans.CRIO_COPY)
         texts = {path: text for path in paths if (text := machine.read(path)) is not None}
         return {**dict.fromkeys(irq_files(machine), ""), **texts, **gpus.capture(machine)}
 
@@ -109,7 +109,7 @@ def _not_balanced(machine: Machine, host: Host, irqs: list[Irq]) -> list[Irq]:
     if balancer is None or not balancer.running:
         return irqs
     text, path = machine.read(balancer.path) or "", balancer.path
-    if not balancer.takes_arguments or irqbalance.bans_by_name(text, policy.PATH, path, balancer.inherited):
+    if not balancer.takes_arguments or irqbalance.bans_by_name(text, bans.POLICY, path, balancer.inherited):
         return irqs
     numbers = irqbalance.banned_irqs(text, path, balancer.inherited)
     return [irq for irq in irqs if irq.number in numbers or irq.cpus <= balancer.avoids]

@@ -24,7 +24,7 @@ from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
 from ..._system.sysfs import read_topology
-from . import bans, devices, policy
+from . import bans, devices
 from .writing import save_refusals, write_mask
 
 NAME = "irq_affinity"
@@ -182,7 +182,7 @@ def _undo_file(machine: Machine, entry: Original, online: CpuSet, decided: Plan)
     if text is None or text == entry.original:
         return
     wanted = entry.original
-    if text != entry.ours and path not in (policy.PATH, bans.CRIO_COPY) and not _is_drop_in(path):
+    if text != entry.ours and path not in (bans.POLICY, bans.CRIO_COPY) and not _is_drop_in(path):
         wanted, foreign = irqbalance.take_back(text, entry.original or "", entry.ours or "", path, online)
         kept = f", except {' and '.join(foreign)}, which they changed" if foreign else ""
         decided.warnings.append(f"Someone else has since edited {path}. Only our own settings are taken back{kept}.")
@@ -220,7 +220,7 @@ def _configure(machine: Machine, edits: Sequence[Change], balancer: Irqbalance |
         if text is None and _is_drop_in(path):
             files.remove_with_folder(machine, path)
         else:
-            files.put(machine, path, text, mode=0o755 if path == policy.PATH else 0o644)
+            files.put(machine, path, text, mode=0o755 if path == bans.POLICY else 0o644)
         if _is_drop_in(path):
             systemd.reload(machine)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..._core.cgroups import NO_MEMORY_LIMIT, is_pod_or_below
+from ..._core.cgroups import NO_MEMORY_LIMIT, is_pod_or_below, slice_cgroup
 from ..._core.quantity import MI, format_bytes
 from ..._system import cgroups, sysfs
 from ..._system.bandwidth import read_bandwidth
@@ -120,6 +120,5 @@ def _figure(machine: Machine, settings: Settings, controller: str, *names: str) 
 def _pod_roots(settings: Settings) -> list[str]:
     """Under either driver, since the runtime can overrule the configured one."""
     parts = [*filter(None, str(settings.values.get("cgroupRoot") or "").split("/")), "kubepods"]
-    names = [part.removesuffix(".slice").replace("-", "_") for part in parts]
-    sliced = "/".join("-".join(names[: end + 1]) + ".slice" for end in range(len(names)))
+    sliced = slice_cgroup([part.removesuffix(".slice").replace("-", "_") for part in parts]).removeprefix("/")
     return [sliced, "/".join(parts)][:: 1 if settings.values.get("cgroupDriver") == "systemd" else -1]

@@ -7,7 +7,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 
-from ...._core.cgroups import is_within
+from ...._core.cgroups import is_within, slice_cgroup
 from ...._core.errors import quoted
 from ...._host.kubelet.state import PROTECTED_SYSCTLS, RESERVED_CGROUPS
 from .start import RELEASES, Objection, Start, before, since
@@ -88,7 +88,7 @@ def _path(name: str, field: str, driver: str) -> str:
         parts = [part.replace("-", "_") for part in parts]
     else:
         parts = parts[-1].removesuffix(".slice").split("-")
-    return "".join(f"/{'-'.join(parts[: end + 1])}.slice" for end in range(len(parts)))
+    return slice_cgroup(parts)
 
 
 def swap(start: Start) -> Iterator[Objection]:

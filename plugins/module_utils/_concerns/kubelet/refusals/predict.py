@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from ...._core.errors import Refusal
 from ...._host.kubelet.checkpoints import invalid_checkpoints
 from ...._host.kubelet.state import Kubelet
-from . import cgroups, decoding, managers, other_settings, reservations, values
+from . import cgroups, decoding, managers, reservations, values
 from .start import NEWEST, OLDEST, RELEASES, Objection, Start
 
 _Rule = Callable[[Start], Iterable[Objection]]
@@ -24,10 +24,10 @@ _SETTINGS_RULES: tuple[_Rule, ...] = (
     values.numbers,
     values.quota_period,
     values.swap_behaviour,
-    other_settings.images,
-    other_settings.logs,
-    other_settings.shutdown,
-    other_settings.node,
+    values.images,
+    values.logs,
+    values.shutdown,
+    values.node,
     reservations.amounts,
     reservations.eviction,
     managers.cpu_manager,

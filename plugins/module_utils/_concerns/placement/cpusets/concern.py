@@ -15,7 +15,7 @@ from ...._system.machine import Machine
 from ...._system.record import Record
 from ...._system.session import Session
 from ...concern import Concern, PlanContext
-from ..pods import pins, pool_file, writers
+from ..pods import pins, pool_file
 from . import module, request, writing
 from .confinement import Confinement
 
@@ -26,7 +26,7 @@ class Cpusets(Concern):
     undo_summary = "Put cpusets back"
 
     def observe(self, machine: Machine) -> str:
-        return writers.registered_writer(machine)
+        return pins.registered_writer(machine)
 
     def capture(self, machine: Machine, host: Host) -> Mapping[str, str]:
         """No check reads these, but a plan does, and it compares our own files whole."""

@@ -21,9 +21,8 @@ from ...._system.machine import Machine
 from ...._system.session import Session
 from ...._system.sysfs import read_possible
 from ..pods import pins
-from ..pods.confine import has_pools
+from ..pods.confine import has_pools, refuse_out_of_reach
 from ..pods.pools import Pools
-from ..pods.static_limit import refuse_out_of_reach
 from . import named, release, writing
 from .confinement import OWN_WEIGHT, Confinement, allowed_by, unit_of_drop_in
 from .release import Scope

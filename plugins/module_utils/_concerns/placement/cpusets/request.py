@@ -21,7 +21,7 @@ from ...._system.machine import Machine
 from ..daemons import confine as daemons
 from ..daemons.spared_services import exempt_services
 from ..pods import confine as pods
-from ..pods import pins, pool_file, writers
+from ..pods import pins, pool_file
 from ..pods.patterns import matches, read_pattern_map, read_patterns
 from ..pods.pools import Pools
 from . import named, writing
@@ -104,7 +104,7 @@ def list_changes(machine: Machine, host: Host, pending: Confinement) -> list[Cha
 def _left_alone(machine: Machine, host: Host, target: Target, static: bool, drop_ins: Mapping[str, str]) -> set[str]:
     """The cgroups in pods whose cpusets are not ours to write."""
     tree = tree_of(host)
-    of_containers = bool(writers.registered_writer(machine) or writers.running_writer(host))
+    of_containers = bool(pins.registered_writer(machine) or pins.running_writer(host))
     keep = target.keep_pinned
     whole = {
         pod.uid

@@ -138,7 +138,7 @@ def forget_properties(machine: Machine, resource: Resource, paths: Iterable[str]
 def forget_ended_pods(machine: Machine) -> None:
     """The saved properties of a slice that is not transient outlive it, and a static pod would get them again."""
     for name in machine.folders(_CONTROL):
-        cgroup = slice_cgroup(name.removesuffix(".d"))
+        cgroup = slice_cgroup(name.removesuffix(".slice.d").split("-"))
         if name.endswith(".slice.d") and is_pod_or_below(cgroup) and not machine.is_folder(cgroupfs.MOUNT + cgroup):
             for file in machine.entries(f"{_CONTROL}/{name}"):
                 files.remove_with_folder(machine, f"{_CONTROL}/{name}/{file}")

@@ -63,7 +63,7 @@ def asked_by(process: Process, units: Iterable[UnitCpus]) -> CpuSet:
 
 
 def slice_path(name: str) -> str:
-    return "/" if name == "-.slice" else slice_cgroup(name)
+    return "/" if name == "-.slice" else slice_cgroup(name.removesuffix(".slice").split("-"))
 
 
 def _is_confined(unit: UnitCpus, groups: ProcessGroups) -> bool:

@@ -28,10 +28,9 @@ from ..cpusets.request import tree_of
 from ..cpusets.writing import read_drop_ins
 from ..watcher import settings as watcher
 from . import declared, findings, pins, pool_file, pool_findings
-from .confine import has_limit, outlives_kubelet_start
+from .confine import assignable, has_limit, open_now, outlives_kubelet_start, static_limit
 from .demand import describe_pools, platform_requests
 from .pools import Pools
-from .static_limit import assignable, open_now, static_limit
 
 
 class Pods(Concern):

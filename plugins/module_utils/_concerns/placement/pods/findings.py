@@ -21,11 +21,10 @@ from ...._host.evidence import cpuset_source, setting_lines
 from ...._host.host import KUBELET_STATE, THREADS
 from ...._host.kubelet.state import Kubelet
 from ... import remedies
+from .confine import can_limit
 from .declared import platform_patterns
-from .pins import pinned_to_platform
+from .pins import other_writer, pinned_to_platform
 from .pool_findings import containers_are_placed, pools_of
-from .static_limit import can_limit
-from .writers import other_writer
 
 _STRICT_SINCE = (1, 32)
 

@@ -14,10 +14,23 @@ from ...._core.masks import chosen_masks, inherited_masks
 from ...._core.pods import Container, Pod
 from ...._core.wording import some
 from ...._host.host import Host, is_static
+from ...._host.kubelet.state import Kubelet
 from ...._system.bandwidth import NESTED
+from ...._system.machine import Machine
 from ..cpusets.confinement import allowed_by, configured
 from .confine import LIMIT_DROP_IN, has_pools
 from .patterns import matches
+
+# The programs beside the kubelet that give containers their cpusets. Their work is left alone.
+_DRA_DRIVER = "the DRA CPU driver"
+# By process name, which /proc cuts to 15 characters. NRI's socket is no sign: containerd 2 always has one.
+_PROGRAMS = {
+    "dracpu": _DRA_DRIVER,
+    "nri-resource-po": "an NRI resource policy",
+    "cri-resmgr": "CRI Resource Manager",
+    "koordlet": "Koordinator",
+    "katalyst-agent": "Katalyst",
+}
 
 
 @dataclass(frozen=True)
@@ -136,6 +149,22 @@ def switch_warnings(undone: Collection[Pin], vswitch: CpuSet, prefix: str) -> It
             f"Pod {title} has poll threads on vswitch CPUs {cpus}, and would lose those CPUs. To keep them, set "
             f'{prefix}pod_placement: pools, and {prefix}isolated_pods: {{"{title}": "{cpus}"}}.'
         )
+
+
+def registered_writer(machine: Machine) -> str:
+    """A driver's registration is there even while its pod restarts."""
+    names = machine.entries(f"{Kubelet.root_dir}/plugins_registry")
+    return _DRA_DRIVER if any(name.startswith(("dra.cpu-", "dra.cpu.")) for name in names) else ""
+
+
+def running_writer(host: Host) -> str:
+    found = (process for process in host.processes or () if process.name in _PROGRAMS and not process.is_users)
+    return next((_PROGRAMS[process.name] for process in found), "")
+
+
+def other_writer(host: Host) -> str:
+    """For a host with the concerns' facts. Empty where there is none."""
+    return host.facts.get("cpusets") or running_writer(host)
 
 
 def cpusets_to_leave(

@@ -19,8 +19,8 @@ from ... import remedies
 from .declared import asks_for_pools, wanted_pools
 from .demand import platform_requests
 from .patterns import matches
+from .pins import other_writer
 from .pools import Pools
-from .writers import other_writer
 
 
 def pools_of(context: AuditContext) -> Pools | None:

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 
 import pytest
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import bans
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import policy
 from ansible_collections.coresplit.aio.plugins.module_utils._core.cpuset import CpuSet
 from ansible_collections.coresplit.aio.plugins.module_utils._core.declaration import Applied
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
@@ -93,8 +93,8 @@ def masks(machine, *numbers):
 
 def answer(tree, number):
     """What the real script tells irqbalance, with the tree for its /proc and /sys."""
-    text = tree.read(policy.PATH).replace("ban /", f"ban {tree.root}/")
-    assert os.access(tree.path(policy.PATH), os.X_OK)
+    text = tree.read(bans.POLICY).replace("ban /", f"ban {tree.root}/")
+    assert os.access(tree.path(bans.POLICY), os.X_OK)
     return subprocess.run(["sh", "-c", text, "", "/sys", str(number)], capture_output=True, check=True).stdout
 
 
@@ -188,7 +188,7 @@ def test_devices_get_their_own_cpus_and_irqbalance_leaves_them(tree, kernel):
     params = {**PLATFORM, "devices": devices, "workqueues": False}
     session, _ = run(kernel, params)
     assert (masks(kernel, 24, 25), kernel.value(WORKQUEUE_MASK)) == (["2-3", "6"], "ff")
-    assert f"--deepestcache=2 --policyscript={policy.PATH}" in tree.read(DEBIAN)
+    assert f"--deepestcache=2 --policyscript={bans.POLICY}" in tree.read(DEBIAN)
     assert banned(tree) == [24, 25]
     assert session.warnings == ['Device "ib0" has no IRQ. See /proc/interrupts for the names.']
     assert not run(kernel, params)[0].changes
@@ -302,7 +302,7 @@ def test_the_policy_that_was_there_still_answers_for_other_irqs(tree, kernel, gi
     run(kernel, {"devices": [{"name": "eth0-rx", "cpus": "7"}]})
     assert (answer(tree, 24), answer(tree, 25)) == (b"ban=true\n", b"numa_node=25\n")
     undo(kernel)
-    assert (tree.read(DEBIAN), kernel.exists(policy.PATH)) == (before, False)
+    assert (tree.read(DEBIAN), kernel.exists(bans.POLICY)) == (before, False)
 
 
 @pytest.fixture

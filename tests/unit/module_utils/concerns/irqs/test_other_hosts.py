@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import bans, devices, findings, policy
+from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import bans, devices, findings
 from ansible_collections.coresplit.aio.plugins.module_utils._concerns.irqs import module as irq
 from ansible_collections.coresplit.aio.plugins.module_utils._core.findings import Unchecked
 from ansible_collections.coresplit.aio.plugins.module_utils._core.processes import PF_KTHREAD
@@ -125,7 +125,7 @@ def test_a_cron_job_is_not_irqbalance(node):
 def test_arguments_from_an_earlier_file_are_carried_along(node):
     balance(node, "Environment=IRQBALANCE_ARGS=--banirq=9", f"EnvironmentFile=-{SYSCONFIG}")
     run(node, DEVICE)
-    assert arguments(node) == f"--banirq=9 --policyscript={policy.PATH}"
+    assert arguments(node) == f"--banirq=9 --policyscript={bans.POLICY}"
 
 
 def test_a_unit_that_passes_no_arguments_is_reported(node):
@@ -144,7 +144,7 @@ def test_under_selinux_bans_go_by_number_and_follow_a_reboot(node, had_script):
     node.write("/sys/fs/selinux/enforce", "1")
     run(node, DEVICE)
     assert arguments(node) == "--policyscript=/usr/libexec/irqbalance/site --banirq=24"
-    assert not node.machine().exists(policy.PATH)
+    assert not node.machine().exists(bans.POLICY)
     assert not run(node, DEVICE).changes
 
     shutil.move(node.path("/proc/irq/24"), node.path("/proc/irq/31"))
