@@ -12,7 +12,7 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 from ._core.changes import as_diff
 from ._core.errors import MissingLibrary, SplitError
 from ._core.option import Choices
-from ._core.steps import CONSENTS, POD_DISRUPTION
+from ._core.steps import CONSENTS, POD_DISRUPTION, read_consents
 from ._core.wording import encodable
 from ._system.lock import Run
 from ._system.machine import Machine
@@ -25,9 +25,9 @@ ALLOW = {"type": "list", "elements": "str", "choices": Choices(CONSENTS)}  # The
 def execute(module: AnsibleModule, operation: Operation) -> None:
     """Run one operation and report it. Its list of changes yields `changed` and the diff."""
     session = Session(Machine(), check_mode=module.check_mode, run=Run.from_environment())
-    session.may_fail_pods = session.run is not None or POD_DISRUPTION in str(module.params.get("allow")).lower()
     failure = None
     try:
+        session.may_fail_pods = session.run is not None or POD_DISRUPTION in read_consents(module.params.get("allow"))
         result = dict(operation(session, module.params))
     except MissingLibrary as error:
         failure, result = f"{missing_required_lib(error.library, reason=error.reason)}. {error.fix}", {}
