@@ -1,5 +1,7 @@
 """Hosts that someone else has set up, drawn at random, with a kernel and a kubelet that share no code with ours."""
 
+from __future__ import annotations
+
 import math
 import os
 import posixpath
