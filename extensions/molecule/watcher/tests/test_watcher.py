@@ -152,6 +152,7 @@ def test_the_units_outlive_the_python_that_installed_them(guest, controller):
 
     guest.run(f"systemctl restart coresplit.service {pools.WATCHER}")
 
-    assert pools.first_cpus(pools.start(guest, {"kube-system/sys-late": "burstable"})) == {"sys-late": PLATFORM}
+    pools.start(guest, {"kube-system/sys-late": "burstable"})  # Perhaps before the watcher is up.
+    eventually(lambda: guest.witness().pod_cpus["sys-late"], PLATFORM)
     guest.wait_for_boot_service()
     assert guest.run("systemctl is-failed coresplit.service", check=False).stdout == "inactive\n"
