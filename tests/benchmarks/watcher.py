@@ -25,7 +25,7 @@ def cpu_seconds(guest):
 def cost_of_scopes(guest, controller):
     """The whole unit's CPU time, so its children's too."""
     variables = {**pools.DECLARATION, "coresplit_metrics_file": METRICS, "coresplit_manage": ["daemons", "pods"]}
-    controller.run("converge", variables).succeeded()
+    controller.run("converge", {**variables, "coresplit_allow": ["pod_disruption"]}).succeeded()
     wait_for_first_audit(guest)
     before = cpu_seconds(guest)
     guest.run(SCOPES)
