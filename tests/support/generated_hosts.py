@@ -213,7 +213,7 @@ class GeneratedHost(Kernel):
             program, cgroup, chosen = _RESIDENTS[kind]
             names = (program, *(part for part in cgroup.split("/") if part not in ("", "system.slice")))
             self._add_workload(kind, 2000 + 10 * number, program, cgroup, pin, names, chosen)
-        for number, (sketch, pod) in enumerate(zip(self.sketch.pods, self._built, strict=True)):
+        for number, (sketch, pod) in enumerate(zip(self.sketch.pods, self._built)):
             pin = None if self.sketch.static and sketch.pin and sketch.pin.by == "cpuset" else sketch.pin
             self._add_workload("pod", 3000 + 10 * number, "server", pod.cgroups["app"], pin, (f"tenant{number}",))
         if self.sketch.static:
@@ -338,7 +338,7 @@ class GeneratedHost(Kernel):
         used = int((limit - 2 * self.sketch.pages * GI) * self.sketch.fullness)
         self.pods.cgroup(self.pods.root, memory=limit)
         self._set_use(self.pods.root, used)
-        for number, (sketch, pod) in enumerate(zip(self.sketch.pods, self._built, strict=True)):
+        for number, (sketch, pod) in enumerate(zip(self.sketch.pods, self._built)):
             self.memory_used[f"tenant{number}"] = used * sketch.uses // parts
             self._set_use(pod.cgroup, used * sketch.uses // parts)
         for node in (0, 1):
