@@ -67,9 +67,9 @@ def test_roots_link_is_doubtful_below_a_folder_that_others_can_rearrange(tree, l
 
 
 def test_roots_link_does_not_vouch_for_the_link_that_it_leads_to(tree, link):
-    link("/etc/config", "/home/ann/work/coresplit.prom")
-    link("/home/ann/work", "/etc/private", strangers=True)
-    with pytest.raises(Failure, match="/home/ann/work is a link"):
+    link("/etc/config", "/home/guest/notes/coresplit.prom")
+    link("/home/guest/notes", "/etc/private", strangers=True)
+    with pytest.raises(Failure, match="/home/guest/notes is a link"):
         files.put(tree.machine(), "/etc/config", "new")
 
 
