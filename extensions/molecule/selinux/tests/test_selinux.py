@@ -14,7 +14,7 @@ DECLARATION = {**pools.DECLARATION, "coresplit_irq_devices": {"eth0": "4-5"}, "c
 def _irqbalance(guest):
     guest.run("systemctl enable --now irqbalance")
     assert guest.run("getenforce").stdout == "Enforcing\n"
-    assert ":irqbalance_t:" in guest.run("ps -o label= -C irqbalance").stdout
+    eventually(lambda: ":irqbalance_t:" in guest.run("ps -o label= -C irqbalance", check=False).stdout, True)
 
 
 def assert_split(guest):
