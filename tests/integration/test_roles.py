@@ -2,8 +2,7 @@
 
 import json
 
-import pytest
-from support.fleets import CHECKOUT, Fleet, copy_collection
+from support.fleets import CHECKOUT
 from support.planned_hosts import restart, step, survey
 
 CONVERGE = "coresplit.aio.converge"
@@ -11,16 +10,6 @@ LIFT, RECORD = step("lift", state="lifted", all=True), step("state", declaration
 TRIAL = step("boot_arguments", ["reboot"], arguments=["nohz_full=2-3"], timeout=600)
 ARMED, BOOTED = {"changed": True, "trial": "armed"}, {"changed": True}
 REJECTED = {"failed": True, "trial": "rejected", "msg": "The next boot has the old ones."}
-
-
-@pytest.fixture(scope="module")
-def collections(tmp_path_factory):
-    return copy_collection(tmp_path_factory.mktemp("collections"))
-
-
-@pytest.fixture
-def fleet(collections, tmp_path):
-    return Fleet(collections, tmp_path)
 
 
 def site(fleet, **play):

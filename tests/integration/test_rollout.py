@@ -4,21 +4,11 @@ import os
 import re
 
 import pytest
-from support.fleets import CHECKOUT, Fleet, copy_collection
+from support.fleets import CHECKOUT
 from support.planned_hosts import kubelet, restart, step, survey
 
 CONVERGE, RESET = "coresplit.aio.converge", "coresplit.aio.reset"
 ACTIVE, STANDBY = {"duplex": True, "active": True}, {"duplex": True, "active": False}
-
-
-@pytest.fixture(scope="module")
-def collections(tmp_path_factory):
-    return copy_collection(tmp_path_factory.mktemp("collections"))
-
-
-@pytest.fixture
-def fleet(collections, tmp_path):
-    return Fleet(collections, tmp_path)
 
 
 def in_turn(run, first, second):
