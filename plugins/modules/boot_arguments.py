@@ -40,7 +40,9 @@ options:
     description: A trial needs V(reboot). Check mode only reports RV(needs).
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages,
+       platform_overload, tracing]
     default: []
   timeout:
     description: Seconds from the start of a trial boot until it reboots unconfirmed. The kubelet gets half of them.

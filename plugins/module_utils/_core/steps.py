@@ -18,6 +18,8 @@ REBOOT = "reboot"
 OVERRIDE_OWNER = "override_owner"
 DEGRADED_PEER = "degraded_peer"
 INSTALL_PACKAGES = "install_packages"
+PLATFORM_OVERLOAD = "platform_overload"
+TRACING = "tracing"
 
 # Those that any step may need. The registry adds the concerns' own.
 CONSENTS = {
@@ -28,6 +30,8 @@ CONSENTS = {
     OVERRIDE_OWNER: "another tool owns a file to be edited, and will regenerate it",
     DEGRADED_PEER: "the other host of the pair is unreachable or unhealthy",
     INSTALL_PACKAGES: "PyYAML is missing on the host",
+    PLATFORM_OVERLOAD: "what would run on the platform needs more CPU or memory than the platform would have",
+    TRACING: "turning the kernel's tracing on and off interrupts every CPU",
 }
 DEFAULT_CONSENTS = (KUBELET_RESTART,)
 POD_CONSENTS = frozenset((POD_MOVE, POD_DISRUPTION))

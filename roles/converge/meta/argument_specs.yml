@@ -159,7 +159,8 @@ argument_specs:
       coresplit_allow:
         description: >-
           The consents given. A list replaces the default. Any of C(kubelet_restart), C(pod_move), C(pod_disruption),
-          C(reboot), C(override_owner), C(degraded_peer), C(install_packages). Default: C([kubelet_restart]).
+          C(reboot), C(override_owner), C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
+          Default: C([kubelet_restart]).
         type: list
         elements: str
       coresplit_site:

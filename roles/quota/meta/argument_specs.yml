@@ -24,7 +24,7 @@ argument_specs:
       coresplit_allow:
         description: >-
           The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
-          C(degraded_peer), C(install_packages).
+          C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
         type: list
         elements: str
       coresplit_site:
