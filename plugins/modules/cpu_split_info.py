@@ -169,6 +169,13 @@ steps:
       type: list
       elements: str
       version_added: 1.1.0
+    overload:
+      description:
+        - What would not fit on the platform, with its biggest consumers.
+        - A plan that confines something, or shrinks the platform, watches a live host for two seconds to tell.
+      type: list
+      elements: str
+      version_added: 2.0.0
 unchecked:
   description: What could not be checked, and why.
   returned: unless O(capture=true)

@@ -98,6 +98,13 @@ class Concern:
         """Any concern's steps, with those that it needs just before or after them. It is asked whatever the areas."""
         return steps
 
+    def review(self, context: PlanContext, steps: list[Step]) -> tuple[list[Step], list[str]]:
+        """The whole plan with what a measurement adds to it, and what could not be checked.
+
+        It is asked once in a run, whatever the areas, and never by an audit, the boot service or the watcher.
+        """
+        return steps, []
+
     def apply(self, session: Session, step: Step) -> None:
         """Run a step with no Ansible: at boot, or where it has no module of its own."""
         raise NotImplementedError

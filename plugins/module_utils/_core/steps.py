@@ -38,6 +38,8 @@ POD_CONSENTS = frozenset((POD_MOVE, POD_DISRUPTION))
 
 OWN_MODULE = "cpu_split_state"  # It also runs the steps of a concern that has no module.
 
+PLANNING = "plan"  # The run id of the one read that a run's consents are judged by.
+
 MOVED = "moved"
 WILL_NOT_FIT = "will not fit"
 WILL_FAIL = "will fail"  # For another cause than its requests.
@@ -70,6 +72,7 @@ class Step:
     needed_by: str = ""  # With no change of its own, it is kept only in a plan that runs this module.
     concern: str = ""  # The engine fills in these two.
     area: str = ""
+    overload: tuple[str, ...] = ()  # What would not fit on the platform. These figures differ from run to run.
 
 
 def worst_of(pods: Iterable[AffectedPod]) -> list[AffectedPod]:
@@ -91,12 +94,19 @@ def missing_consents(needs: Collection[str], allowed: Collection[str]) -> list[s
     return [each for each in dict.fromkeys((*CONSENTS, *needs)) if each in needs and each not in covered]
 
 
-def require_consent(needs: Collection[str], allowed: Collection[str], name: str, pods: Sequence[object] = ()) -> None:
+def require_consent(
+    needs: Collection[str],
+    allowed: Collection[str],
+    name: str,
+    pods: Sequence[object] = (),
+    overload: Sequence[str] = (),
+) -> None:
     """Refuse unless every need is allowed. `name` is the option or variable that gives consent."""
     missing = missing_consents(needs, allowed)
     if not missing:
         return
     causes = "; ".join(f"{consent}, because {CONSENTS[consent]}" for consent in missing)
     listed = f" Affected pods: {', '.join(map(str, pods))}." if pods and POD_CONSENTS.intersection(missing) else ""
+    listed += "".join(f" {line}" for line in overload if PLATFORM_OVERLOAD in missing)
     wanted = ", ".join(consent for consent in CONSENTS if consent in allowed or consent in missing)
     raise Refusal(f"Nothing was changed: this needs {causes}.{listed} To go ahead, set {name}: [{wanted}].")

@@ -11,10 +11,11 @@ from typing import Any
 from .._concerns.concern import Concern, PlanContext
 from .._concerns.registry import CONCERNS
 from .._core.errors import Refusal
-from .._core.steps import INSTALL_PACKAGES, REBOOT, Step
+from .._core.steps import INSTALL_PACKAGES, PLANNING, REBOOT, Step
 from .._formats.document import MissingYaml
 from .._host.host import Host
 from .._system import gpus
+from .._system.lock import Run
 from . import give_up, state
 
 
@@ -42,6 +43,15 @@ def make_plan(context: PlanContext, only: Collection[str] | None = None) -> list
     steps = [gpus.with_consent(context.machine, context.host.pods, step) for step in steps]
     # A reboot comes last, when all that the boot service needs has been recorded.
     return sorted(steps, key=lambda step: REBOOT in step.needs)
+
+
+def reviewed(context: PlanContext, steps: list[Step], run: Run | None) -> tuple[list[Step], list[str]]:
+    """The steps, and what could not be checked. A run's later reads measure nothing, so they cannot disagree."""
+    unchecked: list[str] = []
+    for concern in CONCERNS if steps and (run is None or run.id == PLANNING) else ():
+        steps, gaps = concern.review(context, steps)
+        unchecked += gaps
+    return steps, unchecked
 
 
 def steps_of(concern: Concern, context: PlanContext) -> list[Step]:

@@ -32,6 +32,7 @@ def describe_step(step: Step) -> dict[str, object]:
         "affected_pods": [dict(vars(pod)) for pod in step.affected_pods],
         "summary": step.summary,
         "warnings": list(step.warnings),
+        "overload": list(step.overload),
         "stage": step.stage,
         "area": step.area or None,
         "args": args,
