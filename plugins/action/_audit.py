@@ -4,6 +4,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._core.errors import SplitError
@@ -17,7 +20,7 @@ from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._fleet import AUDIT, AUDITS
 from ..plugin_utils._reports.lines import by_status, host_lines, likeness, tally_line
 from ..plugin_utils._reports.page import as_page
-from ..plugin_utils._reports.report import as_json, examined, now, of_failure, unpack
+from ..plugin_utils._reports.report import VERSION, as_json, examined, now, of_failure, unpack
 from ..plugin_utils._reports.verdict import read_rules
 from ..plugin_utils._summary import alike, as_stats, summarise, summary_lines
 from ..plugin_utils._variables import read_variable, read_variables
@@ -47,12 +50,7 @@ class ActionModule(Action):
             self.show(host_lines(first, [each["name"] for each in rest]))
         for folder, own in by_folder.items():
             if folder:
-                texts = {
-                    "audit.html": as_page(own, time),
-                    "audit.json": as_json(own, time),
-                    "audit.prom": as_metrics(own),
-                }
-                self.write_reports(folder, texts)
+                self.publish(folder, "audit.json", VERSION, own, partial(_files, time=time))
         summary = summarise(by_status(reports), reports)
         return {"summary": summary, "brief": bool(unshown), **as_stats("audit", summary)}
 
@@ -84,3 +82,11 @@ class ActionModule(Action):
         if info.get("failed") or info.get("unreachable"):
             return of_failure(info, self.host, now())
         return examined(self.host, now(), variables.root, info, rules)
+
+
+def _files(reports: Sequence[Report], time: str) -> dict[str, str]:
+    return {
+        "audit.html": as_page(reports, time),
+        "audit.json": as_json(reports, time),
+        "audit.prom": as_metrics(reports),
+    }

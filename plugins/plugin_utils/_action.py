@@ -19,8 +19,9 @@ from ..module_utils._core.wording import plain
 from ._fleet import PEERS, PLAN, SCHEDULE, WAVE, Fleet
 from ._reports.files import save
 from ._reports.report import unpack
+from ._reports.stored import Render, locked, merged
 from ._terminal import wrapped
-from ._variables import PREFIX
+from ._variables import GROUP, PREFIX
 from ._waves import Member, PeerCheck, layout_warning, live_hold, peer_problems
 
 Result = dict[str, Any]
@@ -79,6 +80,20 @@ class Action(ActionBase):  # type: ignore[misc]
             report = unpack(registered, name, self.play, time)
             by_folder.setdefault(self.fleet.report_dir(name, registered), []).append(report)
         return by_folder
+
+    def publish(self, folder: str, name: str, version: int, reports: Sequence[Report], render: Render) -> None:
+        """Write the files that `render` makes. Hosts that this run left out keep their entries of the JSON `name`."""
+        path = Path(str(folder)).absolute()
+        with locked(path):
+            texts, warnings = merged(path / name, version, reports, self._left_out(), render)
+            self.warn(warnings)
+            self.write_reports(folder, texts)
+
+    def _left_out(self) -> set[str]:
+        """None after a run of the whole group, so that a host which has left the group leaves the reports too."""
+        group, targeted = self.vars["groups"].get(GROUP), set(self.fleet.targeted)
+        is_whole = group and targeted.issuperset(group) and not self.vars.get("ansible_limit")
+        return set() if is_whole else set(self.fleet.inventory) - targeted
 
     def write_reports(self, folder: str, texts: Mapping[str, str]) -> None:
         path = Path(str(folder)).absolute()

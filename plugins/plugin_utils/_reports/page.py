@@ -32,7 +32,17 @@ def as_plan_page(reports: Sequence[Report], time: str) -> str:
 
 
 def _render(template: str, reports: Sequence[Report], time: str, statuses: Sequence[str]) -> str:
-    environment = jinja2.Environment(
+    return environment().get_template(template).render(framed(reports, time, statuses))
+
+
+def framed(reports: Sequence[Report], time: str, statuses: Sequence[str]) -> dict[str, object]:
+    """What frame.html.j2 needs. `statuses` are in order, worst first."""
+    hosts = sorted(reports, key=lambda report: statuses.index(report["status"]))
+    return {"hosts": hosts, "time": time, "tally": by_status(reports, statuses), "spread": spread(reports)}
+
+
+def environment() -> jinja2.Environment:
+    pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -40,8 +50,8 @@ def _render(template: str, reports: Sequence[Report], time: str, statuses: Seque
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.tests["examined"] = was_examined
-    environment.filters.update(
+    pages.tests["examined"] = was_examined
+    pages.filters.update(
         plain=plain,
         counted=count,
         nodes=_cpus.nodes,
@@ -55,10 +65,7 @@ def _render(template: str, reports: Sequence[Report], time: str, statuses: Seque
         changed=changed_lines,
         pods=affected_pods,
     )
-    hosts = sorted(reports, key=lambda report: statuses.index(report["status"]))
-    return environment.get_template(template).render(
-        hosts=hosts, time=time, tally=by_status(reports, statuses), spread=spread(reports)
-    )
+    return pages
 
 
 def _shares(layout: Mapping[str, str]) -> dict[str, int]:
