@@ -17,7 +17,7 @@ from ..module_utils._concerns.registry import CONSENTS, OPTIONS, read_options
 from ..module_utils._core import inputs
 from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
-from ..module_utils._core.option import Option, any_of, one_of
+from ..module_utils._core.option import Option, any_of, flag, one_of
 from ..module_utils._core.steps import DEFAULT_CONSENTS
 from ._waves import ONE_AT_A_TIME, read_sizes
 
@@ -48,6 +48,12 @@ class Variables:
     fail_when: str | None = None
     sample_seconds: int = 1
     wave_sizes: tuple[str, ...] = ONE_AT_A_TIME
+    soak_seconds: int = 0
+    hook_seconds: int = 900
+    approved_plan: str | None = None
+    measure_seconds: int = 30
+    measure_trace: bool = False
+    baseline: str | None = None
     output: str = "auto"
     warnings: tuple[str, ...] = ()
 
@@ -140,6 +146,10 @@ def _path(value: object, name: str) -> str:
     return os.path.expanduser(_text(value, name, "a path"))
 
 
+def _optional_path(value: object, name: str) -> str | None:
+    return None if value == "" else _path(value, name)
+
+
 def _root(value: object, name: str) -> str | None:
     """As in cpu_split_info, / is the host itself. It must never come to mean the controller."""
     path = os.path.abspath(_path(value, name))
@@ -168,10 +178,30 @@ RUN_OPTIONS: Mapping[str, Option] = {
         "No further wave starts once more sites than this have failed. 0 stops at the first.",
         unset="no limit",
     ),
+    "soak_seconds": Option(
+        "int",
+        inputs.count,
+        "Whole seconds to [wait after a wave](fleets.md#the-soak) before its hosts are examined again. 0 skips both.",
+        since="2.0.0",
+    ),
+    "approved_plan": Option(
+        "path",
+        _optional_path,
+        "The `plan.json` that was [approved](approval.md). A host whose plan now goes beyond it is held.",
+        since="2.0.0",
+    ),
     "before_disruption": Option("path", _path, "A [task file](day-2.md#hooks) to run just before a host is disrupted."),
     "after_disruption": Option("path", _path, "A task file to run once a disrupted host has been verified."),
+    "hook_seconds": Option(
+        "int",
+        inputs.count,
+        "The longest that a hook may take. A [pair's claim](day-2.md#two-runs-at-once) is made to last through it.",
+        since="2.0.0",
+    ),
     "reset_to": one_of(
-        ("original", "previous"), "What reset goes back to. `previous` is the declaration before the last."
+        ("original", "previous", "recorded"),
+        "What reset goes back to. `previous` is the declaration before the last. `recorded` backs out a run that "
+        "stopped before it recorded its declaration.",
     ),
     "output": one_of(
         ("auto", "full", "brief"),
@@ -186,7 +216,7 @@ RUN_OPTIONS: Mapping[str, Option] = {
         "folder, or an unpacked sosreport.",
     ),
     "report_dir": Option(
-        "path", _path, "A folder on the controller for the audit's reports, and for the plan that check mode makes."
+        "path", _path, "A folder on the controller for the reports of a plan, a run, `audit` and `measure`."
     ),
     "capture_dir": Option("path", _path, "A folder on the controller for the archives of `capture`."),
     "ignore_findings": replace(OPTIONS["ignore_findings"], read=inputs.words),  # As written, for an error to quote.
@@ -199,6 +229,21 @@ RUN_OPTIONS: Mapping[str, Option] = {
         "int",
         inputs.count,
         "Whole seconds for which the audit samples load. 0 takes no sample, and leaves those findings unchecked.",
+    ),
+    "measure_seconds": Option(
+        "int", inputs.count, "Whole seconds for which `measure` watches each host.", since="2.0.0"
+    ),
+    "measure_trace": flag(
+        "Whether `measure` also [traces](measuring.md#tracing), to catch short-lived tasks and the senders of IPIs. "
+        "It needs the consent `tracing`.",
+        since="2.0.0",
+    ),
+    "baseline": Option(
+        "path",
+        _path,
+        "The `measure.json` of an earlier run, on the controller. Each figure is shown "
+        "[beside that run's](measuring.md#before-and-after).",
+        since="2.0.0",
     ),
 }
 NAMES = tuple(PREFIX + name for name in dict.fromkeys((*OPTIONS, *RUN_OPTIONS)))

@@ -12,7 +12,8 @@ from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import PR
 
 VARIABLES = {**OPTIONS, **{name: replace(each, default=getattr(Variables, name)) for name, each in RUN_OPTIONS.items()}}
 
-_ROLLOUT = ("allow", "site", "wave_sizes", "max_failed_sites", "before_disruption", "after_disruption")
+_HOOKS = ("before_disruption", "after_disruption", "hook_seconds")
+_ROLLOUT = ("allow", "site", "wave_sizes", "max_failed_sites", "soak_seconds", "approved_plan", *_HOOKS)
 _READING = ("output", "root", "report_dir", "ignore_findings")
 _WIDTH = 120
 

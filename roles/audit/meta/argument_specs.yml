@@ -132,7 +132,7 @@ argument_specs:
         description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path
       coresplit_fail_when:
         description: >-

@@ -68,12 +68,24 @@ argument_specs:
       coresplit_max_failed_sites:
         description: No further wave starts once more sites than this have failed.
         type: int
+      coresplit_soak_seconds:
+        description: Whole seconds to wait after a wave before its hosts are examined again.
+        type: int
+        version_added: 2.0.0
+      coresplit_approved_plan:
+        description: The C(plan.json) that was approved.
+        type: path
+        version_added: 2.0.0
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
         type: path
       coresplit_after_disruption:
         description: A task file to run once a disrupted host has been verified.
         type: path
+      coresplit_hook_seconds:
+        description: The longest that a hook may take.
+        type: int
+        version_added: 2.0.0
       coresplit_output:
         description: How much is printed. One of C(auto), C(full), C(brief).
         type: str
@@ -81,5 +93,5 @@ argument_specs:
         description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path

@@ -178,12 +178,25 @@ argument_specs:
         description: >-
           No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
         type: int
+      coresplit_soak_seconds:
+        description: >-
+          Whole seconds to wait after a wave before its hosts are examined again. 0 skips both. Default: C(0).
+        type: int
+        version_added: 2.0.0
+      coresplit_approved_plan:
+        description: The C(plan.json) that was approved. A host whose plan now goes beyond it is held.
+        type: path
+        version_added: 2.0.0
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
         type: path
       coresplit_after_disruption:
         description: A task file to run once a disrupted host has been verified.
         type: path
+      coresplit_hook_seconds:
+        description: "The longest that a hook may take. A pair's claim is made to last through it. Default: C(900)."
+        type: int
+        version_added: 2.0.0
       coresplit_output:
         description: >-
           How much is printed. C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One
@@ -196,5 +209,5 @@ argument_specs:
           folder, or an unpacked sosreport.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path

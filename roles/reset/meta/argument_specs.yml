@@ -25,16 +25,29 @@ argument_specs:
       coresplit_max_failed_sites:
         description: No further wave starts once more sites than this have failed.
         type: int
+      coresplit_soak_seconds:
+        description: Whole seconds to wait after a wave before its hosts are examined again.
+        type: int
+        version_added: 2.0.0
+      coresplit_approved_plan:
+        description: The C(plan.json) that was approved.
+        type: path
+        version_added: 2.0.0
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
         type: path
       coresplit_after_disruption:
         description: A task file to run once a disrupted host has been verified.
         type: path
+      coresplit_hook_seconds:
+        description: The longest that a hook may take.
+        type: int
+        version_added: 2.0.0
       coresplit_reset_to:
         description: >-
-          What reset goes back to. C(previous) is the declaration before the last. One of C(original), C(previous).
-          Default: C(original).
+          What reset goes back to. C(previous) is the declaration before the last. C(recorded) backs out a run that
+          stopped before it recorded its declaration. One of C(original), C(previous), C(recorded). Default:
+          C(original).
         type: str
       coresplit_output:
         description: How much is printed. One of C(auto), C(full), C(brief).
