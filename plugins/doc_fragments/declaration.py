@@ -121,6 +121,12 @@ options:
       C(false).
     type: bool
     version_added: 1.1.0
+  protect_platform_memory:
+    description: >-
+      Whether the daemons are shielded from reclaim, up to the platform memory. It never caps them. Needs cgroup v2.
+      Default: C(false).
+    type: bool
+    version_added: 2.0.0
   irq_devices:
     description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
     type: dict

@@ -11,6 +11,7 @@ STAGES = {
     "daemons": ("daemons", "cgroup_cpuset"),
     "exempt": ("daemons", "cpu_split_state"),
     "vswitch": ("daemons", "cpu_split_state"),
+    "protect-memory": ("daemons", "cpu_split_state"),
     "enforce": ("quota", "cfs_quota"),
     "lift": ("quota", "cfs_quota"),
     "kthreads": ("irqs", "cpu_affinity"),

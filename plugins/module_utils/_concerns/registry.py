@@ -22,6 +22,7 @@ from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
 from .placement.pods.concern import Pods, open_pods
+from .placement.protection.concern import MemoryProtection
 from .placement.watcher.concern import Watcher
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
@@ -34,6 +35,7 @@ CONCERNS: list[Concern] = [
     Masks(),  # Before daemons: a runtime's pin to the platform CPUs cannot be seen once it is confined to them.
     Daemons(),
     Vswitch(),  # After pods and daemons have left its CPUs.
+    MemoryProtection(),
     Quota(),
     KernelThreads(),
     Irqs(),

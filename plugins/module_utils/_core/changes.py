@@ -21,13 +21,14 @@ QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
 IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
 PAGES = "huge pages"  # Target: a NUMA node's nr_hugepages. Values: a count.
 SWITCH = "vswitch"  # Target: a key of Open vSwitch's other_config. Values: its text, or None for no key.
+PROTECTION = "memory.min"  # Target: a cgroup. Values: a quantity, or "max".
 ENABLED_UNIT = "unit"  # Target: a systemd unit. Values: "enabled", or None.
 
 _LONGEST_DIFF = 50
 _MOST_UNFOLDED = 3
 # What may be shown of a file's text. The rest of it may be secret.
 _PLACEMENT = re.compile(
-    r"""\b(?:Allowed(?:CPUs|MemoryNodes)|CPUAffinity|CPUWeight|\w+_BANNED_CPU\w+)=["']?[0-9a-f,-]+["']?(?!\S)"""
+    r"""\b(?:Allowed(?:CPUs|MemoryNodes)|CPUAffinity|CPUWeight|MemoryMin|\w+_BANNED_CPU\w+)=["']?[0-9a-f,-]+["']?(?!\S)"""
     r"|--banirq=[0-9]+|--policyscript=[\w/.-]+"
 )
 LIVE = "running host"  # The header of a diff's entry for all that is not a file.

@@ -94,6 +94,10 @@ argument_specs:
         description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         type: bool
         version_added: 1.1.0
+      coresplit_protect_platform_memory:
+        description: Whether the daemons are shielded from reclaim, up to the platform memory.
+        type: bool
+        version_added: 2.0.0
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict

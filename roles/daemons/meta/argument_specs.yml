@@ -30,6 +30,10 @@ argument_specs:
       coresplit_allow_split_cores:
         description: Whether a CPU list may take one thread of a core and leave its sibling.
         type: bool
+      coresplit_platform_memory:
+        description: >-
+          Memory that the kubelet reserves: a quantity such as C(16500Mi), or a map of NUMA node to quantity.
+        type: raw
       coresplit_exempt_units:
         description: systemd units that keep their poll threads and the CPUs that they chose.
         type: list
@@ -41,6 +45,10 @@ argument_specs:
       coresplit_ovs_pmd:
         description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         type: bool
+      coresplit_protect_platform_memory:
+        description: Whether the daemons are shielded from reclaim, up to the platform memory.
+        type: bool
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool
