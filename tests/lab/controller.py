@@ -24,6 +24,9 @@ from lab.ssh import config_path
 CHECKOUT = Path(__file__).resolve().parents[2]
 _CHECKOUT_COLLECTIONS = CHECKOUT / ".ansible" / "collections"
 _PREFIX = "coresplit.aio."
+_ALLOW = "coresplit_allow"
+_OVERLOAD = "platform_overload"
+_DEFAULT_CONSENTS = ("kubelet_restart",)
 
 Variables = Mapping[str, object]
 
@@ -140,16 +143,36 @@ def _signal(processes: Sequence[psutil.Process], number: int) -> None:
             process.send_signal(number)
 
 
-class Controller:
-    """Its inventory has the guests in the group `coresplit`."""
+def _knows_overload(collections: Path) -> bool:
+    """An earlier release refuses a consent that it does not know."""
+    spec = collections / "ansible_collections/coresplit/aio/roles/converge/meta/argument_specs.yml"
+    return _OVERLOAD in spec.read_text()
 
-    def __init__(self, *guests: Guest, collections: Path = _CHECKOUT_COLLECTIONS) -> None:
+
+def _with_overload(variables: Variables) -> Variables:
+    given = variables.get(_ALLOW)
+    return {**variables, _ALLOW: [*given, _OVERLOAD]} if isinstance(given, (list, tuple)) else variables
+
+
+class Controller:
+    """Its inventory has the guests in the group `coresplit`.
+
+    Under emulation the kubelet and containerd alone can fill two CPUs. So a playbook gets the consent
+    `platform_overload` beside the ones that its variables give, unless the controller is `guarded`.
+    """
+
+    def __init__(self, *guests: Guest, collections: Path = _CHECKOUT_COLLECTIONS, guarded: bool = False) -> None:
         self._guests = guests
         self._collections = collections
+        self._guarded = guarded
+
+    def guarded(self) -> Controller:
+        """The same guests, with exactly the consents that a test gives."""
+        return Controller(*self._guests, collections=self._collections, guarded=True)
 
     def using(self, collections: Path) -> Controller:
         """The same guests, with the collection installed somewhere else."""
-        return Controller(*self._guests, collections=collections)
+        return Controller(*self._guests, collections=collections, guarded=self._guarded)
 
     def start(
         self,
@@ -164,7 +187,11 @@ class Controller:
         """Start one of the collection's playbooks by name, or any other by path. `check` means --check --diff."""
         target = str(playbook.resolve()) if isinstance(playbook, Path) else _PREFIX + playbook
         options = [*(["--check", "--diff"] if check else []), *(["--limit", limit] if limit else []), *arguments]
-        return self._start("ansible-playbook", [target, *options], variables or {}, host_variables or {})
+        variables, host_variables = variables or {}, host_variables or {}
+        if not self._guarded and _knows_overload(self._collections):
+            variables = _with_overload({_ALLOW: _DEFAULT_CONSENTS, **variables})
+            host_variables = {name: _with_overload(own) for name, own in host_variables.items()}
+        return self._start("ansible-playbook", [target, *options], variables, host_variables)
 
     def run(self, playbook: str | Path, variables: Variables | None = None, **options: Any) -> Run:
         """Like `start`, and wait. A failed playbook is a result, not an exception."""
