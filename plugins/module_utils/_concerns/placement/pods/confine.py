@@ -52,7 +52,8 @@ def confine_pods(cpus: CpuSet, cgroups: Cgroups, left: Collection[str], drop_ins
                 limit = cpus if path == root or parent == root else result.cpus.get(parent, cpus)
                 if current[path] or path not in left:
                     result.cpus[path] = (current[path] & limit or limit) if path in left else limit
-            elif path not in left and current[path] and (was_pooled or not cpus <= current[path]):
+            elif path not in left and current[path] and (was_pooled or current[path] & online not in (cpus, online)):
+                # Also a list that narrows nothing yet, as the static policy leaves: it would once pods are widened.
                 result.cpus[path] = online
             if was_pooled and path.endswith(".slice"):
                 result.forgotten.add(path)

@@ -89,10 +89,7 @@ def thread_pins(host: Host, tree: Cgroups, trap: CpuSet) -> Iterator[Pin]:
 def undone_pins(
     host: Host, tree: Cgroups, wanted: Mapping[str, CpuSet], drop_ins: Mapping[str, str], trap: CpuSet
 ) -> list[Pin]:
-    """What would lose a CPU that it is pinned to, or have its cpuset written over, if cgroups were given `wanted`.
-
-    A cpuset of exactly `trap` keeps a pod off every application CPU, and freeing it is the point of a converge.
-    """
+    """What would lose a CPU that it is pinned to, or have its cpuset written over, if cgroups were given `wanted`."""
     if not wanted:
         return []
     containers = _containers(host, tree)
@@ -106,8 +103,9 @@ def undone_pins(
         return bool((pin.cpus & _allowed(pin.cgroup, tree, {})) - _allowed(pin.cgroup, tree, wanted))
 
     cpusets = [pin for pin in cpuset_pins(host, tree, drop_ins) if is_the_users(pin)]
+    written = [pin for pin in cpusets if pin.cgroup in wanted and _is_worth_keeping(pin, host, drop_ins, trap)]
     return [
-        *(pin for pin in cpusets if loses_a_cpu(pin) or (pin.cgroup in wanted and pin.cpus != trap)),
+        *(pin for pin in cpusets if loses_a_cpu(pin) or pin in written),
         *filter(loses_a_cpu, (*inner_pins(host, tree), *thread_pins(host, tree, trap))),
     ]
 
@@ -121,7 +119,7 @@ def pins_in_kubelets_way(
     cpusets = () if is_static(host) else cpuset_pins(host, tree, drop_ins)
     inside = (*inner_pins(host, tree), *thread_pins(host, tree, NO_CPUS))
     return [
-        *(pin for pin in cpusets if pin.cgroup in shared and pin.cpus != trap),
+        *(pin for pin in cpusets if pin.cgroup in shared and _is_worth_keeping(pin, host, drop_ins, trap)),
         *(pin for pin in inside if pin.cpus & taken and shared.intersection((pin.cgroup, *ancestors(pin.cgroup)))),
     ]
 
@@ -186,6 +184,15 @@ def cpusets_to_leave(
 
 def _containers(host: Host, tree: Cgroups) -> dict[str, Container]:
     return {path: each for pod in host.pods or () for each in pod.containers for path in cgroups_of(each, tree)}
+
+
+def _is_worth_keeping(pin: Pin, host: Host, drop_ins: Mapping[str, str], trap: CpuSet) -> bool:
+    """Two kinds of cpuset may be widened without asking.
+
+    One of exactly `trap` keeps a pod off every application CPU, and freeing it is the point of a converge. One with
+    every CPU that we give pods narrows nothing: the static policy leaves its shared pool behind like that.
+    """
+    return pin.cpus != trap and not any(ours and ours <= pin.cpus for ours in _our_lists(host, drop_ins))
 
 
 def _lists_above_pods(tree: Cgroups) -> Iterator[CpuSet]:

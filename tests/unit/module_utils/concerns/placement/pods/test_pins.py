@@ -101,6 +101,27 @@ def test_a_container_on_exactly_the_platform_cpus_is_named_and_freed_with_no_con
     assert (details(node.step()), node.step()["needs"]) == ({"web": "to CPUs 0-7"}, [])
 
 
+@pytest.mark.parametrize("policy", ["none", "static"])
+@pytest.mark.parametrize(("cpus", "asks"), [("0-5,7", False), ("1-5", True)])
+def test_a_shared_pool_that_the_static_policy_left_behind_is_no_pin(tree, policy, cpus, asks):
+    node = Node(tree, "v2")
+    web = node.add("shop/web")
+    node.converge(labels={"openstack-compute-node": "enabled"})
+    tree.write(f"/sys/fs/cgroup{web.cgroups['app']}/cpuset.cpus", cpus)
+
+    steps = audit(tree.root, **PLAIN, cpu_manager_policy=policy)["steps"]
+
+    assert any("pod_move" in step["needs"] for step in steps) == asks
+
+
+def test_a_list_that_is_wider_than_the_pods_does_not_outlast_a_reset(tree):
+    node = Node(tree, "v2")
+    web = node.add("shop/web", "0-5,7")
+    node.converge(labels={"openstack-compute-node": "enabled"})
+    node.reset()
+    assert node.kernel.cpus(web.cgroups["app"]) == "0-7"
+
+
 def test_a_platform_pod_keeps_a_cpuset_of_the_platform_cpus(tree, version):
     node = Node(tree, version)
     etcd, web = node.add("kube-system/etcd", "0-1"), node.add("shop/web", "0-1")
