@@ -150,8 +150,10 @@ def fingerprint() -> dict[str, str]:
     facts.update({f"irq:{irq}": read(f"/proc/irq/{irq}/smp_affinity_list") for irq in names_in("/proc/irq")})
     facts["irq:default_smp_affinity"] = read("/proc/irq/default_smp_affinity")
     facts["irq:workqueues"] = read("/sys/devices/virtual/workqueue/cpumask")
-    # Each SSH connection has a scope of its own, and the kubelet weighs its QoS slices anew every minute.
-    return {key: value for key, value in facts.items() if "/session-" not in key and "/50-CPUWeight." not in key}
+    # Each SSH connection has a scope of its own, the kubelet weighs its QoS slices anew every minute, and the watcher
+    # records the load whenever it is due.
+    passing = ("/session-", "/50-CPUWeight.", "history.json")
+    return {key: value for key, value in facts.items() if not any(each in key for each in passing)}
 
 
 if __name__ == "__main__":

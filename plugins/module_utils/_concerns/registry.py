@@ -23,6 +23,7 @@ from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
 from .placement.pods.concern import Pods, open_pods
 from .placement.protection.concern import MemoryProtection
+from .placement.sizing.concern import Sizing
 from .placement.watcher.concern import Watcher
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
@@ -40,6 +41,7 @@ CONCERNS: list[Concern] = [
     KernelThreads(),
     Irqs(),
     Watcher(),
+    Sizing(),
     BootArguments(),
 ]
 # `manage` chooses among the default areas. Any other is managed once an option of its own is set.

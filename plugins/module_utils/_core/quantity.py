@@ -43,6 +43,11 @@ def format_bytes(count: int) -> str:
     return min(exact, key=lambda text: len(text.rstrip("i"))) if count else "0"
 
 
+def readable_bytes(count: int) -> str:
+    """Rounded, for people: `310 MiB` or `2.4 GiB`."""
+    return f"{count / GI:.1f} GiB" if count >= GI else f"{count / MI:.0f} MiB"
+
+
 def cores(millicores: int) -> float:
     """A CPU figure as `kubectl` users think of it: 32, or 35.5."""
     return millicores // 1000 if millicores % 1000 == 0 else millicores / 1000

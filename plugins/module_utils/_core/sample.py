@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .cpuset import CpuSet
+from .demand import Usage
 from .pods import Bandwidth
 
 
@@ -36,3 +37,4 @@ class Sample:
     interrupts: Mapping[tuple[int, int], int] = field(
         default_factory=dict
     )  # By IRQ and CPU, for those that are astray.
+    usage: Usage | None = None  # Of daemons and platform pods.

@@ -25,9 +25,12 @@ class Topology:
     boot_isolated: CpuSet = NO_CPUS
     tickless: CpuSet = NO_CPUS
 
+    def cores_of(self, cpus: CpuSet) -> list[Core]:
+        return [core for core in self.cores if core.cpus & cpus]
+
     def whole_cores(self, cpus: CpuSet) -> CpuSet:
         """The CPUs and all their siblings."""
-        return CpuSet.union(core.cpus for core in self.cores if core.cpus & cpus)
+        return CpuSet.union(core.cpus for core in self.cores_of(cpus))
 
     def split_cores(self, cpus: CpuSet) -> list[Core]:
         return [core for core in self.cores if core.cpus & cpus and not core.cpus <= cpus]

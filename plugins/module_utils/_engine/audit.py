@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from .._concerns import remedies
 from .._concerns.registry import AREAS, CONCERNS, OPT_IN_AREAS
@@ -37,12 +37,14 @@ def finding_ids() -> list[str]:
     return [*(check.id for check in checks()), *PLAN_FINDINGS]
 
 
-def examine(context: AuditContext, steps: Sequence[Step] = (), refusal: str = "") -> tuple[list[Finding], list[str]]:
-    """The findings, worst first; then what could not be checked, as "ids: why"."""
+def examine(
+    context: AuditContext, steps: Sequence[Step] = (), refusal: str = "", only: Collection[str] | None = None
+) -> tuple[list[Finding], list[str]]:
+    """The findings, worst first; then what could not be checked, as "ids: why". `only` has the ids to look for."""
     findings, explained = [], set()
     unchecked: dict[str, list[str]] = {}
     for concern in CONCERNS:
-        for check in concern.checks:
+        for check in (each for each in concern.checks if only is None or each.id in only):
             try:
                 problem = check.look(context, *map(context.require, check.needs))
             except (Unchecked, Refusal) as why:

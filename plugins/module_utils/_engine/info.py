@@ -19,13 +19,15 @@ from .._host.audit_context import AuditContext
 from .._host.host import KUBELET_CONFIG, KUBELET_STATE, THREADS
 from .._host.roots import open_root
 from .._host.sampling import take_sample
+from .._host.sizing.meter import measure_memory
 from .._host.tuning import read_tuning
 from .._host.usage import describe_usage
 from .._system import lock
+from .._system.machine import Machine
 from .._system.session import Session
 from . import audit, give_up, results, state
 from .observe import observe
-from .plan import make_plan, narrowed
+from .plan import make_plan, narrowed, reviewed
 from .pod_states import describe_pod_states
 
 _LONGEST_SAMPLE = 600
@@ -52,8 +54,10 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     # A plan from part of a host would find work that is not there.
     gap = next((host.gaps[name] for name in (THREADS, KUBELET_CONFIG, KUBELET_STATE) if name in host.gaps), None)
     steps, refusal = (make_plan(planning, only), "") if plans else ([], "") if gap else _try_plan(planning, only)
-    context = _audit_context(planning, seconds)
+    steps, unmeasured = reviewed(planning, steps, session.run) if plans else (steps, [])
+    context = _with_sample(machine, audit_context(planning), seconds)
     findings, unchecked = audit.examine(context, () if gap else steps, refusal)
+    unchecked += unmeasured
     if gap:
         unchecked.append(f"{', '.join(audit.PLAN_FINDINGS)}: {gap}")
     if host.kubelet and not host.node:
@@ -84,7 +88,7 @@ def _try_plan(context: PlanContext, only: Collection[str] | None) -> tuple[list[
         return [], str(refusal)
 
 
-def _audit_context(planning: PlanContext, seconds: int) -> AuditContext:
+def audit_context(planning: PlanContext) -> AuditContext:
     machine, host, declaration = planning.machine, planning.host, planning.declaration
     context = AuditContext(
         host=host,
@@ -92,7 +96,6 @@ def _audit_context(planning: PlanContext, seconds: int) -> AuditContext:
         layout=planning.layout,
         groups=group_processes(host.processes, declaration.exempt_units) if host.processes else None,
         tuning=read_tuning(machine, host),
-        sample=take_sample(machine, seconds, host),
     )
     if memory := host.memory:
         for concern in registry.CONCERNS:
@@ -101,6 +104,12 @@ def _audit_context(planning: PlanContext, seconds: int) -> AuditContext:
     for concern in registry.CONCERNS:
         context = concern.prepare_audit(context)
     return context
+
+
+def _with_sample(machine: Machine, context: AuditContext, seconds: int) -> AuditContext:
+    sample = take_sample(machine, seconds, context.host, context.roster)
+    usage = sample.usage if sample else measure_memory(machine, context.roster) if context.roster else None
+    return replace(context, sample=sample, usage=usage)
 
 
 def _sample_seconds(params: Mapping[str, Any], prefix: str) -> int:

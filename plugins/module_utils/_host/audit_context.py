@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._core.declaration import Declaration
+from .._core.demand import Usage
 from .._core.findings import Unchecked
 from .._core.layout import Layout
 from .._core.masks import InheritedMask, inherited_masks
@@ -20,6 +21,7 @@ from .._core.tuning import Tuning
 from .host import KUBELET_CONFIG, Host
 from .kubelet.allocatable import Allocatable
 from .kubelet.state import Settings
+from .sizing.roster import Roster
 
 # The parts that a check can need, with why each is missing when the host's gaps do not say.
 PARTS = {
@@ -48,6 +50,8 @@ class AuditContext:
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
     planned_memory: Memory | None = None  # With the declared huge pages.
     platform_pods: frozenset[str] = frozenset()  # The UIDs of the pods that a platform pattern matches.
+    roster: Roster | None = None  # Whose use counts as the platform's.
+    usage: Usage | None = None  # Theirs. With no sample, it has only their memory.
 
     def require(self, part: str) -> object:
         if part not in PARTS:  # A concern's own facts.

@@ -71,7 +71,7 @@ def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
     if host.cgroups is None:
         return MemoryUse(total, available)
     base, unified, roots = mount(machine, "memory"), host.cgroups.unified, host.cgroups.pod_roots
-    read = _used_on_v2 if unified else _used_on_v1
+    read = used_on_v2 if unified else used_on_v1
     pods = [(pod, read(machine, base + pod.cgroup)) for pod in host.running_pods]
     limit_file = "memory.max" if unified else "memory.limit_in_bytes"
     limited = [path for root in roots if machine.exists(path := f"{base}{root}/{limit_file}")]
@@ -81,13 +81,13 @@ def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
     return MemoryUse(total, available, limit, max((each for each in sums if each is not None), default=None), pods)
 
 
-def _used_on_v2(machine: Machine, folder: str) -> int | None:
+def used_on_v2(machine: Machine, folder: str) -> int | None:
     stat = _stat(machine, folder)
     reclaimable = sum(stat.get(name, 0) for name in ("active_file", "inactive_file", "slab_reclaimable"))
     return _unreclaimable(machine.number(f"{folder}/memory.current"), reclaimable, stat.get("anon"), stat.get("shmem"))
 
 
-def _used_on_v1(machine: Machine, folder: str) -> int | None:
+def used_on_v1(machine: Machine, folder: str) -> int | None:
     stat = _stat(machine, folder)
     # Version 1 does not break the kernel's memory down. Where that is large, it is caches of file names.
     reclaimable = machine.number(f"{folder}/memory.kmem.usage_in_bytes") or 0

@@ -99,15 +99,15 @@ def read_pod_names(machine: Machine, logs: str) -> dict[str, tuple[str, str]]:
     return {each[2]: (each[0], each[1]) for each in parts if len(each) == 3}
 
 
-def pod_parents(machine: Machine, roots: Sequence[str]) -> list[str]:
-    """On cgroup v2: the roots, and their QoS classes."""
-    children = (path for root in roots for path in walk(machine, MOUNT, root, depth=1))
+def pod_parents(machine: Machine, roots: Sequence[str], base: str = MOUNT) -> list[str]:
+    """The roots, and their QoS classes. On cgroup v1, `base` is the hierarchy to look in."""
+    children = (path for root in roots for path in walk(machine, base, root, depth=1))
     return [*roots, *(path for path in children if not _POD.fullmatch(posixpath.basename(path)))]
 
 
-def pod_cgroups(machine: Machine, roots: Sequence[str]) -> dict[str, str]:
-    """On cgroup v2: each pod's cgroup by UID, without a read of its containers."""
-    paths = (path for parent in pod_parents(machine, roots) for path in walk(machine, MOUNT, parent, depth=1))
+def pod_cgroups(machine: Machine, roots: Sequence[str], base: str = MOUNT) -> dict[str, str]:
+    """Each pod's cgroup by UID, without a read of its containers."""
+    paths = (path for parent in pod_parents(machine, roots, base) for path in walk(machine, base, parent, depth=1))
     return {uid: path for uid, path, _leaves in _find_pods(paths, roots)}
 
 

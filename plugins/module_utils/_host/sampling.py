@@ -15,22 +15,26 @@ from .._system.machine import Machine
 from .host import Host
 from .irqs.kernel import read_counts
 from .pods import read_pods
+from .sizing.meter import Meter
+from .sizing.roster import Roster
 
 _CONSUMERS = 200  # Enough that the platform's few are among them on a large, busy host.
 
 
-def take_sample(machine: Machine, seconds: float, host: Host) -> Sample | None:
+def take_sample(machine: Machine, seconds: float, host: Host, roster: Roster | None = None) -> Sample | None:
     """None for a copy of a host, in which nothing happens."""
     if not seconds or not machine.live:
         return None
     meter = _LoadMeter.start(host)
     before, fired = _counters(machine, host), _firings(machine, host)
+    platform = Meter(machine, roster) if roster else None
     time.sleep(seconds)
+    usage = platform.stop() if platform else None
     load = meter.stop() if meter else None
     after = _counters(machine, host)
     throttling = {path: _rise(before[path], now) for path, now in after.items() if path in before}
     interrupts = {key: now - fired[key] for key, now in _firings(machine, host).items() if key in fired}
-    return Sample(seconds, throttling, load, interrupts)
+    return Sample(seconds, throttling, load, interrupts, usage)
 
 
 def _firings(machine: Machine, host: Host) -> dict[tuple[int, int], int]:

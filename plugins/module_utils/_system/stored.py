@@ -12,6 +12,7 @@ from .._core.errors import MALFORMED, Refusal
 from .machine import Machine
 
 T = TypeVar("T")
+NEWER = "from a newer release"
 
 
 def load(machine: Machine, path: str, newest: int, build: Callable[[dict[str, Any]], T], fix: str) -> T | None:
@@ -26,4 +27,4 @@ def load(machine: Machine, path: str, newest: int, build: Callable[[dict[str, An
             return build(data)
     except (*MALFORMED, Refusal) as error:
         raise Refusal(f"{path} is corrupt ({type(error).__name__}: {error}). {fix}") from None
-    raise Refusal(f"{path} has version {version}, from a newer release. Upgrade coresplit.aio.")
+    raise Refusal(f"{path} has version {version}, {NEWER}. Upgrade coresplit.aio.")

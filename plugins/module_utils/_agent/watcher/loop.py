@@ -20,6 +20,7 @@ from .jobs.following import Following
 from .jobs.late_irqs import LateIrqs
 from .jobs.new_quota import NewQuota
 from .jobs.placing import Placing
+from .jobs.recording import Recording
 from .jobs.sharing import Sharing
 from .schedule import NEVER, Runs, Schedule
 
@@ -46,6 +47,7 @@ class Watcher:
             NewQuota(machine, children),
             LateIrqs(machine, children),
             auditing,
+            Recording(machine),
         )
         runs = Runs(machine)
         self._schedules = [Schedule(job, runs) for job in jobs]

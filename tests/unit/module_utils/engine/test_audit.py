@@ -254,6 +254,8 @@ def test_every_finding_is_tested_both_ways():
         "irqs-out-of-vectors",
         "hugepages-differ",
         "ovs-pmd-mask-differs",
+        "platform-too-large",
+        "platform-too-small",
         "reboot-pending",
         "vswitch-far-from-nic",
     )
