@@ -6,10 +6,14 @@ from __future__ import annotations
 
 import time
 
+from ansible.errors import AnsibleConnectionFailure
+
+from ..module_utils._core.errors import Refusal
 from ..module_utils._core.steps import KUBELET_RESTART
+from ..plugin_utils import _soak
 from ..plugin_utils._action import Action, Result, carried
-from ..plugin_utils._aftermath import Casualty, casualties, foretold, still_running
-from ..plugin_utils._fleet import APPLIED, PLAN, RESULT, was_rebooted
+from ..plugin_utils._aftermath import Casualty, States, casualties, foretold, still_running
+from ..plugin_utils._fleet import APPLIED, PLAN, RESULT, TURN, was_rebooted
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import result_lines
 from ..plugin_utils._reports.report import addressed_findings, copied
@@ -24,18 +28,29 @@ class ActionModule(Action):
     def begin(self) -> Result:
         """What happened to pods while the host waited, or was drained, is not the steps' doing."""
         planned = self.vars[PLAN]
-        if planned["member"]["disruptive"]:
-            self.require_turn()
+        claimed = self.require_turn() if planned["in_waves"] else []
         is_stale = planned["hooks"].get("before") or time.time() - planned["read_at"] > _FRESH_SECONDS
-        states = self.read(planned["options"]).get("pod_states") if planned["pod_states"] and is_stale else None
-        return {"run": planned["run"], "pod_states": states}
+        try:
+            info = self.read(planned["options"]) if planned["pod_states"] and is_stale else {}
+            if not (info or claimed) and planned["in_waves"] and self.vars[TURN]["ended"]:
+                self._connection.exec_command("true", sudoable=False)
+        except AnsibleConnectionFailure as error:  # Lost in a step, it would stop the whole rollout.
+            return {"lost": planned["run"], "unreachable": True, "msg": str(error)}
+        if info.get("stamp", planned["stamp"]) != planned["stamp"]:
+            reason = "another run has changed this host since this run made its plan. Run again when it has ended."
+            raise Refusal(f"Held, with nothing changed: {reason}", held=planned["run"])
+        return {"run": planned["run"], "pod_states": info.get("pod_states"), "claimed": claimed}
 
     def verify(self) -> Result:
         """A step that is still pending fails the host, and so does harm to a pod that the plan did not warn of."""
         planned, rebooted = self.vars[PLAN], was_rebooted(self.vars)
         results = [self.vars.get(RESULT + call["stage"], {}) for call in planned["calls"]]
         result: Result = {"run": planned["run"], "rebooted": rebooted}
-        info, harmed = self._look([*planned["report"]["steps"], *results], rebooted)
+        told, before = (
+            [*planned["report"]["steps"], *results],
+            self.vars[APPLIED]["pod_states"] or planned["pod_states"],
+        )
+        info, harmed = self._look(before, told, rebooted)
         if info.get("failed"):
             return {**info, **result}
         plan = Plan(info, planned["member"]["allow"], areas=planned["areas"], ignored=planned["ignored"])
@@ -46,11 +61,12 @@ class ActionModule(Action):
             return {**result, "failed": True, "msg": " ".join(problems)}
         after = {**copied(info), "findings": addressed_findings(info, self.host)}
         verdict = {"verified": planned["run"], "staged": plan.staged, "errors": plan.errors}
+        if planned["member"]["soak_seconds"]:
+            verdict["baseline"] = _soak.baseline(before, info, foretold(told, for_certain=True))
         return {**carried(info, info.get("layout")), **result, **verdict, "after": after}
 
-    def _look(self, told: list[Result], rebooted: bool) -> tuple[Result, list[Casualty]]:
+    def _look(self, before: States | None, told: list[Result], rebooted: bool) -> tuple[Result, list[Casualty]]:
         """Read the host, and again while the fate of a pod is still open. `told` has the steps and their results."""
-        before = self.vars[APPLIED]["pod_states"] or self.vars[PLAN]["pod_states"]
         if before and any(KUBELET_RESTART in step.get("needs", ()) for step in told):
             time.sleep(_LOOK_SECONDS)
         for look in range(1, _MOST_LOOKS + 1):

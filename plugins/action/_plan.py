@@ -62,7 +62,7 @@ class ActionModule(Action):
                 plan.require_consent()
             except Refusal as refusal:
                 raise Refusal(str(refusal), **costs) from None
-            self._require_order(plan)
+            self._require_order(plan, variables)
             if plan.packages:
                 if not may_install:
                     raise Refusal(
@@ -81,7 +81,7 @@ class ActionModule(Action):
             "report": planned(self.host, variables.root, plan),
             "changed": check and bool(plan.steps),
             "apply": to_apply,
-            "in_waves": self.in_step or plan.disruptive,
+            "in_waves": self._is_orderly,
             "calls": [{"module": call.module, "stage": call.stage} for call in calls],
             "includes": [{"role": part.role, "tasks": part.tasks} for part in parts],
             "arguments": [part.arguments for part in parts],
@@ -105,6 +105,9 @@ class ActionModule(Action):
                 "layout": info.get("layout"),
                 "max_failed_sites": variables.max_failed_sites,
                 "wave_sizes": list(variables.wave_sizes),
+                "soak_seconds": variables.soak_seconds,
+                "hook_seconds": variables.hook_seconds,
+                "may_be_sliced": "awx_job_id" in self.vars or "tower_job_id" in self.vars,
             },
         }
 
@@ -131,11 +134,16 @@ class ActionModule(Action):
                 "end this run too. Set coresplit_reboot: later and reboot by hand, or run from another machine."
             )
 
-    def _require_order(self, plan: Plan) -> None:
-        if plan.disruptive and not self.in_step and len(self.vars["ansible_play_batch"]) > 1:
+    @property
+    def _is_orderly(self) -> bool:
+        return self.in_step or len(self.vars["ansible_play_batch"]) == 1
+
+    def _require_order(self, plan: Plan, variables: Variables) -> None:
+        wants_waves = plan.steps and (variables.wave_sizes or variables.soak_seconds)
+        if (plan.disruptive or wants_waves) and not self._is_orderly:
             raise Refusal(
                 f"Held, with nothing changed: the strategy {quoted(self._task.get_play().strategy)} lets hosts "
-                "overtake each other, so a pair could be disrupted together. Set `strategy: linear` on the play.",
+                "overtake each other, so they cannot go in waves. Set `strategy: linear` on the play.",
                 held=True,
             )
 

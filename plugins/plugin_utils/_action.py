@@ -16,13 +16,17 @@ from ..module_utils._core.errors import Refusal, SplitError
 from ..module_utils._core.status import Report
 from ..module_utils._core.steps import DEGRADED_PEER
 from ..module_utils._core.wording import plain
-from ._fleet import PEERS, PLAN, SCHEDULE, WAVE, Fleet
+from ._fleet import PEERS, PLAN, TURN, Fleet
+from ._holds import PeerCheck, live_hold, peer_problems
+from ._plan_text import diff_lines, plan_lines
+from ._reports import plan as plan_report
 from ._reports.files import save
 from ._reports.report import unpack
 from ._reports.stored import Render, locked, merged
+from ._summary import alike
 from ._terminal import wrapped
 from ._variables import GROUP, PREFIX
-from ._waves import Member, PeerCheck, layout_warning, live_hold, peer_problems
+from ._waves import Member, layout_warning
 
 Result = dict[str, Any]
 _MOST_IN_FULL = 3
@@ -59,18 +63,32 @@ class Action(ActionBase):  # type: ignore[misc]
         is_fleet = len(self.vars["ansible_play_hosts_all"]) > _MOST_IN_FULL
         return self.in_step and (output == "brief" or (output == "auto" and is_fleet))
 
-    def require_turn(self) -> None:
-        """The last check before a host is disrupted: the run's failures so far, and its peers as just read."""
-        name, variables = self.host, self.vars
+    def is_brief_run(self) -> bool:
+        return any(self.fleet.plan(name).get("brief") for name in self.fleet.targeted)
+
+    def show_plans(self) -> None:
+        """Those that were left to be shown once for all hosts that are alike."""
+        plans = (self.fleet.plan(name) for name in self.fleet.running)
+        reports = (plan["report"] for plan in plans if plan.get("brief") and "report" in plan)
+        for first, *rest in alike(reports, plan_report.likeness):
+            plan = plan_report.as_plan(self.fleet.plan(first["name"]))
+            self.show(plan_lines(first["name"], plan, [each["name"] for each in rest]))
+            self.show(diff_lines(first["name"], plan) if self._task.diff and self._task.check_mode else [])
+
+    def require_turn(self) -> list[str]:
+        """The last check before a host is changed. Returns the hosts on which this run has claimed its pair."""
+        name, variables, turn = self.host, self.vars, self.vars[TURN]
         member = Member(name, **variables[PLAN]["member"])
-        has_peers = name in variables[SCHEDULE]["peers"]
-        checks = [PeerCheck(**result["check"]) for result in variables[PEERS]["results"]] if has_peers else []
-        if reason := variables[WAVE]["holds"].get(name) or live_hold(member, checks):
+        has_claimed = turn["hosts"][name] == "pair.yml"
+        checks = [PeerCheck(**result["check"]) for result in variables[PEERS]["results"]] if has_claimed else []
+        if reason := turn["holds"].get(name) or (member.disruptive and live_hold(member, checks)):
             raise Refusal(f"Held, with nothing changed: {reason}", held=variables[PLAN]["run"])
-        self.warn(f"{name} goes ahead on {DEGRADED_PEER}: {problem}." for problem in peer_problems(member, checks))
+        problems = peer_problems(member, checks) if member.disruptive else []
+        self.warn(f"{name} goes ahead on {DEGRADED_PEER}: {problem}." for problem in problems)
         # The summary compares the hosts of the play. Only this check reads one outside it.
         outside = (check for check in checks if check.name not in variables["ansible_play_hosts_all"])
         self.warn(filter(None, (layout_warning(member, Member(each.name, layout=each.layout)) for each in outside)))
+        return [check.name for check in checks]
 
     def gather(self, variable: str, time: str) -> dict[str | None, list[Report]]:
         """The report that each host of the play has registered, by its coresplit_report_dir."""
@@ -102,9 +120,7 @@ class Action(ActionBase):  # type: ignore[misc]
         self.show(wrapped(f"{', '.join(texts)} in {path}", "Reports: "))
 
     def show(self, lines: Sequence[str]) -> None:
-        """For people, since the default callback would print a result as JSON. The result has the same facts."""
-        if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not self._task.no_log:
-            self._display.display("\n".join(lines))
+        show(self, lines)
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -129,11 +145,17 @@ class Action(ActionBase):  # type: ignore[misc]
     def run_action(self, name: str, options: Mapping[str, object]) -> Result:
         """Run one of Ansible's own actions, as part of this task."""
         task, shared = self._task.copy(), self._shared_loader_obj
-        task.args = dict(options)
+        task.action, task.args = name, dict(options)
         action = shared.action_loader.get(
             name, task, self._connection, self._play_context, self._loader, self._templar, shared
         )
         return dict(action.run(task_vars=self.vars))
+
+
+def show(action: ActionBase, lines: Sequence[str]) -> None:
+    """For people, since the default callback would print a result as JSON. The result has the same facts."""
+    if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not action._task.no_log:
+        action._display.display("\n".join(lines))
 
 
 def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Result:

@@ -16,12 +16,13 @@ from ._waves import Member
 
 PLAN = "_coresplit_plan"
 SCHEDULE = "_coresplit_schedule"
-WAVE = "_coresplit_wave"
+TURN = "_coresplit_turn"
 PEERS = "_coresplit_peers"
 APPLIED = "_coresplit_applied"
 RESULT = "_coresplit_result_"  # Followed by a stage.
 AUDIT = "_coresplit_audit"
 AUDITS = "_coresplit_audits"
+_SOAK = "_coresplit_soak"
 _FINISHED = "_coresplit_finished"
 _REBOOTED = "_coresplit_rebooted"
 _OF_ALL_HOSTS = ("hostvars", "vars")  # Comparing these would work out every template of every host.
@@ -66,6 +67,30 @@ class Fleet:
             return Member(name, self._site(name), _waves.UNPLANNED if name in self._lost else _waves.ABSENT)
         return Member(name, state=_state(self.variables(name), waiting and name not in self._lost), **plan["member"])
 
+    def members(self) -> list[Member]:
+        """All of the inventory, those of the play first, before any of this batch has had its turn."""
+        running = set(self.running)
+        return [self.member(name, name in running) for name in dict.fromkeys([*self.targeted, *self.inventory])]
+
+    def wave(self, name: str) -> int | None:
+        """In a real run, within the host's batch of the play."""
+        schedule = self.variables(name).get(SCHEDULE) or {}
+        if not self.plan(name).get("apply") or name not in schedule.get("includes", ()):
+            return None
+        wave: int = schedule["slots"][schedule["includes"][name][-1]]["wave"]
+        return wave
+
+    def reason(self, name: str) -> str | None:
+        """Why a host was refused or held, or failed its proof or its soak. A step's failure is in its own result."""
+        plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
+        is_ours = plan and plan["run"] in (applied.get(key) for key in ("run", "held", "lost"))
+        reason: str | None = self.soak(name).get("msg") or (applied if is_ours else plan).get("msg")
+        return reason
+
+    def soak(self, name: str) -> Mapping[str, Any]:
+        """The `problems` and `harmed_pods` of a host that failed its soak. Empty for any other."""
+        return _failed_soak(self.variables(name)) if self.plan(name) else {}
+
     def last_seen(self, name: str) -> Mapping[str, Any]:
         """A host as this play last read it: after its steps, or else for its plan."""
         plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
@@ -78,7 +103,10 @@ class Fleet:
         """The result of a host's steps in this play, or of its plan if it had none."""
         plan, applied = self.plan(name), self.variables(name).get(APPLIED) or {}
         has_begun = plan and applied.get("run") == plan["run"]
-        return {**applied, "rebooted": was_rebooted(self.variables(name))} if has_begun else plan
+        if not has_begun:
+            return plan
+        harmed = [*applied.get("harmed_pods", ()), *self.soak(name).get("harmed_pods", ())]
+        return {**applied, "rebooted": was_rebooted(self.variables(name)), "harmed_pods": harmed}
 
     def report_dir(self, name: str, registered: Mapping[str, Any]) -> str | None:
         """`registered` is the result of the host's own task, which has read the variable if it ran."""
@@ -101,11 +129,16 @@ def was_rebooted(variables: Mapping[str, Any]) -> bool:
     return bool(variables.get(_REBOOTED) == variables[PLAN]["run"])
 
 
+def _failed_soak(variables: Mapping[str, Any]) -> Mapping[str, Any]:
+    soak: Mapping[str, Any] = variables.get(_SOAK) or {}
+    return soak if soak.get("failed") and soak.get("run") == variables[PLAN]["run"] else {}
+
+
 def _state(variables: Mapping[str, Any], waiting: bool) -> str:
     plan, applied = variables[PLAN], variables.get(APPLIED) or {}
     if plan.get("held") or applied.get("held") == plan["run"]:
         return _waves.HELD
-    if plan.get("failed") or plan.get("unreachable"):
+    if plan.get("failed") or plan.get("unreachable") or applied.get("lost") == plan["run"]:
         return _waves.UNPLANNED
     if not plan["calls"]:
         return _waves.STAGED if plan["staged"] else settled_state(plan["report"], plan["errors"], _waves.RIGHT)
@@ -113,5 +146,7 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
         return _waves.PENDING
     # Only a host that says it finished has: a caller's `rescue` would hide a failure from the play's host lists.
     if applied.get("verified") != plan["run"] or (plan["hooks"] and variables.get(_FINISHED) != plan["run"]):
+        return _waves.FAILED
+    if _failed_soak(variables):
         return _waves.FAILED
     return _waves.STAGED if applied["staged"] else settled_state(applied["after"], applied["errors"], _waves.DONE)

@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from ..module_utils._core.findings import SEVERITIES
@@ -62,27 +61,6 @@ def alike(reports: Iterable[Report], likeness: Callable[[Report], Hashable]) -> 
 
 def finding_names(report: Report) -> tuple[tuple[str, str], ...]:
     return tuple((each["id"], each["severity"]) for each in report.get("findings", ()))
-
-
-def wave_lines(waves: Mapping[str, int], brief: bool = False) -> list[str]:
-    hosts = defaultdict(list)
-    for name, wave in sorted(waves.items(), key=lambda each: each[1]):
-        hosts[wave].append(name)
-    if len(waves) < 2:
-        return []
-    if not brief:
-        return [line for wave, names in hosts.items() for line in wrapped(", ".join(names), f"Wave {wave}: ")]
-    texts = []
-    for size, (first, *rest) in groupby(hosts, key=lambda wave: len(hosts[wave])):
-        count = counted(size, "host")
-        texts.append(f"Waves {first}-{rest[-1]}: {count} each." if rest else f"Wave {first}: {count}.")
-    return wrapped(" ".join(texts))
-
-
-def progress_lines(wave: int, last: int, names: Sequence[str], so_far: Counter[str]) -> list[str]:
-    ended = ", ".join(f"{number} {state}" for state, number in so_far.items())
-    text = f"{counted(len(names), 'host')} ({some(names)})." + (f" So far: {ended}." if ended else "")
-    return wrapped(text, f"Wave {wave} of {last}: ") if wave and last > 1 else []
 
 
 def summary_lines(summary: Mapping[str, Any], brief: bool) -> list[str]:

@@ -19,7 +19,7 @@ from ..module_utils._core.declaration import write_options
 from ..module_utils._core.errors import Refusal, quoted
 from ..module_utils._core.option import Option, any_of, flag, one_of
 from ..module_utils._core.steps import DEFAULT_CONSENTS
-from ._waves import ONE_AT_A_TIME, read_sizes
+from ._waves import read_sizes
 
 PREFIX = "coresplit_"
 GROUP = "coresplit"
@@ -47,7 +47,7 @@ class Variables:
     ignore_findings: tuple[str, ...] = ()
     fail_when: str | None = None
     sample_seconds: int = 1
-    wave_sizes: tuple[str, ...] = ONE_AT_A_TIME
+    wave_sizes: tuple[str, ...] = ()
     soak_seconds: int = 0
     hook_seconds: int = 900
     approved_plan: str | None = None
@@ -168,15 +168,16 @@ RUN_OPTIONS: Mapping[str, Option] = {
     "wave_sizes": Option(
         "list",
         read_sizes,
-        "How many hosts with no site go in each wave: counts or percentages. The last repeats.",
+        "How many sites go in each [wave](fleets.md#waves): counts or percentages. The last repeats.",
+        unset='`[1, "10%", "100%"]`, but hosts with no site are disrupted one at a time',
         elements="raw",
         since="1.1.0",
     ),
     "max_failed_sites": Option(
         "int",
         inputs.count,
-        "No further wave starts once more sites than this have failed. 0 stops at the first.",
-        unset="no limit",
+        "No further host starts once more sites than this have failed, been refused or been unreachable.",
+        unset="stop at the first site that fails while it is changed or soaked",
     ),
     "soak_seconds": Option(
         "int",

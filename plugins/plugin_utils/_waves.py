@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The order in which hosts are disrupted, and what holds one back."""
+"""The order in which hosts are changed. A wave is a batch of sites, and a turn is its hosts that go together."""
 
 from __future__ import annotations
 
@@ -23,10 +23,9 @@ REBOOT_PENDING = "reboot pending"
 ERRORS_REMAIN = "errors remain"  # No step of this run mends them.
 HELD = "held"
 UNPLANNED = "unplanned"  # Refused or unreachable before any step.
-FAILED = "failed"  # In a step, a hook or the read after them.
+FAILED = "failed"  # In a step, a hook, the read after them or the soak.
 
-AT_ONCE = 0  # The wave of the hosts that need no disruption.
-ONE_AT_A_TIME = ("1",)
+DEFAULT_SIZES = ("1", "10%", "100%")
 _SIZE = re.compile("[1-9][0-9]{0,8}|(?:100|[1-9][0-9]?)%")
 
 
@@ -42,19 +41,26 @@ class Member:
     allow: Collection[str] = ()
     layout: Mapping[str, str] | None = None
     max_failed_sites: int | None = None
-    wave_sizes: Sequence[str] = ONE_AT_A_TIME
+    wave_sizes: Sequence[str] = ()  # Empty if unset.
+    soak_seconds: int = 0
+    hook_seconds: int = 0
+    may_be_sliced: bool = False  # Whether the inventory may lack some hosts, as that of an AWX job slice does.
 
     @property
     def failed(self) -> bool:
         return self.state in (UNPLANNED, FAILED)
 
+    @property
+    def site_key(self) -> tuple[bool, str]:
+        """A host with no site is one of its own, even if another site has its name."""
+        return bool(self.site), self.site or self.name
 
-@dataclass(frozen=True)
-class PeerCheck:
-    name: str
-    problem: str | None = None  # Follows "its peer NAME".
-    busy: bool = False
-    layout: Mapping[str, str] | None = None
+    @property
+    def needs_peer(self) -> bool:
+        return self.disruptive and DEGRADED_PEER not in self.allow
+
+
+Site = Sequence[Member]  # Its hosts that have steps, in the order that they go.
 
 
 def _by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
@@ -65,15 +71,51 @@ def _by_site(members: Iterable[Member]) -> dict[str | None, list[Member]]:
 
 
 def waves(members: Sequence[Member]) -> dict[str, int]:
-    """Each disruptive host's wave, from 1. A site gives one host to each; those with no site go by their sizes."""
-    # An unhealthy host goes first: its peer could not go while it is down. The sort keeps inventory order otherwise.
-    order = {False: 0, None: 1, True: 2}
-    found: dict[str, int] = {}
-    for site, queue in _by_site(each for each in members if each.disruptive and each.state == PENDING).items():
-        sizes = {ONE_AT_A_TIME} if site else {tuple(member.wave_sizes) for member in queue}
-        names = (each.name for each in sorted(queue, key=lambda each: (not each.unhealthy, order[each.active])))
-        found.update(zip(names, wave_numbers(len(queue), sizes)))
-    return found
+    """The wave of each host that has steps, from 1. Both hosts of a pair have the same."""
+    return {each.name: wave for wave, sites in enumerate(batches(members), 1) for site in sites for each in site}
+
+
+def batches(members: Sequence[Member]) -> list[list[Site]]:
+    """The sites of each wave. They keep the order of `members` unless there is a reason not to."""
+    hosts = defaultdict(list)
+    for member in (each for each in members if each.state == PENDING):
+        hosts[member.site_key].append(member)
+    doubtful = {each.site for each in members if each.failed or (each.unhealthy and each.state != PENDING)}
+    doubtful = (doubtful | set(misspelt_sites(members))) - {None}
+
+    def rank(site: Site) -> tuple[bool, tuple[bool, int]]:
+        """A site that will be held is no canary. Two hosts with no site may be a pair, so they are ordered like one."""
+        first = site[0]
+        will_be_held = first.site in doubtful and any(each.needs_peer for each in site)
+        return will_be_held, _urgency(first if first.disruptive and not first.site else Member(first.name))
+
+    sites = sorted((sorted(site, key=_urgency) for site in hosts.values()), key=rank)
+    declared = {tuple(each.wave_sizes or DEFAULT_SIZES) for site in sites for each in site}
+    found: dict[int, list[Site]] = defaultdict(list)
+    for site, wave in zip(sites, wave_numbers(len(sites), declared)):
+        found[wave].append(site)
+    return list(found.values())
+
+
+def _urgency(member: Member) -> tuple[bool, int]:
+    """An unhealthy host goes first, since its peer could not go while it is down. Then a standby controller."""
+    return not member.unhealthy, {False: 0, None: 1, True: 2}[member.active]
+
+
+def turns(sites: Sequence[Site]) -> list[list[Member]]:
+    """One wave's hosts that go together: the first of each site, then the second."""
+    places = {each.name: place for place, each in enumerate(one_at_a_time(sites))}
+    found = defaultdict(list)
+    for site in sites:
+        for place, member in enumerate(site):
+            found[places.get(member.name, place)].append(member)
+    return [found[place] for place in sorted(found)]
+
+
+def one_at_a_time(sites: Sequence[Site]) -> list[Member]:
+    """Two hosts with no site may be an undeclared pair. Whoever gives sizes has said that they are not."""
+    loose = [site[0] for site in sites if not site[0].site and site[0].disruptive]
+    return [] if all(each.wave_sizes for each in loose) else loose
 
 
 def read_sizes(value: object, name: str) -> tuple[str, ...]:
@@ -89,32 +131,18 @@ def read_sizes(value: object, name: str) -> tuple[str, ...]:
 
 
 def wave_numbers(count: int, declared: Collection[Sequence[str]]) -> list[int]:
-    """The wave of each of `count` hosts. Where they declare different sizes, each wave has the smallest."""
+    """The wave of each of `count` sites. Where they declare different sizes, each wave has the smallest."""
     numbers: list[int] = []
     wave = 0
     while len(numbers) < count:
-        size = min(_hosts(sizes[min(wave, len(sizes) - 1)], count) for sizes in declared)
+        size = min(_sites(sizes[min(wave, len(sizes) - 1)], count) for sizes in declared)
         wave += 1
         numbers += [wave] * min(size, count - len(numbers))
     return numbers
 
 
-def _hosts(size: str, count: int) -> int:
+def _sites(size: str, count: int) -> int:
     return max(count * int(size[:-1]) // 100, 1) if size.endswith("%") else int(size)
-
-
-def includes(turns: Mapping[str, int]) -> dict[str, list[int]]:
-    """The waves that each host includes. Ansible runs includes in the order that it first sees them.
-
-    So, in the order of the play, a host names those before its own that no host has named yet.
-    """
-    unnamed, named = sorted(set(turns.values()), reverse=True), {}
-    for name, turn in turns.items():
-        earlier = []
-        while unnamed and unnamed[-1] <= turn:
-            earlier.append(unnamed.pop())
-        named[name] = earlier or [turn]
-    return named
 
 
 def peers(members: Sequence[Member]) -> dict[str, list[Member]]:
@@ -147,50 +175,6 @@ def lone_site_warnings(members: Iterable[Member]) -> list[str]:
     return (
         [f"Only one host of the inventory has the site {some(lone)}, so no peer is checked. {advice}"] if lone else []
     )
-
-
-def failed_sites(members: Iterable[Member]) -> list[str]:
-    """A host with no site counts as one."""
-    return [name for _, name in dict.fromkeys((each.site, each.site or each.name) for each in members if each.failed)]
-
-
-def hold(member: Member, others: Iterable[Member]) -> str | None:
-    """Why what this run has seen of a host's peers keeps it from its turn."""
-    for peer in others:
-        if peer.state == FAILED:
-            return f"its peer {peer.name} failed in this run. Mend that host, then run again."
-        if peer.state == UNPLANNED and DEGRADED_PEER not in member.allow:
-            return _degraded(f"its peer {peer.name} was unreachable or refused in this run")
-    return None
-
-
-def over_limit(failed: Sequence[str], limit: int | None) -> str | None:
-    if limit is None or len(failed) <= limit:
-        return None
-    return (
-        f"more sites have failed than coresplit_max_failed_sites {limit} allows: {some(failed)}. "
-        "Mend them, or raise the limit."
-    )
-
-
-def peer_problems(member: Member, checks: Sequence[PeerCheck]) -> list[str]:
-    """What `degraded_peer` consents to."""
-    if member.duplex and not checks:
-        return [f"it is one of a duplex pair, but no other host of the inventory has the site {quoted(member.site)}"]
-    return [f"its peer {check.name} {check.problem}" for check in checks if check.problem]
-
-
-def live_hold(member: Member, checks: Sequence[PeerCheck]) -> str | None:
-    """Why what its peers have just said keeps a host from its turn."""
-    for check in checks:
-        if check.busy:  # No consent covers this: that run may be about to restart the peer's kubelet.
-            return f"another run is changing its peer {check.name}. Run again when that has ended."
-    problems = peer_problems(member, checks)
-    return _degraded("; ".join(problems)) if problems and DEGRADED_PEER not in member.allow else None
-
-
-def _degraded(cause: str) -> str:
-    return f"{cause}. Mend that first, or add {DEGRADED_PEER} to coresplit_allow."
 
 
 def layout_warning(one: Member, other: Member) -> str | None:

@@ -53,7 +53,8 @@ def test_check_mode_shows_each_plan_once_with_its_diff(tmp_path):
     headings = [line.partition(" and 7 more")[0] for line in lines if line.startswith(("Plan for", "+++"))]
     assert headings[::2] == [f"Plan for edge-{n}, edge-{n + 3}, edge-{n + 6}" for n in range(3)]
     assert headings[1::2] == [f"+++ after: edge-{n}" for n in range(3)]
-    assert {"Waves 1-30: 1 host each.", "      120  affected"} <= set(lines)
+    assert any(line.startswith("Wave 1: 1 site. Wave 2: 3 sites. Wave 3: 26 sites. Hosts with no") for line in lines)
+    assert "      120  affected" in lines
     assert max(map(len, lines)) <= 100
 
 

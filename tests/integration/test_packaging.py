@@ -90,7 +90,7 @@ def test_the_tarball_holds_the_product_and_nothing_else(tarball):
 
 
 def test_the_public_modules_are_the_nine(installed):
-    assert {path.stem for path in (installed / "plugins" / "modules").glob("*.py")} == MODULES
+    assert {path.stem for path in (installed / "plugins" / "modules").glob("[!_]*.py")} == MODULES
 
 
 def test_ansibles_module_validator_faults_only_a_planted_mistake(copy):
@@ -100,7 +100,7 @@ def test_ansibles_module_validator_faults_only_a_planted_mistake(copy):
     source = (modules / "cpu_split_state.py").read_text().replace("module: cpu_split_state", "module: planted")
     (modules / "planted.py").write_text(source.replace('"layout": {"type": "dict"}', '"layout": {"type": "list"}'))
     options = ["--format=json", "--arg-spec", "--collection", "ansible_collections/coresplit/aio"]
-    paths = [f"plugins/modules/{name}.py" for name in (*MODULES, "planted")]
+    paths = [f"plugins/modules/{name}.py" for name in (*MODULES, "_claim", "planted")]
     command = [sys.executable, str(validator), *options, f"--collection-version={version}", *paths]
     report = json.loads(run(command, copy, status=3, ANSIBLE_COLLECTIONS_PATH=str(copy.parents[2])))
     assert list(report) == ["plugins/modules/planted.py"], report

@@ -35,7 +35,7 @@ def test_a_run_names_harmed_pods_and_errors_that_remain(collections, tmp_path, o
     fleet.add("idle", {**survey(), "findings": [TRAPPED]})
     fleet.add("ignoring", {**survey(), "findings": [TRAPPED]}, ignore_findings=[TRAPPED["id"]])
 
-    run = fleet.run(CONVERGE)
+    run = fleet.run(CONVERGE, "-e", "coresplit_wave_sizes=100%")
 
     assert run.code == 2
     for text in (

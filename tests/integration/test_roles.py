@@ -36,7 +36,7 @@ def test_hosts_with_different_steps_each_keep_their_order_and_include_only_their
     pods, daemons = step("pods", cgroups=[]), step("daemons", cgroups=[])
     plans = {"a": [RECORD], "b": [pods, LIFT, RECORD], "c": [step("kubelet"), LIFT], "d": [daemons, LIFT, RECORD]}
     for name, steps in plans.items():
-        fleet.add(name, survey(*steps))
+        fleet.add(name, survey(*steps), wave_sizes=["100%"])
 
     run = fleet.run(CONVERGE)
 
@@ -75,13 +75,18 @@ def test_a_trial_takes_one_reboot_and_a_rejected_one_takes_two(fleet):
     }
     for name, own in answers.items():
         fleet.add(name, survey(TRIAL), answers=own, allow=["reboot"], wave_sizes=["100%"])
+    fleet.hosts["kept"]["coresplit_site"] = "x"
+    fleet.add("peer", survey(), site="x")
 
-    run = fleet.run(CONVERGE)
+    run = fleet.run(site(fleet, module_defaults={"coresplit.aio.reboot": {"post_reboot_delay": 7}}, roles=[CONVERGE]))
 
     cycle = ["boot_arguments", "reboot"] * 3
     assert [modules(run, name) for name in answers] == [cycle[:3], cycle[:5], cycle[:3], cycle[:2]]
     first, reboot, last = run.writes("kept")
     assert (first["run"], int(reboot["args"]["reboot_timeout"]), reboot["become"]) == (last["run"] + "seen", 2400, True)
+    assert reboot["args"]["post_reboot_delay"] == 7
+    on_peer = [(call["args"]["state"], call["args"]["seconds"]) for call in run.of("peer") if "state" in call["args"]]
+    assert on_peer == [("taken", 120), ("forced", 2520), ("forced", 2520), ("released", 0)]
     assert run.summary["failed"] == ["rejected", "found", "hung"]
     for text in (
         "Result for kept: converged The host was rebooted",

@@ -38,7 +38,7 @@ def test_check_mode_prints_the_plan_and_writes_nothing(fleet):
         "       pod shop/{{ 6 * 7 }} (will not fit)",
         "+++ after: a",
         "+  /etc/x: {{ 6 * 7 }}",
-        "Wave 2: b",
+        "Wave 1: a; then b",
     ):
         assert line in run.output.splitlines()
     assert run.said("The layouts of site x differ")
@@ -94,7 +94,7 @@ def test_waves_and_holds(fleet):
     fleet.add("spared", survey(restart()), site="bad", allow=["kubelet_restart", "degraded_peer"])
     fleet.add("gone", None, site="cut").add("alone", survey(restart()), site="cut")
     fleet.add("new", survey(step("kubelet", reserved_cpus="0-1"), kubelet=None), site="cut")
-    run = fleet.run(CONVERGE, ANSIBLE_STRATEGY="free")
+    run = fleet.run(CONVERGE, "-e", "coresplit_max_failed_sites=2", ANSIBLE_STRATEGY="free")
     assert run.code != 0
     assert run.summary == {
         "done": ["active", "standby"],
@@ -102,7 +102,9 @@ def test_waves_and_holds(fleet):
         "held": ["spared", "alone"],
         "failed": ["breaks", "gone"],
     }
-    assert in_turn(run, "new", "standby")
+    assert run.claims("standby") == ["taken active", "taken standby", "released standby", "released active"]
+    assert run.claims("breaks") == ["taken breaks", "taken spared", "released spared", "released breaks"]
+    assert run.claims("new") == run.claims("spared") == []
     assert in_turn(run, "standby", "active")
     assert run.writes("spared") == run.writes("alone") == []
     assert run.writes("new")[0]["args"]["allow"] == []
@@ -122,11 +124,17 @@ def test_the_peer_is_checked_outside_the_limit(fleet):
     for site, (peer, allow) in peers.items():
         fleet.add(site, survey(restart()), site=site, allow=allow)
         fleet.add(f"{site}-peer", peer, site="{{ inventory_hostname.split('-')[0] }}", platform_cores=2)
-    run = fleet.run(CONVERGE, "--limit", ",".join(peers))
-    assert (run.code, run.summary) == (2, {"done": ["excused", "fresh"], "held": ["unreachable", "sick", "busy"]})
-    assert [(call["args"], call["become"]) for call in run.of("sick-peer")] == [
-        ({"platform_cores": 2, "manage": ["quota"], "only": ["quota"]}, True)
-    ]
+    rival = {"run": "0", "host": "claimed-peer", "seconds_left": 90}
+    fleet.add("claimed", survey(restart()), site="claimed", allow=degraded, rival=rival)
+    fleet.add("claimed-peer", survey(), site="claimed")
+    run = fleet.run(CONVERGE, "--limit", ",".join([*peers, "claimed"]))
+    held = ["unreachable", "sick", "busy", "claimed"]
+    assert (run.code, run.summary) == (2, {"done": ["excused", "fresh"], "held": held})
+    assert [call["module"] for call in run.of("sick-peer")] == ["_claim", "cpu_split_info", "_claim"]
+    assert run.of("sick-peer")[1]["args"] == {"platform_cores": 2, "manage": ["quota"], "only": ["quota"]}
+    assert all(call["become"] for call in run.calls)
+    assert run.of("claimed-peer") == []
+    assert run.said("another run has claimed the pair, to disrupt claimed-peer.")
     assert {call["host"] for call in run.calls if call["writes"]} == {"excused", "fresh"}
     assert run.said(
         "its peer unreachable-peer is unreachable (No route to host). Mend that first, or add degraded_peer"
@@ -263,7 +271,8 @@ def test_reset_follows_the_same_consents_and_order(fleet):
     run = fleet.add("shy", survey(), undo=undo, allow=[]).add("clean", survey()).run(RESET)
     assert run.summary == {"done": ["active", "standby"], "failed": ["shy"], "already right": ["clean"]}
     assert [call["args"] for call in run.writes("active")] == [{"state": "absent", "allow": ["kubelet_restart"]}]
-    assert [run.of("standby")[index]["args"] for index in (1, 3)] == [{"platform_cores": 1}] * 2
+    reads = [call["args"] for call in run.of("standby") if call["module"] == "cpu_split_info"]
+    assert reads[:2] == [{"platform_cores": 1}] * 2
     assert in_turn(run, "standby", "active")
     assert (run.writes("shy"), len(run.of("clean"))) == ([], 1)
 

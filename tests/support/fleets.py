@@ -20,9 +20,10 @@ def copy_collection(folder):
     for kind in ("modules", "connection"):
         (copy / "plugins" / kind).mkdir()
     shutil.copy(STAND_INS / "connection.py", copy / "plugins/connection/stand_in.py")
-    for module in {"cpu_split_info", "reboot", *(module for _, module in STAGES.values())}:
+    for module in {"cpu_split_info", "_claim", "reboot", *(module for _, module in STAGES.values())}:
         shutil.copy(STAND_INS / "module.py", copy / f"plugins/modules/{module.rpartition('.')[2]}.py")
     # The real action sends plain commands, which the stand-in connection would run on this machine.
+    shutil.copy(copy / "plugins/action/kubelet_reserved.py", copy / "plugins/action/reboot.py")
     for tasks in copy.glob("roles/*/tasks/*.yml"):
         tasks.write_text(re.sub(r"(?m)^(\s+)ansible\.\w+\.reboot:", r"\1coresplit.aio.reboot:", tasks.read_text()))
     return folder
@@ -40,6 +41,11 @@ class Run:
     def writes(self, host):
         return [call for call in self.of(host) if call["writes"]]
 
+    def claims(self, host):
+        """What the turn of this host did to the claim on each host of its pair."""
+        calls = (call for call in self.calls if call["module"] == "_claim" and call["args"]["host"] == host)
+        return [f"{call['args']['state']} {call['host']}" for call in calls]
+
     def said(self, text):
         """Ansible wraps warnings and escapes quotes."""
         return text in " ".join(self.output.replace('\\"', '"').split())
@@ -55,15 +61,18 @@ class Fleet:
     def __init__(self, collections, folder, output="full"):
         self.collections, self.folder, self.output, self.hosts = collections, folder, output, {}
 
-    def add(self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, answers=(), **variables):
+    def add(
+        self, name, survey, *, undo=(), previous=None, fails=None, stubborn=False, answers=(), rival=None, **variables
+    ):
         """With no survey, the host is unreachable. `variables` are named without their prefix.
 
-        `answers` are the results of its first calls that write, which leave its steps pending.
+        `answers` are the results of its first calls that write, which leave its steps pending. `rival` is another
+        run's claim on it.
         """
         file = self.folder / f"{name}.json"
         if survey:
             host = {"survey": survey, "undo": undo, "previous": previous, "fails": fails, "stubborn": stubborn}
-            file.write_text(json.dumps({**host, "answers": answers}))
+            file.write_text(json.dumps({**host, "answers": answers, "rival": rival}))
         self.hosts[name] = {"ansible_host": str(file), **{f"coresplit_{key}": item for key, item in variables.items()}}
         return self
 

@@ -40,7 +40,11 @@ def describe_pod_states(machine: Machine, host: Host) -> dict[str, object] | Non
         for uid, pod in pods.items()
     }
     listed = bool(host.node and host.node.pods is not None)
-    return {"pods": states, "statuses": {uid: asdict(each) for uid, each in statuses.items()} if listed else None}
+    return {
+        "pods": states,
+        "statuses": {uid: asdict(each) for uid, each in statuses.items()} if listed else None,
+        "kubelet_pid": host.kubelet.pid,
+    }
 
 
 def _running(pod: Pod) -> dict[str, str]:

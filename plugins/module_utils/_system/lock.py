@@ -33,11 +33,12 @@ class Run:
 
     id: str
     seen: str
+    has_claim: bool = False  # On the host's pair. The roles then set CORESPLIT_CLAIMED too.
 
     @classmethod
     def from_environment(cls) -> Run | None:
         run_id, _, seen = os.environ.get("CORESPLIT_RUN", "").partition(":")
-        return cls(run_id, seen) if run_id else None
+        return cls(run_id, seen, bool(os.environ.get("CORESPLIT_CLAIMED"))) if run_id else None
 
 
 def stamp(machine: Machine) -> str:
@@ -57,7 +58,7 @@ def acquire(machine: Machine, run: Run | None, holder: str) -> int:
     descriptor = files.open_in_place(machine, PATH)
     try:
         _wait_for(machine, descriptor)
-        _overwrite(descriptor, holder + "\n")
+        overwrite(descriptor, holder + "\n")
         if holder != BOOT_SERVICE:
             _restamp(machine, run)
     except BaseException:
@@ -86,10 +87,10 @@ def _restamp(machine: Machine, run: Run | None) -> None:
     if run and current != run.seen and not current.startswith(f"{run.id}."):
         raise Refusal("Another run has changed this host since this run made its plan. Run again when it has ended.")
     with open(files.open_in_place(machine, STAMP), "wb") as file:
-        _overwrite(file.fileno(), f"{run.id if run else 'module'}.{os.urandom(4).hex()}")
+        overwrite(file.fileno(), f"{run.id if run else 'module'}.{os.urandom(4).hex()}")
 
 
-def _overwrite(descriptor: int, text: str) -> None:
+def overwrite(descriptor: int, text: str) -> None:
     os.ftruncate(descriptor, 0)
     os.pwrite(descriptor, encode(text), 0)
 

@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 
 from .._core.changes import Change
-from . import gpus, lock, record
+from .._core.errors import SplitError
+from . import claim, gpus, lock, record
 from .machine import Machine
 
 
@@ -30,11 +32,18 @@ class Session:
     def lock(self) -> None:
         if self._lock is None and not self.check_mode:
             self._lock = lock.acquire(self.machine, self.run, self._holder)
+            self._renew_claim()
 
     def unlock(self) -> None:
         if self._lock is not None:
+            with contextlib.suppress(SplitError, OSError):  # The next step finds out.
+                self._renew_claim()
             os.close(self._lock)
             self._lock = None
+
+    def _renew_claim(self) -> None:
+        if self.run and self.run.has_claim:
+            claim.renew(self.machine, self.run.id)
 
     def begin(self, changes: Sequence[Change]) -> bool:
         """Note changes before they are made, so that a crash loses no original. True means: now make them."""

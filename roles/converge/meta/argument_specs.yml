@@ -176,13 +176,15 @@ argument_specs:
         type: str
       coresplit_wave_sizes:
         description: >-
-          How many hosts with no site go in each wave: counts or percentages. The last repeats. Default: C([1]).
+          How many sites go in each wave: counts or percentages. The last repeats. Default: C([1, "10%", "100%"]), but
+          hosts with no site are disrupted one at a time.
         type: list
         elements: raw
         version_added: 1.1.0
       coresplit_max_failed_sites:
         description: >-
-          No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
+          No further host starts once more sites than this have failed, been refused or been unreachable. Default: stop
+          at the first site that fails while it is changed or soaked.
         type: int
       coresplit_soak_seconds:
         description: >-

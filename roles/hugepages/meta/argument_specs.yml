@@ -31,11 +31,11 @@ argument_specs:
         description: The name that the two hosts of an AIO-DX pair share.
         type: str
       coresplit_wave_sizes:
-        description: "How many hosts with no site go in each wave: counts or percentages."
+        description: "How many sites go in each wave: counts or percentages."
         type: list
         elements: raw
       coresplit_max_failed_sites:
-        description: No further wave starts once more sites than this have failed.
+        description: No further host starts once more sites than this have failed, been refused or been unreachable.
         type: int
       coresplit_soak_seconds:
         description: Whole seconds to wait after a wave before its hosts are examined again.

@@ -1,16 +1,6 @@
 ---
-- name: Check the peer
-  coresplit.aio._rollout:
-    phase: check_peer
-  delegate_to: "{{ _coresplit_peer }}"
-  become: true
-  loop: "{{ _coresplit_schedule.peers[inventory_hostname] | default([]) }}"
-  loop_control:
-    loop_var: _coresplit_peer
-  register: _coresplit_peers
-
 - name: Stop unless the site can spare the host
-  coresplit.aio._rollout:
+  coresplit.aio._turn:
     phase: gate
   register: _coresplit_applied
 
@@ -20,8 +10,18 @@
 
 - name: Change the host, and hand it back
   block:
-    - name: Check the peer again, since a drain takes minutes, and run the steps
-      ansible.builtin.include_tasks: pair.yml
+    - name: Claim the pair and check the peer again, since a drain takes minutes
+      coresplit.aio._turn:
+        phase: claim
+      delegate_to: "{{ _coresplit_peer }}"
+      become: true
+      loop: "{{ _coresplit_applied.claimed }}"
+      loop_control:
+        loop_var: _coresplit_peer
+      register: _coresplit_peers
+
+    - name: Run the steps, unless the site cannot spare the host
+      ansible.builtin.include_tasks: steps.yml
 
   always:
     # A host that is held now is handed back too. One that failed stays as the first hook left it.

@@ -9,6 +9,7 @@
   become: true
   environment:
     CORESPLIT_RUN: "{{ _coresplit_plan.run }}:{{ _coresplit_plan.stamp }}" # A module stops if another run came between.
+    CORESPLIT_CLAIMED: "{{ 'yes' if _coresplit_applied.claimed else '' }}" # It renews the claim, or stops if that is lost.
   block:
     - name: Run the steps, role by role
       ansible.builtin.include_role:

@@ -1,6 +1,6 @@
 ---
-- name: Order the hosts in waves # noqa: run-once[task]
-  coresplit.aio._rollout:
+- name: Order the sites in waves # noqa: run-once[task]
+  coresplit.aio._turn:
     phase: schedule
   run_once: true
   register: _coresplit_schedule
@@ -10,9 +10,9 @@
   block:
     - name: Queue the waves
       ansible.builtin.include_tasks:
-        file: wave.yml
+        file: "{{ _coresplit_schedule.slots[_coresplit_slot].tasks }}" # turn.yml or soak.yml.
         apply:
           throttle: "{{ _coresplit_schedule.throttle }}" # The caller's own again.
       loop: "{{ _coresplit_schedule.includes[inventory_hostname] }}"
       loop_control:
-        loop_var: _coresplit_turn
+        loop_var: _coresplit_slot

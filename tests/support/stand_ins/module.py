@@ -23,8 +23,14 @@ def save(host):
 
 
 def answer(host, module, args, check_mode):
+    if module == "_claim":
+        return {"rival": host["rival"]} if args["state"] == "taken" and host["rival"] else {}
     if module == "cpu_split_info":
         steps = host["survey"]["steps"]
+        if not steps and "soaked" in host["survey"]:  # What goes wrong after the proof.
+            later = {**host["survey"]}
+            later.update(later.pop("soaked"))
+            save({**host, "survey": later})
         return {**host["survey"], "steps": [step for step in steps if step["stage"] == "packages"] or steps}
     if args.get("state") == "absent" and check_mode:
         return {"steps": host["undo"], "previous": host["previous"], "host": host["survey"]["host"], "stamp": "seen"}
@@ -55,7 +61,7 @@ def main():
     note(
         module=module,
         args=args,
-        writes=not given["_ansible_check_mode"],
+        writes=not given["_ansible_check_mode"] and module != "_claim",
         become=os.environ["STAND_IN_BECOME"] == "True",
         run=os.environ.get("CORESPLIT_RUN"),
         start=start,

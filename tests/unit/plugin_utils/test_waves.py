@@ -1,7 +1,10 @@
+import queue
+
 import pytest
-from ansible_collections.coresplit.aio.plugins.plugin_utils import _waves
-from ansible_collections.coresplit.aio.plugins.plugin_utils._summary import wave_lines
-from ansible_collections.coresplit.aio.plugins.plugin_utils._waves import Member, PeerCheck
+from ansible_collections.coresplit.aio.plugins.plugin_utils import _holds, _progress, _schedule, _waves
+from ansible_collections.coresplit.aio.plugins.plugin_utils._holds import PeerCheck
+from ansible_collections.coresplit.aio.plugins.plugin_utils._progress import wave_lines
+from ansible_collections.coresplit.aio.plugins.plugin_utils._waves import Member
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,11 +15,25 @@ def disruptive(name, site=None, **fields):
     return Member(name, site, disruptive=True, **fields)
 
 
-def test_a_hundred_sites_take_two_waves_with_every_standby_first():
-    members = [disruptive(f"{n}-{side}", f"s{n}", active=n % 2 == side) for side in (0, 1) for n in range(100)]
-    assert _waves.waves(members) == {member.name: 2 if member.active else 1 for member in members}
+def pairs(count, **fields):
+    return [disruptive(f"{number}{side}", f"s{number}", **fields) for number in range(count) for side in "ab"]
 
 
+def slots(members):
+    """A soak has a ~ before its hosts."""
+    queued = (slot for slot in _schedule.slots(members) if not slot.spare)
+    return ["~" * (slot.tasks == _schedule.SOAK) + " ".join(slot.hosts) for slot in queued]
+
+
+def test_three_hundred_pairs_take_a_canary_a_tenth_and_the_rest_with_every_standby_first():
+    members = [disruptive(f"{n}-{side}", f"s{n}", active=n % 2 == side) for side in (0, 1) for n in range(300)]
+    turns = [turn for sites in _waves.batches(members) for turn in _waves.turns(sites)]
+    assert [len(turn) for turn in turns] == [1, 1, 30, 30, 269, 269]
+    assert [{each.active for each in turn} for turn in turns] == [{False}, {True}] * 3
+    assert [_waves.waves(members)[name] for name in ("0-0", "0-1", "1-0", "31-1")] == [1, 1, 2, 3]
+
+
+@pytest.mark.parametrize("site", ["x", None])
 @pytest.mark.parametrize(
     ("first", "second", "order"),
     [
@@ -26,50 +43,101 @@ def test_a_hundred_sites_take_two_waves_with_every_standby_first():
         ({"active": False}, {"active": True, "unhealthy": True}, "ba"),
     ],
 )
-def test_order_within_a_site(first, second, order):
-    waves = _waves.waves([disruptive("a", "x", **first), disruptive("b", "x", **second)])
-    assert waves == {order[0]: 1, order[1]: 2}
+def test_order_within_a_pair_declared_or_not(site, first, second, order):
+    assert slots([disruptive("a", site, **first), disruptive("b", site, **second)]) == list(order)
 
 
-def test_hosts_with_no_site_go_one_at_a_time_and_others_take_no_turn():
-    members = [disruptive("a"), Member("calm"), disruptive("lost", state=_waves.UNPLANNED), disruptive("b")]
-    assert wave_lines(_waves.waves([*members, disruptive("c", "x")])) == ["Wave 1: a, c", "Wave 2: b"]
+def test_every_change_takes_a_turn_and_only_a_disruption_with_no_site_goes_alone():
+    idle = [disruptive("lost", state=_waves.UNPLANNED), Member("right", state=_waves.RIGHT)]
+    calm = [Member("canary"), Member("next"), Member("calm"), Member("p", "x"), Member("q", "x")]
+    assert wave_lines([*idle, *calm, *map(disruptive, "abc")]) == [
+        "Wave 1: canary",
+        "Wave 2: next",
+        "Wave 3: calm, p, a; then q, b; then c",
+    ]
 
 
-@given(st.lists(st.tuples(st.sampled_from([None, "x", "y"]), st.booleans(), st.none() | st.booleans())))
-def test_no_wave_has_two_hosts_of_a_site(rows):
-    members = [disruptive(str(n), site, unhealthy=ill, active=active) for n, (site, ill, active) in enumerate(rows)]
-    waves = _waves.waves(members)
-    assert len({(member.site, waves[member.name]) for member in members}) == len(members)
+def test_a_host_with_no_site_is_apart_from_a_site_of_its_name():
+    assert _waves.waves([Member("x"), Member("a", "x")]) == {"x": 1, "a": 2}
 
 
-@given(st.lists(st.integers(0, 9)))
-def test_waves_are_first_included_in_order_and_at_little_cost(order):
-    turns = {str(number): wave for number, wave in enumerate(order)}
-    included = _waves.includes(turns)
-    seen = [wave for waves in included.values() for wave in waves]
-    assert list(dict.fromkeys(seen)) == sorted(set(order))
-    assert all(waves[-1] == turns[name] for name, waves in included.items())
-    assert len(seen) <= len(order) + len(set(order))
+@pytest.mark.parametrize("peer", [{"state": _waves.UNPLANNED}, {"state": _waves.RIGHT, "unhealthy": True}])
+def test_a_site_that_will_be_held_is_not_the_canary(peer):
+    assert slots([disruptive("a", "x"), Member("b", "x", **peer), disruptive("c")]) == ["c", "a"]
+
+
+def test_spare_canaries_follow_a_canary_that_may_be_held():
+    queued = _schedule.slots(pairs(40))
+    assert [(slot.wave, len(slot.hosts)) for slot in queued if not slot.spare] == [
+        (wave, size) for wave, size in ((1, 1), (2, 4), (3, 35)) for _ in "ab"
+    ]
+    assert [slot.hosts[0] for slot in queued[2:8] if slot.spare] == ["1a", "1b", "2a", "2b", "3a", "3b"]
+    assert not any(slot.spare for slot in _schedule.slots([disruptive("alone"), *pairs(40)]))
+
+
+def test_a_wave_soaks_at_its_end_and_before_the_second_hosts_of_its_pairs():
+    members = [*pairs(2, soak_seconds=5), *(disruptive(name, soak_seconds=5) for name in "cd"), disruptive("e")]
+    assert slots(members) == ["0a", "~0a", "0b", "~0a 0b", "1a", "~1a", "1b", "~1a 1b", "c", "d", "e", "~c d"]
+
+
+ROWS = st.lists(st.tuples(st.sampled_from([None, *"vwxyz"]), st.booleans(), st.none() | st.booleans(), st.booleans()))
+
+
+def drawn(rows):
+    return [
+        disruptive(str(number), site, unhealthy=ill, active=active, soak_seconds=int(soaks))
+        for number, (site, ill, active, soaks) in enumerate(rows)
+    ]
+
+
+@given(ROWS)
+def test_each_host_has_one_turn_and_no_turn_has_two_of_a_site(rows):
+    members = drawn(rows)
+    turns = [turn for sites in _waves.batches(members) for turn in _waves.turns(sites)]
+    assert sorted(each.name for turn in turns for each in turn) == sorted(each.name for each in members)
+    assert all(len({each.site for each in turn}) == len(turn) for turn in turns)
+
+
+@given(ROWS)
+def test_slots_are_first_included_in_order_and_at_little_cost(rows):
+    members = drawn(rows)
+    queued = _schedule.slots(members)
+    included = _schedule.includes(queued, [each.name for each in members])
+    seen = [number for numbers in included.values() for number in numbers]
+    assert list(dict.fromkeys(seen)) == list(range(len(queued)))
+    assert all(number in included[name] for number, slot in enumerate(queued) for name in slot.hosts)
+    assert all(name in queued[numbers[-1]].hosts for name, numbers in included.items())
+    assert len(seen) <= sum(len(slot.hosts) + 1 for slot in queued)
+
+
+def test_a_claim_lasts_longer_where_hosts_wait_for_each_other():
+    assert _schedule.rounds({**dict.fromkeys("abcdef", "restart"), "g": "reboot"}, forks=5) == 3
 
 
 @pytest.mark.parametrize(
     ("sizes", "count", "shown"),
     [
-        (["1", "10%", "100%"], 400, "Wave 1: 1 host. Wave 2: 40 hosts. Wave 3: 359 hosts."),
-        (["1", "10%", "100%"], 5, "Waves 1-2: 1 host each. Wave 3: 3 hosts."),
-        (["1", "4"], 11, "Wave 1: 1 host. Waves 2-3: 4 hosts each. Wave 4: 2 hosts."),
+        (["1", "10%", "100%"], 400, "Wave 1: 1 site. Wave 2: 40 sites. Wave 3: 359 sites."),
+        (["1", "10%", "100%"], 5, "Waves 1-2: 1 site each. Wave 3: 3 sites."),
+        (["1", "4"], 11, "Wave 1: 1 site. Waves 2-3: 4 sites each. Wave 4: 2 sites."),
     ],
 )
-def test_hosts_with_no_site_go_by_their_sizes_and_the_last_repeats(sizes, count, shown):
-    waves = _waves.waves([disruptive(str(number), wave_sizes=sizes) for number in range(count)])
-    assert wave_lines(waves, brief=True) == [shown]
+def test_sizes_count_sites_and_the_last_repeats(sizes, count, shown):
+    loose = [disruptive(str(number), wave_sizes=sizes) for number in range(count)]
+    assert wave_lines(loose, brief=True) == wave_lines(pairs(count, wave_sizes=sizes), brief=True) == [shown]
 
 
 def test_sizes_never_join_a_pair_and_the_most_careful_ones_win():
-    pair = [disruptive(name, "x", wave_sizes=["100%"]) for name in "ab"]
-    loose = [disruptive(name, wave_sizes=["2"] if name == "e" else ["100%"]) for name in "cde"]
-    assert _waves.waves([*pair, *loose]) == {"a": 1, "b": 2, "c": 1, "d": 1, "e": 2}
+    loose = [disruptive(name, wave_sizes=["3"] if name == "e" else ["100%"]) for name in "cde"]
+    assert slots([*pairs(1, wave_sizes=["100%"]), *loose]) == ["0a c d", "0b", "e"]
+
+
+def test_a_long_step_says_that_it_is_alive(monkeypatch):
+    monkeypatch.setattr(_progress, "TICK_SECONDS", 0.001)
+    shown = queue.Queue()
+    with _progress.ticking(shown.put, "a: rebooting"):
+        lines = [*shown.get(), *shown.get()]
+    assert all(line.startswith("a: rebooting (0:") and line.endswith(" so far)") for line in lines)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +179,7 @@ def test_peers_share_a_site():
     ],
 )
 def test_what_the_run_saw_of_the_peer(state, allow, held):
-    assert bool(_waves.hold(Member("a", "x", allow=allow), [Member("b", "x", state)])) is held
+    assert bool(_holds.hold(disruptive("a", "x", allow=allow), [Member("b", "x", state)])) is held
 
 
 @pytest.mark.parametrize(
@@ -123,18 +191,23 @@ def test_what_the_run_saw_of_the_peer(state, allow, held):
         ({"allow": DEGRADED}, [PeerCheck("b", "is unreachable")], None),
         ({"allow": DEGRADED}, [PeerCheck("b", busy=True)], "another run is changing its peer b"),
         ({"duplex": True}, [], 'no other host of the inventory has the site "x"'),
+        ({"may_be_sliced": True}, [], "AWX hides a peer that is in another slice"),
+        ({"may_be_sliced": True}, [PeerCheck("a"), PeerCheck("b")], None),
+        ({"allow": DEGRADED}, [PeerCheck("a", "could not be claimed")], "it could not be claimed"),
+        ({"allow": DEGRADED}, [PeerCheck("a", rival={"host": "b", "seconds_left": 9})], "expires in 9 seconds"),
     ],
 )
 def test_what_the_peer_says_now(fields, checks, reason):
-    found = _waves.live_hold(Member("a", "x", **fields), checks)
+    found = _holds.live_hold(Member("a", "x", **fields), checks)
     assert reason in found if reason else found is None
 
 
-def test_failed_sites_are_counted_once_and_against_the_limit():
-    members = [Member("a", "x", _waves.FAILED), Member("b", "x", _waves.UNPLANNED), Member("c", "y", _waves.HELD)]
-    failed = _waves.failed_sites([*members, Member("d", None, _waves.FAILED)])
-    assert failed == ["x", "d"]
-    assert [bool(_waves.over_limit(failed, limit)) for limit in (None, 2, 1)] == [False, False, True]
+def test_by_default_only_a_failed_change_stops_the_rollout_and_a_limit_counts_every_failed_site():
+    lost = [Member("a", "x", _waves.UNPLANNED), Member("b", "y", _waves.HELD), Member("c", None, _waves.UNPLANNED)]
+    assert [bool(_holds.stop(lost, limit)) for limit in (None, 2, 1)] == [False, False, True]
+    broken = [*lost, Member("d", "x", _waves.FAILED)]
+    assert "the change failed at x." in _holds.stop(broken, None)
+    assert _holds.stop(broken, 2) is None
 
 
 def test_only_a_pair_is_warned_of_different_layouts():
