@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 KERNEL_ARGUMENTS = (
     "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 fsck.mode=skip noresume "
@@ -70,6 +70,8 @@ SELINUX = Flavour(
     ("modern",),
     ("security=selinux",),
 )
+# It keeps the name, and so shares the modern guest's disk.
+TICKLESS = replace(MODERN, kernel_arguments=("nohz_full=6-7", "rcu_nocbs=6-7"))
 
 _SIMPLEX = Setup("modern", (Node("controller-0", MODERN),))
 SETUPS = {
@@ -77,6 +79,7 @@ SETUPS = {
     "legacy": Setup("legacy", (Node("controller-0", LEGACY),)),
     "debian-11": Setup("debian-11", (Node("controller-0", DEBIAN_11),)),
     "selinux": Setup("selinux", (Node("controller-0", SELINUX),)),
+    "tickless": Setup("tickless", (Node("controller-0", TICKLESS),)),
     "pair": Setup("pair", (*_SIMPLEX.nodes, Node("controller-1", MODERN)), extends=_SIMPLEX),
     "grub": Setup("grub", (*_SIMPLEX.nodes, Node("controller-1", GRUB)), extends=_SIMPLEX),
 }

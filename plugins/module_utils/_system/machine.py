@@ -24,7 +24,7 @@ _FIXES: dict[int | None, str] = {
     errno.EPERM: "Run as root (become: true)",
     errno.EISDIR: "Put a file in its place, or remove it",
 }
-_COMMAND_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
+COMMAND_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
 
 
 def decode(data: bytes) -> str:
@@ -136,7 +136,7 @@ class Machine:
         try:
             if not self.live:
                 raise OSError(errno.ENOEXEC, f"{self.root} is a copy of a host")
-            environment = {"PATH": _COMMAND_PATH, "LC_ALL": "C"}
+            environment = {"PATH": COMMAND_PATH, "LC_ALL": "C"}
             done = subprocess.run(
                 command, input=stdin, capture_output=True, timeout=timeout, env=environment, check=False
             )

@@ -193,13 +193,19 @@ def _pinned(machine: Machine, pid: int, name: str, masks: Mapping[CpuSet, Collec
     )
 
 
-def _read_cgroups(machine: Machine, pid: int) -> tuple[str, str]:
-    """Its place in systemd's hierarchy, and in the cpuset one."""
-    paths = {}
+def read_cgroup_paths(machine: Machine, pid: int) -> dict[str, str]:
+    """Its cgroups by controller. That of cgroup v2 has the empty name."""
+    paths: dict[str, str] = {}
     for line in (machine.read(f"/proc/{pid}/cgroup") or "").split("\n"):
         controllers, _, path = line.partition(":")[2].partition(":")
         if path:
             paths.update(dict.fromkeys(controllers.split(","), path))
+    return paths
+
+
+def _read_cgroups(machine: Machine, pid: int) -> tuple[str, str]:
+    """Its place in systemd's hierarchy, and in the cpuset one."""
+    paths = read_cgroup_paths(machine, pid)
     unified = paths.get("", "")
     cpuset = paths.get("cpuset") or unified or machine.value(f"/proc/{pid}/cpuset") or ""
     return paths.get("name=systemd") or unified or cpuset, cpuset

@@ -17,6 +17,7 @@ from ...._core.layout import Layout
 from ...._core.process_groups import ProcessGroups
 from ...._core.steps import MOVED, POD_MOVE, AffectedPod, Step
 from ...._core.wording import some
+from ...._host.audit_context import AuditContext
 from ...._host.host import Host, is_static
 from ...._system.machine import Machine
 from ...._system.program import Unit
@@ -49,6 +50,14 @@ class Pods(Concern):
     def describe(self, machine: Machine, host: Host) -> Mapping[str, object]:
         stored = host.facts.get(self.name)
         return {"pools": describe_pools(host, stored.pools) if stored else None}
+
+    def prepare_audit(self, context: AuditContext) -> AuditContext:
+        host, layout = context.host, context.layout
+        with contextlib.suppress(Refusal):  # The plan reports it.
+            if (dedicated := layout.vswitch | layout.isolated) and (pools := pool_findings.pools_of(context)):
+                cpus = {pod.uid: pools.cpus_of(pod) & dedicated for pod in host.running_pods}
+                return replace(context, assigned_cpus={uid: each for uid, each in cpus.items() if each})
+        return context
 
     def guard(self, context: PlanContext) -> None:
         host, wanted = context.host, context.layout.pods

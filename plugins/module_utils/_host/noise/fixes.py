@@ -1,0 +1,114 @@
+# Copyright (c) 2026, the coresplit.aio maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What to do about each kind of disturbance."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+
+from ..._core.cgroups import UNIT_TYPES
+from ..audit_context import AuditContext
+from ..irqs.model import Irq
+from .owners import KERNEL, KERNEL_THREAD, POD, Dedicated, Party
+
+TRACE = "Measure again with coresplit_measure_trace: true and the consent tracing"
+NMI = "Stop any perf session on this CPU, and take it out of the sysctl kernel.watchdog_cpumask."
+_CONVERGE = "Run coresplit.aio.converge"
+_OTHER_LINES = "Remove this CPU's other disturbances."
+# By the start of a kernel thread's name.
+_KERNEL_THREADS = {
+    "ksoftirqd/|ktimers/": "It runs softirqs. Move the device IRQs and packet steering that raise them off this CPU.",
+    "irq/|napi/": "It serves a device, and follows its IRQ. Give the device other CPUs in coresplit_irq_devices.",
+    "migration/": "It moves tasks to and from this CPU. Keep other tasks off, and pin each of the owner's threads.",
+    "watchdog/": "Take this CPU out of the sysctl kernel.watchdog_cpumask.",
+    "kworker/u": f"{_CONVERGE} with irqs in coresplit_manage, which keeps unbound workqueues on the platform CPUs.",
+}
+_BOUND = re.compile(r"kworker/[0-9]|[^/]+/[0-9]+$")
+
+
+def for_task(context: AuditContext, place: Dedicated, party: Party) -> str:
+    if party.kind == KERNEL_THREAD:
+        return _for_kernel_thread(context, place, party.name)
+    if party.kind == POD:
+        return _for_pod(place, party)
+    if party in place.claims or (context.groups and party.name in context.groups.exempt_units):
+        return f"Converge leaves its CPUs as they are. Take CPU {place.cpu} out of its CPUAffinity or its own pinning."
+    confine = f"{_CONVERGE}, which confines daemons to the platform CPUs."
+    if place.claims or not party.name.endswith(UNIT_TYPES):
+        return confine
+    return f"{confine} If this CPU is meant for it, add {party.name} to coresplit_exempt_units."
+
+
+def for_irq(context: AuditContext, place: Dedicated, irq: Irq, name: str) -> str:
+    if irq.movable:
+        entry = json.dumps({name: str(context.layout.platform)})
+        return (
+            f"{_CONVERGE} with irqs in coresplit_manage. If coresplit_irq_devices or the driver puts it here, "
+            f"set coresplit_irq_devices: {entry}."
+        )
+    if context.tuning and place.cpu in context.tuning.spared_managed_irqs(context.host.topology):
+        return "This queue serves only isolated CPUs. Do the device's I/O from other CPUs, or give it fewer queues."
+    return f"The kernel places this queue itself, so only a reboot moves it. {_isolate(place)}."
+
+
+def for_steering(nic: str, cpu: int) -> str:
+    return f"Take CPU {cpu} out of /sys/class/net/{nic}/queues/rx-*/rps_cpus."
+
+
+def for_softirqs() -> str:
+    return "Move device IRQs off this CPU. The owner's own network and disk calls raise softirqs too."
+
+
+def for_ipis(sender: Party) -> str:
+    if sender == KERNEL:
+        return f"Timers and devices send these when they wake a task here. {_OTHER_LINES}"
+    if sender.name == "khugepaged":
+        return "Turn transparent huge pages off, with transparent_hugepage=never in coresplit_boot_arguments."
+    if sender.kind == KERNEL_THREAD:
+        return "The kernel sends these for work on every CPU. Look up the function, and stop what asks for that work."
+    return (
+        f"Stop {sender.name}, or turn off what it does to other CPUs, such as reading their MSRs or perf counters. "
+        "Confining it does not help, since an IPI reaches any CPU."
+    )
+
+
+def for_quota(place: Dedicated, party: Party) -> str:
+    if party.kind != POD:
+        return (
+            f"Remove CPUQuota from the unit and its slice: systemctl set-property {shlex.quote(party.name)} CPUQuota="
+        )
+    if place.function == "exclusive":
+        return f"Set coresplit_cfs_quota: exclusive_exempt. {_CONVERGE}."
+    return f"Remove the pod's CPU limit, or set coresplit_cfs_quota: disabled. {_CONVERGE}."
+
+
+def for_periodic_tick(context: AuditContext, place: Dedicated) -> str:
+    if context.tuning and not context.tuning.can_be_tickless:
+        return "Install a kernel with CONFIG_NO_HZ_FULL. This one cannot stop the tick on a busy CPU."
+    return f"{_isolate(place)}, which makes this CPU tickless after a reboot."
+
+
+def _isolate(place: Dedicated) -> str:
+    function = "application" if place.function == "exclusive" else place.function
+    return f"Add {function} to coresplit_boot_isolation and run coresplit.aio.converge"
+
+
+def _for_pod(place: Dedicated, party: Party) -> str:
+    if party in place.claims:
+        return "Give each pod CPUs of its own, with a map of pattern to CPUs in coresplit_isolated_pods."
+    if place.function == "exclusive":
+        return f"{_CONVERGE}. If the pod stays, coresplit.aio.audit says why it may use another's exclusive CPU."
+    confine = f"{_CONVERGE}, which keeps other pods off {place.function} CPUs."
+    return confine if place.claims else f"{confine} If this CPU is meant for it, add it to coresplit_isolated_pods."
+
+
+def _for_kernel_thread(context: AuditContext, place: Dedicated, name: str) -> str:
+    if fix := next((fix for start, fix in _KERNEL_THREADS.items() if re.match(start, name)), None):
+        return fix
+    if not _BOUND.match(name) or name.startswith("rcuo"):
+        return f"{_CONVERGE} with irqs in coresplit_manage, which moves kernel threads to the platform CPUs."
+    if place.tickless:
+        return "It is bound to this CPU, and works for what runs here or for the whole host. A trace names the work."
+    return f"It is bound to this CPU, and has less to do on a tickless one. {for_periodic_tick(context, place)}"
