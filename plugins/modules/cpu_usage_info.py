@@ -173,15 +173,43 @@ findings:
   type: list
   elements: dict
 disturbances:
-  description: What else ran on dedicated CPUs, worst first.
+  description: What used a vswitch, isolated or exclusive CPU, other than that CPU's owner. The worst comes first.
   returned: success
   type: list
   elements: dict
+  contains:
+    cpu:
+      description: The CPU that was disturbed.
+      type: int
+    kind:
+      description: V(task), V(pod), V(kernel_thread), V(irq), V(softirq), V(ipi) or V(tick).
+      type: str
+    owner:
+      description: The unit, pod, device or kernel thread that did it. V(kernel) where no sender of IPIs is known.
+      type: str
+      sample: agent.service
+    count:
+      description: How often it ran there, or interrupted.
+      type: int
+    time_ms:
+      description: For how long it ran. Null for interrupts.
+      type: float
+    detail:
+      description: What was seen.
+      type: str
+    fix:
+      description: What to do about it.
+      type: str
 dedicated_cpus:
-  description: The counts for each vswitch, isolated and exclusive CPU.
+  description:
+    - Each vswitch, isolated and exclusive CPU, with its owner and its totals. One that could not be read is null.
+    - C(other_tasks) is how often anything but the owner ran there. C(owner_wait_ms) is how long the owner had to wait.
   returned: success
   type: list
   elements: dict
+  sample:
+    - {cpu: 6, function: isolated, owner: ran/du-0, tickless: true, ticks: 3, device_irqs: 0, ipis: 1, softirqs: 2,
+       other_tasks: 1, other_tasks_ms: 0.02, owner_wait_ms: 0.03}
 unchecked:
   description: What could not be measured, and why.
   returned: success

@@ -64,7 +64,7 @@ def two_moments():
 
 def examine(before, after):
     machine = Machine(before)
-    with mock.patch("time.sleep", lambda _seconds: setattr(machine, "root", after)):
+    with mock.patch("time.sleep", side_effect=lambda _seconds: setattr(machine, "root", after)):
         return measure.run(Session(machine), OPTIONS)
 
 

@@ -21,6 +21,7 @@ from .._core.quantity import KI, format_bytes
 from .._core.status import TIME_FORMAT
 from .._core.steps import TRACING
 from .._host.audit_context import AuditContext
+from .._host.noise.listener import Heard, listening
 from .._host.roots import open_root
 from .._host.sizing import history
 from .._host.sizing.cpu_times import CpuTime, cpu_times, read_ticks
@@ -33,7 +34,6 @@ from .info import audit_context
 from .observe import observe
 
 _FINDINGS = ("platform-too-small", "platform-too-large")
-_NO_NOISE: Mapping[str, Any] = {"disturbances": [], "dedicated_cpus": [], "traced": False, "unchecked": []}
 _COPY = "cpu-use, disturbances: nothing runs in a copy of a host, so only its memory and its history were read"
 
 
@@ -51,15 +51,15 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     if root == "/" or machine.live:
         usage, times, noise = _watch(machine, context, roster, seconds, trace and not session.check_mode)
     else:
-        usage, times, noise = measure_memory(machine, roster), {}, {**_NO_NOISE, "unchecked": [_COPY]}
+        usage, times, noise = measure_memory(machine, roster), {}, Heard(unchecked=[_COPY])
     past = history.load(machine)
     advice = advise(usage, past, host.topology, layout, host.memory)
     findings, unchecked = audit.examine(replace(context, usage=usage), only=_FINDINGS)
-    unchecked += [*usage.unchecked, *noise["unchecked"], *([f"history: {past.problem}"] if past.problem else [])]
+    unchecked += [*usage.unchecked, *noise.unchecked, *([f"history: {past.problem}"] if past.problem else [])]
     if trace and session.check_mode:
         unchecked.append("trace: check mode starts no trace")
     return {
-        **noise,
+        **noise.describe(),
         "seconds": usage.seconds,
         "host": {
             "name": host.name,
@@ -93,11 +93,12 @@ def _read_request(params: Mapping[str, Any], prefix: str) -> tuple[int, bool]:
 
 def _watch(
     machine: Machine, context: AuditContext, roster: Roster, seconds: int, trace: bool
-) -> tuple[Usage, Mapping[int, CpuTime], Mapping[str, Any]]:
-    meter, ticks = Meter(machine, roster), read_ticks(machine)
-    time.sleep(seconds)
-    times, usage = cpu_times(ticks, read_ticks(machine)), meter.stop()
-    return replace(usage, seconds=seconds), times, _NO_NOISE
+) -> tuple[Usage, Mapping[int, CpuTime], Heard]:
+    with listening(machine, context, trace) as listener:
+        meter, ticks = Meter(machine, roster), read_ticks(machine)
+        listener.wait(seconds)
+        times, usage = cpu_times(ticks, read_ticks(machine)), meter.stop()
+        return replace(usage, seconds=seconds), times, listener.stop()
 
 
 def _describe_cpus(context: AuditContext, times: Mapping[int, CpuTime]) -> list[dict[str, object]]:

@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration
 from .._core.demand import Usage
 from .._core.findings import Unchecked
@@ -50,6 +51,7 @@ class AuditContext:
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
     planned_memory: Memory | None = None  # With the declared huge pages.
     platform_pods: frozenset[str] = frozenset()  # The UIDs of the pods that a platform pattern matches.
+    assigned_cpus: Mapping[str, CpuSet] = field(default_factory=dict)  # By pod UID: its vswitch and isolated CPUs.
     roster: Roster | None = None  # Whose use counts as the platform's.
     usage: Usage | None = None  # Theirs. With no sample, it has only their memory.
 
@@ -108,6 +110,6 @@ class AuditContext:
             platform_pods=self.platform_pods,
         )
 
-    def _knows(self, field: str) -> bool:
+    def _knows(self, name: str) -> bool:
         kubelet = self.host.kubelet
-        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and field in kubelet.settings.values)
+        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and name in kubelet.settings.values)

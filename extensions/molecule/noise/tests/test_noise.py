@@ -122,7 +122,7 @@ def test_the_instance_goes_when_the_run_is_killed(guest, controller, exclusive_c
     with ThreadPoolExecutor() as pool:
         run = pool.submit(controller.module, "cpu_usage_info", {"seconds": 60, **TRACE})
         recording = f"cd {INSTANCES}/* && grep -q 1 events/sched/sched_switch/enable && grep -q 1 tracing_on && pwd"
-        folder = wait_until(lambda: guest.run(recording, check=False).stdout.strip(), "the trace", timeout=60)
+        folder = wait_until(lambda: guest.run(recording, check=False).stdout, "the trace", timeout=60).strip()
         pid = folder.rpartition("-")[2]
         assert guest.run(f"cat /sys/fs/cgroup/system.slice/coresplit-trace-{pid}.scope/cgroup.procs").stdout
         assert guest.run("cat /sys/kernel/tracing/set_event").stdout == ""
