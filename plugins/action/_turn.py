@@ -7,6 +7,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -15,7 +16,7 @@ from ..module_utils._concerns.registry import PEER_CHECK_AREAS
 from ..module_utils._core.errors import Refusal
 from ..module_utils._core.wording import counted, some
 from ..plugin_utils import _holds, _schedule, _soak, _waves
-from ..plugin_utils._action import Action, Result
+from ..plugin_utils._action import Action, Result, show_at_once
 from ..plugin_utils._fleet import APPLIED, PEERS, PLAN, SCHEDULE, TURN
 from ..plugin_utils._holds import PeerCheck
 from ..plugin_utils._plan import Plan
@@ -89,7 +90,7 @@ class ActionModule(Action):
         ((name, options),) = self._task.args["task"].items()
         given = (each[name] for each in self._task.module_defaults or () if name in each)
         defaults = {key: value for each in given for key, value in self._templar.template(each).items()}
-        with ticking(self.show, f"{self.host}: {self._task.args['doing']}"):
+        with ticking(partial(show_at_once, self), f"{self.host}: {self._task.args['doing']}"):
             return self.run_action(name, {**defaults, **options})
 
     def soak(self) -> Result:
@@ -99,8 +100,8 @@ class ActionModule(Action):
         if names:
             seconds = max(self.fleet.member(name).soak_seconds for name in names)
             doing = f"Soaking {some(names)} for {counted(seconds, 'second')}"
-            self.show(wrapped(f"{doing}.", margin="  "))
-            with ticking(self.show, doing):
+            show_at_once(self, wrapped(f"{doing}.", margin="  "))
+            with ticking(partial(show_at_once, self), doing):
                 time.sleep(seconds)
         return {"schedule": self.vars[SCHEDULE]["id"], "ended": ended, "hosts": dict.fromkeys(names, slot.tasks)}
 
@@ -115,15 +116,11 @@ class ActionModule(Action):
             problems, pods = [f"it cannot be read ({info.get('msg')})"], []
         else:
             problems, pods = _soak.problems(then, info, planned["ignored"]), _soak.harmed_pods(then, info)
-        if not problems:
-            return {"run": planned["run"]}
-        raise Refusal(
-            f"The host failed its soak: {'; '.join(problems)}. The changes are in force. "
-            "Find the cause before you change more hosts.",
-            run=planned["run"],
-            problems=problems,
-            harmed_pods=[f"{each.title} {each.fate} (in the soak)" for each in pods],
-        )
+        result = {"run": planned["run"], "harmed_pods": [f"{each.title} {each.fate} (in the soak)" for each in pods]}
+        if problems:
+            advice = "The changes are in force. Find the cause before you change more hosts."
+            raise Refusal(f"The host failed its soak: {'; '.join(problems)}. {advice}", problems=problems, **result)
+        return result
 
     def _progress(self) -> tuple[_schedule.Slot, dict[str, str], set[str]]:
         """This slot, the state of each host that has had its turn, and those that were changed. Few hosts are read."""

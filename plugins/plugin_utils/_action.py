@@ -152,10 +152,15 @@ class Action(ActionBase):  # type: ignore[misc]
         return dict(action.run(task_vars=self.vars))
 
 
-def show(action: ActionBase, lines: Sequence[str]) -> None:
+def show(action: ActionBase, lines: Sequence[str], stderr: bool = False) -> None:
     """For people, since the default callback would print a result as JSON. The result has the same facts."""
     if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not action._task.no_log:
-        action._display.display("\n".join(lines))
+        action._display.display("\n".join(lines), stderr=stderr)
+
+
+def show_at_once(action: ActionBase, lines: Sequence[str]) -> None:
+    """Into a pipe or a CI log, Ansible holds its standard output back until the next task."""
+    show(action, lines, stderr=True)
 
 
 def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Result:

@@ -88,8 +88,8 @@ class Fleet:
         return reason
 
     def soak(self, name: str) -> Mapping[str, Any]:
-        """The `problems` and `harmed_pods` of a host that failed its soak. Empty for any other."""
-        return _failed_soak(self.variables(name)) if self.plan(name) else {}
+        """The result of a host's last soak in this play: its `harmed_pods`, and `problems` if it failed."""
+        return _soak(self.variables(name)) if self.plan(name) else {}
 
     def last_seen(self, name: str) -> Mapping[str, Any]:
         """A host as this play last read it: after its steps, or else for its plan."""
@@ -129,9 +129,9 @@ def was_rebooted(variables: Mapping[str, Any]) -> bool:
     return bool(variables.get(_REBOOTED) == variables[PLAN]["run"])
 
 
-def _failed_soak(variables: Mapping[str, Any]) -> Mapping[str, Any]:
+def _soak(variables: Mapping[str, Any]) -> Mapping[str, Any]:
     soak: Mapping[str, Any] = variables.get(_SOAK) or {}
-    return soak if soak.get("failed") and soak.get("run") == variables[PLAN]["run"] else {}
+    return soak if soak.get("run") == variables[PLAN]["run"] else {}
 
 
 def _state(variables: Mapping[str, Any], waiting: bool) -> str:
@@ -147,6 +147,6 @@ def _state(variables: Mapping[str, Any], waiting: bool) -> str:
     # Only a host that says it finished has: a caller's `rescue` would hide a failure from the play's host lists.
     if applied.get("verified") != plan["run"] or (plan["hooks"] and variables.get(_FINISHED) != plan["run"]):
         return _waves.FAILED
-    if _failed_soak(variables):
+    if _soak(variables).get("failed"):
         return _waves.FAILED
     return _waves.STAGED if applied["staged"] else settled_state(applied["after"], applied["errors"], _waves.DONE)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.plugins.action import normal
 
-from ._action import show
+from ._action import show_at_once
 from ._progress import ticking
 
 
@@ -20,5 +20,5 @@ class LongStep(normal.ActionModule):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         host = self._task.delegate_to or (task_vars or {})["inventory_hostname"]
-        with ticking(partial(show, self), f"{host}: {self.doing}"):
+        with ticking(partial(show_at_once, self), f"{host}: {self.doing}"):
             return dict(super().run(tmp, task_vars))

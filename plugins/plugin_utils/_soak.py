@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils._core.findings import ERROR
@@ -38,17 +39,16 @@ def harmed_pods(then: Mapping[str, Any], info: Mapping[str, Any]) -> list[Casual
         uid: {**status, "phase": "Running"} if uid in late and status["phase"] == "Pending" else status
         for uid, status in before["statuses"].items()
     }
-    present = {f"{pod['namespace']}/{pod['name']}".lstrip("/") for pod in now["pods"].values()}
     found = casualties({"pods": {**before["pods"], **late}, "statuses": statuses}, now, then["doomed"])
-    # With no API server, a pod that has left no trace was deleted.
-    return [each for each in found if not each.foretold and (each.blamed or each.title in present)]
+    # A Job's own error counts here. But with no API server, a pod that has stopped may only have finished.
+    return [replace(each, blamed=each.blamed or now["statuses"] is not None) for each in found]
 
 
 def problems(then: Mapping[str, Any], info: Mapping[str, Any], ignored: Collection[str]) -> list[str]:
     excused = {*then["errors"], *(word.lower().replace("_", "-") for word in ignored)}
     return [
         *_kubelet_problems(then, info),
-        *(f"pod {each.title} {each.fate}" for each in harmed_pods(then, info)),
+        *(f"pod {each.title} {each.fate}" for each in harmed_pods(then, info) if each.fails_the_host),
         *(f"it has the new error {name}: {text}" for name, text in _errors(info).items() if name not in excused),
     ]
 
