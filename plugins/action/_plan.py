@@ -146,6 +146,8 @@ class ActionModule(Action):
                 "overtake each other, so they cannot go in waves. Set `strategy: linear` on the play.",
                 held=True,
             )
+        if plan.steps and not self._is_orderly:
+            self.warn(["Hosts are changed with no canary, since waves need `strategy: linear` on the play."])
 
 
 def _hooks(variables: Variables, playbook_dir: str) -> dict[str, str]:

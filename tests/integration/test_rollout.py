@@ -261,6 +261,7 @@ def test_the_free_strategy_disrupts_nothing(fleet):
     run = fleet.run(fleet.write("site.yml", [play]))
     assert (run.code, run.writes("a"), len(run.writes("b"))) == (2, [], 1)
     assert run.said("Set `strategy: linear` on the play.")
+    assert run.said("Hosts are changed with no canary")
 
 
 def test_reset_follows_the_same_consents_and_order(fleet):
