@@ -9,6 +9,7 @@ action_groups:
     - cpu_affinity
     - cpu_split_info
     - cpu_split_state
+    - cpu_usage_info
     - hugepages
     - irq_affinity
     - kubelet_reserved

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -129,7 +129,7 @@ class Action(ActionBase):  # type: ignore[misc]
     def read(self, options: Mapping[str, object] | None, root: str | None = None, run: str = "read") -> Result:
         """cpu_split_info's result, from the host or a capture of it. With no options, the steps of a reset."""
         if root and options is not None:
-            return _read_capture(options, root)
+            return read_capture(options, root)
         module, args = ("cpu_split_state", {"state": "absent"}) if options is None else ("cpu_split_info", options)
         task = self._task
         before = task.check_mode, task.environment
@@ -169,7 +169,8 @@ def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Resu
     return {"ansible_facts": facts, **{key: result[key] for key in ("warnings", "deprecations") if key in result}}
 
 
-def _read_capture(options: Mapping[str, object], root: str) -> Result:
+def read_capture(options: Mapping[str, object], root: str, operation: Callable[..., Any] | None = None) -> Result:
+    """A module's result from a copy of a host. `operation` is its job in the engine, by default cpu_split_info's."""
     # Imported here, since a run against live hosts needs none of it on the controller.
     from ..module_utils._ansible import reportable
     from ..module_utils._engine import info
@@ -178,7 +179,7 @@ def _read_capture(options: Mapping[str, object], root: str) -> Result:
 
     session = Session(Machine(root), check_mode=True)
     try:
-        result = dict(info.run(session, {**options, "root": root, "_prefix": PREFIX}))
+        result = dict((operation or info.run)(session, {**options, "root": root, "_prefix": PREFIX}))
     except SplitError as error:
         result = {**error.details, "failed": True, "msg": str(error)}
     except OSError as error:

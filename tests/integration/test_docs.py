@@ -94,7 +94,7 @@ def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives(tmp_path):
 
 def test_every_variable_is_documented_and_no_other_is_named():
     named = {name for page in PAGES for name in re.findall(r"(?<![\w-])coresplit_[a-z_]+", page.read_text())}
-    metrics = (CHECKOUT / "plugins/module_utils/_core/metrics.py").read_text()
+    metrics = "".join(path.read_text() for path in CHECKOUT.glob("plugins/**/metrics.py"))
     assert [name for name in NAMES if f"`{name}`" not in (CHECKOUT / "docs/variables.md").read_text()] == []
     assert [name for name in named - set(NAMES) if name.removeprefix("coresplit_") not in metrics] == []
 

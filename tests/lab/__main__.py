@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     ssh.add_argument("command", nargs=argparse.REMAINDER)
     inventory = command("inventory", _inventory, "Print an Ansible inventory of the running guests.")
     inventory.add_argument("setup", nargs="?", choices=SETUPS, default="modern")
-    command("demo", _demo, "Mend the three faults, turn pod pools on, and show before and after.")
+    command("demo", _demo, "Mend the three faults, turn pod pools on, and measure before and after.")
     command("capture", _capture, "Renew the capture that `make preview` shows.")
     return parser
 

@@ -1,4 +1,4 @@
-"""Show the three faults on a real host, and that one converge mends them. Then show pod pools."""
+"""Show the three faults on a real host, and that one converge mends them. Then show pod pools, and measure it all."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ DECLARATION = {
     "coresplit_platform_memory": "512Mi",
     "coresplit_cfs_quota": "disabled",
 }
+WITH_POOLS = {**DECLARATION, **pools.DECLARATION}
+REPORTS = CHECKOUT / ".cache" / "demo"
 
 
 def demonstrate(guest: Guest) -> None:
@@ -22,14 +24,20 @@ def demonstrate(guest: Guest) -> None:
     with step("Planting the three faults"):
         faults.plant_founding_faults(guest)
         unreserved = guest.allocatable()
-        before = measure(guest)
+        before = witnessed(guest)
+    measuring = {**WITH_POOLS, "coresplit_measure_seconds": 10, "coresplit_report_dir": str(REPORTS)}
+    with step("Measuring a baseline: ansible-playbook coresplit.aio.measure"):
+        controller.run("measure", measuring).succeeded()
     if _play(controller, "audit", "Auditing the faulty host").rc == 0:
         raise LabError("The audit passed a host that has all three faults.")
     _play(controller, "converge", "Converging").succeeded()
     wait_until(lambda: guest.allocatable() != unreserved, "the Node to show its new Allocatable")
     _play(controller, "audit", "Auditing again").succeeded()
-    print(table(before, measure(guest)))
+    print(table(before, witnessed(guest)))
     demonstrate_pools(guest)
+    baseline = {"coresplit_baseline": str(REPORTS / "measure.json")}
+    _play(controller, "measure", "Measuring again, beside the baseline", {**measuring, **baseline}).succeeded()
+    print(f"The same as a page: {(REPORTS / 'measure.html').as_uri()}")
 
 
 def demonstrate_pools(guest: Guest) -> None:
@@ -37,9 +45,9 @@ def demonstrate_pools(guest: Guest) -> None:
         pools.submit(guest, "shop/web", command=pools.stopped_workers(8))
         pools.start(guest, {"kube-system/dns": "burstable", "ran/du-0": "burstable"})
         pools.reports(guest, ["web"])
-        before = measure_pools(guest)
-    _play(Controller(guest), "converge", "Turning pod pools on", {**DECLARATION, **pools.DECLARATION}).succeeded()
-    print(table(before, measure_pools(guest)))
+        before = witnessed_pools(guest)
+    _play(Controller(guest), "converge", "Turning pod pools on", WITH_POOLS).succeeded()
+    print(table(before, witnessed_pools(guest)))
 
 
 def capture_for_preview(guest: Guest) -> None:
@@ -47,7 +55,7 @@ def capture_for_preview(guest: Guest) -> None:
     Controller(guest).run("capture", {"coresplit_capture_dir": str(CHECKOUT / "tests/preview")}).succeeded()
 
 
-def measure(guest: Guest) -> dict[str, str]:
+def witnessed(guest: Guest) -> dict[str, str]:
     seen, allocatable = guest.witness(), guest.allocatable()
     return {
         **{f"CPUs of pod {name}": cpus for name, cpus in sorted(seen.pod_cpus.items())},
@@ -59,7 +67,7 @@ def measure(guest: Guest) -> dict[str, str]:
     }
 
 
-def measure_pools(guest: Guest) -> dict[str, str]:
+def witnessed_pools(guest: Guest) -> dict[str, str]:
     with pools.working(guest, "web") as pids:
         sampled = guest.run(f"for i in 1 2 3; do ps -o psr= -p '{pids}'; done").stdout.split()
     seen = {name: pod for name, pod in guest.witness().pods.items() if name in ("dns", "web", "du-0")}

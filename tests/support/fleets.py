@@ -20,7 +20,7 @@ def copy_collection(folder):
     for kind in ("modules", "connection"):
         (copy / "plugins" / kind).mkdir()
     shutil.copy(STAND_INS / "connection.py", copy / "plugins/connection/stand_in.py")
-    for module in {"cpu_split_info", "_claim", "reboot", *(module for _, module in STAGES.values())}:
+    for module in {"cpu_split_info", "cpu_usage_info", "_claim", "reboot", *(module for _, module in STAGES.values())}:
         shutil.copy(STAND_INS / "module.py", copy / f"plugins/modules/{module.rpartition('.')[2]}.py")
     # The real action sends plain commands, which the stand-in connection would run on this machine.
     shutil.copy(copy / "plugins/action/kubelet_reserved.py", copy / "plugins/action/reboot.py")

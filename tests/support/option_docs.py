@@ -42,11 +42,12 @@ options:
 
 def files(checkout):
     fragment = "".join(_entry(name, option, 2, in_module=True) for name, option in OPTIONS.items())
-    page = checkout / "docs/variables.md"
+    page, tasks = checkout / "docs/variables.md", checkout / "roles/measure/tasks/main.yml"
     return {
         **dict(_spec(checkout / "roles" / role / "meta", names) for role, names in names_by_role().items()),
         checkout / "plugins/doc_fragments/declaration.py": _FRAGMENT.format(fragment),
         page: _with_tables(page.read_text()),
+        tasks: _with_declaration(tasks.read_text()),
     }
 
 
@@ -55,6 +56,7 @@ def names_by_role():
         "converge": {*OPTIONS, *_ROLLOUT, *_READING},
         **{area: {*_used_by(area), "manage", *_ROLLOUT, *_READING} for area in AREAS},
         "audit": {*OPTIONS, *_READING, "fail_when", "sample_seconds"},
+        "measure": {*OPTIONS, "allow", "output", "root", "report_dir", "measure_seconds", "measure_trace", "baseline"},
         "reset": {*_ROLLOUT, "reset_to", "output"},
         "capture": {"capture_dir"},
     }
@@ -113,6 +115,12 @@ def _default(option):
     if option.unset or value in (None, (), []):
         return option.unset
     return f"`[{', '.join(value)}]`" if isinstance(value, (list, tuple)) else f"`{str(value).lower()}`"
+
+
+def _with_declaration(tasks):
+    """Each option is passed by itself, since Ansible warns of a template that stands for all of a task's."""
+    lines = "".join(f'    {name}: "{{{{ _coresplit_request.options.{name} | default(omit) }}}}"\n' for name in OPTIONS)
+    return re.sub(r"(?<=Written by tests/generate.py.\n)(?:    .*\n)*", lines, tasks)
 
 
 def _with_tables(page):

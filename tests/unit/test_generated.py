@@ -22,5 +22,5 @@ def test_a_role_lists_only_what_it_uses():
 
 
 def test_every_variable_belongs_to_a_role_or_to_the_playbooks():
-    listed = set().union(*map(options_of, ("converge", "audit", "reset", "capture")))
+    listed = set().union(*map(options_of, ("converge", "audit", "measure", "reset", "capture")))
     assert listed == set(NAMES) - {"coresplit_hosts"}

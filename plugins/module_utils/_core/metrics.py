@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
 from .cpuset import CpuSet
@@ -32,15 +32,20 @@ Sample = tuple[str, Mapping[str, str], float]
 
 
 def as_metrics(reports: Sequence[Report]) -> str:
+    samples = ((report["name"], sample) for report in reports for sample in _samples(report))
+    return exposition(_HELP, ((name, {"host": host, **labels}, value) for host, (name, labels, value) in samples))
+
+
+def exposition(gauges: Mapping[str, str], samples: Iterable[Sample]) -> str:
+    """`gauges` has the help text of each name."""
     # Keyed by labels: one repeated series would make Prometheus reject the file.
-    series: dict[str, dict[str, float]] = {name: {} for name in _HELP}
-    for report in reports:
-        for name, labels, value in _samples(report):
-            series[name].setdefault(_labels({"host": report["name"], **labels}), value)
+    series: dict[str, dict[str, float]] = {name: {} for name in gauges}
+    for name, labels, value in samples:
+        series[name].setdefault(_labels(labels), value)
     lines = []
     for name, values in series.items():
         if values:
-            lines += [f"# HELP coresplit_{name} {_HELP[name]}", f"# TYPE coresplit_{name} gauge"]
+            lines += [f"# HELP coresplit_{name} {gauges[name]}", f"# TYPE coresplit_{name} gauge"]
             lines += [f"coresplit_{name}{{{labels}}} {value}" for labels, value in values.items()]
     return "\n".join(lines) + "\n"
 

@@ -2,6 +2,138 @@
 argument_specs:
   main:
     short_description: Measure what the platform uses, and what disturbs dedicated CPUs
-    description: It advises a size for the platform, and changes nothing.
-    author: The coresplit.aio maintainers
+    description:
+      - Shows each host's figures, writes the reports, and advises a size for the platform. It changes no setting.
+      - Every variable is optional, and null means unset. C(converge) describes in full those that it shares.
+    author: The coresplit.aio maintainers (@coresplit)
     version_added: 2.0.0
+    # Written by tests/generate.py. It has no `choices`, which would refuse another letter case.
+    options:
+      coresplit_platform_cores:
+        description: "Whole physical cores for host daemons: a count, or a map of NUMA node to count."
+        type: raw
+      coresplit_vswitch_cores:
+        description: "Whole cores for the virtual switch: a count, or a map of NUMA node to count."
+        type: raw
+      coresplit_isolated_cores:
+        description: "Whole cores kept from daemons and ordinary pods: a count, or a map of NUMA node to count."
+        type: raw
+      coresplit_platform_cpus:
+        description: A CPU list, in place of C(coresplit_platform_cores).
+        type: raw
+      coresplit_vswitch_cpus:
+        description: A CPU list, in place of C(coresplit_vswitch_cores).
+        type: raw
+      coresplit_isolated_cpus:
+        description: A CPU list, in place of C(coresplit_isolated_cores).
+        type: raw
+      coresplit_allow_split_cores:
+        description: Whether a CPU list may take one thread of a core and leave its sibling.
+        type: bool
+      coresplit_platform_memory:
+        description: >-
+          Memory that the kubelet reserves: a quantity such as C(16500Mi), or a map of NUMA node to quantity.
+        type: raw
+      coresplit_cpu_manager_policy:
+        description: The kubelet's CPU manager policy. One of C(none), C(static).
+        type: str
+      coresplit_strict_reservation:
+        description: Whether shared pods stay off reserved CPUs.
+        type: bool
+      coresplit_labels:
+        description: >-
+          A map with C(openstack-compute-node) (C(enabled), C(disabled)), C(kube-cpu-mgr-policy) or
+          C(kube-topology-mgr-policy).
+        type: dict
+      coresplit_cfs_quota:
+        description: Whether pods' CPU limits are enforced. One of C(enabled), C(disabled), C(exclusive_exempt).
+        type: str
+      coresplit_exempt_units:
+        description: systemd units that keep their poll threads and the CPUs that they chose.
+        type: list
+        elements: str
+      coresplit_manage:
+        description: What may be changed. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs).
+        type: list
+        elements: str
+      coresplit_hugepages:
+        description: A map of huge page size to a count, or to a map of NUMA node to count.
+        type: dict
+      coresplit_cpu_manager_policy_options:
+        description: "A map of the C(static) policy's options, such as C({full-pcpus-only: true})."
+        type: dict
+      coresplit_topology_manager_policy:
+        description: >-
+          The kubelet's topology manager policy. One of C(none), C(best-effort), C(restricted), C(single-numa-node).
+        type: str
+      coresplit_memory_manager_policy:
+        description: The kubelet's memory manager policy. One of C(none), C(static).
+        type: str
+      coresplit_kubelet_timeout:
+        description: Seconds for a restarted kubelet to become stable, before it is rolled back.
+        type: int
+      coresplit_pod_placement:
+        description: Where pods run. One of C(floating), C(pools).
+        type: str
+      coresplit_platform_pods:
+        description: "Patterns of the pods for the platform CPUs: C(NAMESPACE) or C(NAMESPACE/NAME), with globs."
+        type: list
+        elements: str
+      coresplit_isolated_pods:
+        description: With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs.
+        type: raw
+      coresplit_ovs_pmd:
+        description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
+        type: bool
+      coresplit_protect_platform_memory:
+        description: Whether the daemons are shielded from reclaim, up to the platform memory.
+        type: bool
+      coresplit_irq_devices:
+        description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
+        type: dict
+      coresplit_watch:
+        description: Whether the watcher, a service on the host, keeps the split between runs.
+        type: bool
+      coresplit_metrics_file:
+        description: A C(.prom) file on the host, which the watcher keeps fresh.
+        type: str
+      coresplit_ignore_findings:
+        description: Ids of findings that do not count against a host.
+        type: list
+        elements: str
+      coresplit_boot_isolation:
+        description: The functions whose CPUs boot isolated. Any of C(vswitch), C(isolated), C(application).
+        type: list
+        elements: str
+      coresplit_boot_arguments:
+        description: Further boot arguments, as a list.
+        type: raw
+      coresplit_reboot:
+        description: When new boot arguments take effect. One of C(trial), C(later).
+        type: str
+      coresplit_allow:
+        description: >-
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
+          C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
+        type: list
+        elements: str
+      coresplit_output:
+        description: How much is printed. One of C(auto), C(full), C(brief).
+        type: str
+      coresplit_root:
+        description: A capture on the controller for C(audit) or check mode to read in place of the host.
+        type: path
+      coresplit_report_dir:
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
+        type: path
+      coresplit_measure_seconds:
+        description: "Whole seconds for which C(measure) watches each host. Default: C(30)."
+        type: int
+      coresplit_measure_trace:
+        description: >-
+          Whether C(measure) also traces, to catch short-lived tasks and the senders of IPIs. It needs the consent
+          C(tracing). Default: C(false).
+        type: bool
+      coresplit_baseline:
+        description: The C(measure.json) of an earlier run, on the controller. Each figure is shown beside that run's.
+        type: path

@@ -25,6 +25,8 @@ def save(host):
 def answer(host, module, args, check_mode):
     if module == "_claim":
         return {"rival": host["rival"]} if args["state"] == "taken" and host["rival"] else {}
+    if module == "cpu_usage_info":
+        return host["survey"]
     if module == "cpu_split_info":
         steps = host["survey"]["steps"]
         if not steps and "soaked" in host["survey"]:  # What goes wrong after the proof.
