@@ -25,8 +25,6 @@ def save(host):
 def answer(host, module, args, check_mode):
     if module == "_claim":
         return {"rival": host["rival"]} if args["state"] == "taken" and host["rival"] else {}
-    if module == "cpu_usage_info":
-        return host["survey"]
     if module == "cpu_split_info":
         steps = host["survey"]["steps"]
         if not steps and "soaked" in host["survey"]:  # What goes wrong after the proof.
@@ -59,7 +57,8 @@ def main():
     module = given["_ansible_module_name"].rpartition(".")[2]
     args = {name: value for name, value in given.items() if not name.startswith("_ansible")}
     start = time.monotonic()
-    result = answer(json.loads(FILE.read_text()), module, args, given["_ansible_check_mode"])
+    host = json.loads(FILE.read_text())
+    result = host["survey"] if module == "cpu_usage_info" else answer(host, module, args, given["_ansible_check_mode"])
     note(
         module=module,
         args=args,
