@@ -5,15 +5,19 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._core.errors import Refusal
 from ..module_utils._core.steps import KUBELET_RESTART
 from ..plugin_utils import _soak
+from ..plugin_utils._accounts import call_results
 from ..plugin_utils._action import Action, Result, carried
 from ..plugin_utils._aftermath import Casualty, States, casualties, foretold, still_running
-from ..plugin_utils._fleet import APPLIED, PLAN, RESULT, TURN, was_rebooted
+from ..plugin_utils._approval import require_still_approved
+from ..plugin_utils._fleet import APPLIED, PLAN, TURN, was_rebooted
 from ..plugin_utils._plan import Plan
 from ..plugin_utils._plan_text import result_lines
 from ..plugin_utils._reports.report import addressed_findings, copied
@@ -31,7 +35,7 @@ class ActionModule(Action):
         claimed = self.require_turn() if planned["in_waves"] else []
         is_stale = planned["hooks"].get("before") or time.time() - planned["read_at"] > _FRESH_SECONDS
         try:
-            info = self.read(planned["options"]) if planned["pod_states"] and is_stale else {}
+            info = self.read(planned["options"]) if is_stale and (planned["pod_states"] or planned["approval"]) else {}
             if not (info or claimed) and planned["in_waves"] and self.vars[TURN]["ended"]:
                 self._connection.exec_command("true", sudoable=False)
         except AnsibleConnectionFailure as error:  # Lost in a step, it would stop the whole rollout.
@@ -39,13 +43,15 @@ class ActionModule(Action):
         if info.get("stamp", planned["stamp"]) != planned["stamp"]:
             reason = "another run has changed this host since this run made its plan. Run again when it has ended."
             raise Refusal(f"Held, with nothing changed: {reason}", held=planned["run"])
-        return {"run": planned["run"], "pod_states": info.get("pod_states"), "claimed": claimed}
+        require_still_approved(planned, info)
+        affected = {step["stage"]: step["affected_pods"] for step in info.get("steps", ())}
+        return {"run": planned["run"], "pod_states": info.get("pod_states"), "claimed": claimed, "affected": affected}
 
     def verify(self) -> Result:
         """A step that is still pending fails the host, and so does harm to a pod that the plan did not warn of."""
         planned, rebooted = self.vars[PLAN], was_rebooted(self.vars)
-        results = [self.vars.get(RESULT + call["stage"], {}) for call in planned["calls"]]
-        result: Result = {"run": planned["run"], "rebooted": rebooted}
+        results = call_results(self.vars, planned)
+        result: Result = {"run": planned["run"], "rebooted": rebooted, "affected": self.vars[APPLIED]["affected"]}
         told, before = (
             [*planned["report"]["steps"], *results],
             self.vars[APPLIED]["pod_states"] or planned["pod_states"],
@@ -65,7 +71,9 @@ class ActionModule(Action):
             verdict["baseline"] = _soak.baseline(before, info, foretold(told, for_certain=True))
         return {**carried(info, info.get("layout")), **result, **verdict, "after": after}
 
-    def _look(self, before: States | None, told: list[Result], rebooted: bool) -> tuple[Result, list[Casualty]]:
+    def _look(
+        self, before: States | None, told: Sequence[Mapping[str, Any]], rebooted: bool
+    ) -> tuple[Result, list[Casualty]]:
         """Read the host, and again while the fate of a pod is still open. `told` has the steps and their results."""
         if before and any(KUBELET_RESTART in step.get("needs", ()) for step in told):
             time.sleep(_LOOK_SECONDS)

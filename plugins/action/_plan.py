@@ -13,15 +13,18 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._concerns.registry import AREAS
 from ..module_utils._core.errors import Refusal, quoted
-from ..module_utils._core.steps import REBOOT
+from ..module_utils._core.steps import PLANNING, REBOOT
 from ..module_utils._engine import info as _  # noqa: F401  Loaded once, before Ansible forks a worker for each host.
 from ..plugin_utils._action import Action, Result, carried
+from ..plugin_utils._approval import read_approval
 from ..plugin_utils._calls import by_role, module_calls, role_name
 from ..plugin_utils._plan import PACKAGE_MODULE, Plan
 from ..plugin_utils._plan_text import diff, plan_lines
+from ..plugin_utils._reports.files import require_writable
 from ..plugin_utils._reports.plan import planned
 from ..plugin_utils._tags import selected_areas
 from ..plugin_utils._variables import Variables, read_variable, read_variables
+from ..plugin_utils._way_back import ORIGINAL, RECORDED
 
 
 class ActionModule(Action):
@@ -37,6 +40,7 @@ class ActionModule(Action):
             known["member"]["site"] = read_variable("site", self.vars, self._templar)
             known["brief"] = self.is_brief(read_variable("output", self.vars, self._templar) or "auto")
             known["report_dir"] = read_variable("report_dir", self.vars, self._templar)
+            known["approved_plan"] = read_variable("approved_plan", self.vars, self._templar)
             return {**known, **self._plan(read_variables(self.vars, self._templar), areas)}
         except Refusal as refusal:
             return {**known, **refusal.details, "failed": True, "msg": str(refusal)}
@@ -46,6 +50,10 @@ class ActionModule(Action):
     def _plan(self, variables: Variables, areas: Sequence[str], may_install: bool = True) -> Result:
         check, hooks = bool(self._task.check_mode), _hooks(variables, self.vars["playbook_dir"])
         self.warn(variables.warnings)
+        if variables.report_dir and not check:
+            require_writable(variables.report_dir, "coresplit_report_dir")
+        goal, approved = self._task.args["goal"], variables.approved_plan
+        approval = read_approval(approved, goal, self.host) if approved else None
         options, info = self._read(variables, areas)
         if info.get("failed"):
             return info
@@ -55,6 +63,9 @@ class ActionModule(Action):
             {"missing_consents": plan.missing, "affected_pods": plan.pod_count},
         )
         self.show([] if brief else plan_lines(self.host, plan))
+        report = planned(self.host, variables.root, plan)
+        if approval:
+            approval.require(plan, variables.site, held=True, report=report)
         plan.require_site(variables.site)
         self._require_way_back(plan)
         if not check:
@@ -78,14 +89,16 @@ class ActionModule(Action):
             **carried(info, None if to_apply else info.get("layout")),
             **({"diff": diff(self.host, plan)} if check and self._task.diff and not brief else {}),
             **costs,
-            "report": planned(self.host, variables.root, plan),
+            "report": report,
+            "approval": vars(approval) if approval and to_apply else None,
             "changed": check and bool(plan.steps),
             "apply": to_apply,
             "in_waves": self._is_orderly,
             "calls": [{"module": call.module, "stage": call.stage} for call in calls],
+            "stages": [step["stage"] for step in plan.steps],
             "includes": [{"role": part.role, "tasks": part.tasks} for part in parts],
             "arguments": [part.arguments for part in parts],
-            "allow": plan.module_consents,
+            "allow": approval.limit(plan.module_consents) if approval else plan.module_consents,
             "options": options,
             "areas": list(areas),
             "stamp": info["stamp"],
@@ -114,17 +127,19 @@ class ActionModule(Action):
     def _read(self, variables: Variables, areas: Sequence[str]) -> tuple[Mapping[str, object] | None, Result]:
         """The options that the host is to converge to, or None for its original state, and the steps there."""
         resetting = self._task.args["goal"] == "reset"
-        if variables.root and (resetting or not self._task.check_mode):
-            fix = "Unset it." if resetting else "Add --check to see its plan, or unset it."
-            raise Refusal(f"coresplit_root {quoted(variables.root)} is a capture, which cannot be changed. {fix}")
+        if variables.root and not self._task.check_mode:
+            raise Refusal(
+                f"coresplit_root {quoted(variables.root)} is a capture, which cannot be changed. "
+                "Add --check to see its plan, or unset it."
+            )
         if not resetting:
             options = {**variables.options, **({} if set(areas) == set(AREAS) else {"only": list(areas)})}
-            return options, self.read(options, variables.root)
-        undo = self.read(None)
-        if variables.reset_to == "previous" and undo.get("previous_refusal"):
+            return options, self.read(options, variables.root, run=PLANNING)
+        undo = self.read_undo(variables.root, variables.options if variables.reset_to == RECORDED else None)
+        if variables.reset_to != ORIGINAL and undo.get("previous_refusal"):
             raise Refusal(undo["previous_refusal"])
-        if variables.reset_to == "previous" and undo.get("previous") is not None:
-            return undo["previous"], self.read(undo["previous"])
+        if variables.reset_to != ORIGINAL and undo.get("previous") is not None:
+            return undo["previous"], self.read(undo["previous"], variables.root, run=PLANNING)
         return None, undo
 
     def _require_way_back(self, plan: Plan) -> None:

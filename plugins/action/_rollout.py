@@ -7,13 +7,12 @@ from __future__ import annotations
 from ..module_utils._concerns.registry import AREAS
 from ..module_utils._core.errors import Refusal
 from ..plugin_utils import _waves
+from ..plugin_utils._accounts import Accounts
 from ..plugin_utils._action import Action, Result
 from ..plugin_utils._fleet import PLAN
 from ..plugin_utils._progress import wave_lines
-from ..plugin_utils._reports import plan as plan_report
-from ..plugin_utils._reports.page import as_plan_page
-from ..plugin_utils._reports.report import as_json, now
-from ..plugin_utils._summary import as_stats, left_behind, summarise, summary_lines
+from ..plugin_utils._reports.run import after_failure, totals
+from ..plugin_utils._summary import as_stats, errors_left, summarise, summary_lines
 from ..plugin_utils._tags import is_selected, selected_areas
 
 
@@ -30,7 +29,7 @@ class ActionModule(Action):
         raise Refusal(f"The run's tags select nothing of coresplit.aio.{playbook}. {ours}")
 
     def summary(self) -> Result:
-        """Once for the play's batch: what became of every host so far. In check mode, it also writes the plans."""
+        """Once for the play's batch: what became of every host so far. It also writes the reports."""
         if (self.vars.get(PLAN) or {}).get("skipped"):
             return {"skipped": True}
         fleet, goal, brief = self.fleet, self._task.args["goal"], self.is_brief_run()
@@ -39,14 +38,17 @@ class ActionModule(Action):
         members, plans = [fleet.member(name) for name in names], [fleet.plan(name) for name in names]
         if not any(plan.get("apply") for plan in plans):
             self.show_plans()
-        if self._task.check_mode:
+        accounts, check = Accounts(self, goal), self._task.check_mode
+        if check:
             self._foresee(brief)
-            if goal == "converge":
-                self._write_plans()
+            accounts.write_plans()
         self.warn(_waves.layout_warnings(members))
+        runs = [] if check else [accounts.of_run(name) for name in names]
         summary = summarise(_waves.outcomes(members), map(fleet.last_seen, names), plans)
-        summary.update(left_behind({name: fleet.ending(name) for name in names}))
+        summary.update(errors_left({name: fleet.ending(name) for name in names}))
+        summary.update({**totals(runs), **after_failure(runs, accounts.commands)})
         self.show(summary_lines(summary, brief))
+        accounts.write_run(runs)
         return {"summary": summary, **as_stats(goal, summary)}
 
     def _foresee(self, brief: bool) -> None:
@@ -59,13 +61,3 @@ class ActionModule(Action):
         self.show(wave_lines(members, brief))
         misspelt = dict.fromkeys(_waves.misspelt_sites(members).values())
         self.warn([*(f"Hosts would be held: {reason}" for reason in misspelt), *_waves.lone_site_warnings(members)])
-
-    def _write_plans(self) -> None:
-        time = now()
-        for folder, reports in self.gather(PLAN, time).items():
-            if folder:
-                texts = {
-                    "plan.html": as_plan_page(reports, time),
-                    "plan.json": as_json(reports, time, plan_report.VERSION),
-                }
-                self.write_reports(folder, texts)

@@ -40,6 +40,8 @@ def execute(module: AnsibleModule, operation: Operation) -> None:
     for warning in session.warnings:
         module.warn(encodable(warning))
     result = {"changed": bool(session.changes), **reportable(result)}
+    if session.run:  # A registered result outlasts its play, and a later one must not take it for its own.
+        result["_run"] = session.run.id
     if session.changes:  # Ansible prints it only with --diff.
         result["diff"] = as_diff(session.changes)
     if failure is None:

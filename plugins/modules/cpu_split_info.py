@@ -176,6 +176,10 @@ steps:
       type: list
       elements: str
       version_added: 2.0.0
+    only_pods:
+      description: Whether it needs no consent, and changes nothing that outlasts a running pod.
+      type: bool
+      version_added: 2.0.0
 unchecked:
   description: What could not be checked, and why.
   returned: unless O(capture=true)

@@ -29,6 +29,8 @@ options:
   declaration:
     description:
       - The options of M(coresplit.aio.cpu_split_info) that declare a split. One that is left out stays as it is.
+      - With O(state=absent), those of a run that stopped before it recorded them. RV(previous) then leads back to the
+        recorded declaration.
     type: dict
   layout:
     description: The C(layout) that M(coresplit.aio.cpu_split_info) returned. It saves asking the API server.

@@ -128,7 +128,7 @@ staged:
   type: bool
 restarted:
   description: Whether the kubelet was restarted, or would be.
-  returned: success
+  returned: success, and when a change that was begun failed
   type: bool
 needs:
   description: The consents that the change needs.

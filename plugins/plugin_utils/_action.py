@@ -111,6 +111,8 @@ class Action(ActionBase):  # type: ignore[misc]
         """None after a run of the whole group, so that a host which has left the group leaves the reports too."""
         group, targeted = self.vars["groups"].get(GROUP), set(self.fleet.targeted)
         is_whole = group and targeted.issuperset(group) and not self.vars.get("ansible_limit")
+        if not self.in_step:  # Each host reports for itself.
+            return set(self.fleet.inventory)
         return set() if is_whole else set(self.fleet.inventory) - targeted
 
     def write_reports(self, folder: str, texts: Mapping[str, str]) -> None:
@@ -128,9 +130,16 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def read(self, options: Mapping[str, object] | None, root: str | None = None, run: str = "read") -> Result:
         """cpu_split_info's result, from the host or a capture of it. With no options, the steps of a reset."""
-        if root and options is not None:
-            return read_capture(options, root)
-        module, args = ("cpu_split_state", {"state": "absent"}) if options is None else ("cpu_split_info", options)
+        if options is None:
+            return self.read_undo(root, run=run)
+        return read_capture(options, root) if root else self._ask("cpu_split_info", options, run)
+
+    def read_undo(self, root: str | None, unrecorded: Mapping[str, object] | None = None, run: str = "read") -> Result:
+        """`unrecorded` has the options of a run that stopped before it recorded them."""
+        args = {"state": "absent", **({} if unrecorded is None else {"declaration": unrecorded})}
+        return read_capture(args, root, _undo_in_capture) if root else self._ask("cpu_split_state", args, run)
+
+    def _ask(self, module: str, args: Mapping[str, object], run: str) -> Result:
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.
@@ -187,3 +196,9 @@ def read_capture(options: Mapping[str, object], root: str, operation: Callable[.
     if session.warnings:
         result["warnings"] = session.warnings
     return dict(reportable(result))
+
+
+def _undo_in_capture(session: Any, params: Mapping[str, Any]) -> Mapping[str, object]:
+    from ..module_utils._engine import captured_reset
+
+    return captured_reset.run(params["root"], params)

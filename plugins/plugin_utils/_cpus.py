@@ -85,7 +85,7 @@ def nodes(info: Mapping[str, Any]) -> list[Node]:
 
 def pools(info: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
     """Those in force."""
-    return info["host"]["pools"] or ()
+    return info["host"].get("pools") or ()
 
 
 def holders(info: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -105,9 +105,9 @@ def unknown(info: Mapping[str, Any]) -> list[str]:
 
 
 def _places(usage: Mapping[str, str | None]) -> dict[str, set[int]]:
-    """A report of release 1.1.0 has no exempt units."""
+    """A report of an earlier release lacks some occupants."""
     places = {label: set(CpuSet.parse(usage.get(key) or "")) for key, label in OCCUPANTS.items()}
-    places[MANAGED_IRQS] = set(CpuSet.parse(usage["managed_irqs"] or "")) - places[OCCUPANTS["irqs"]]
+    places[MANAGED_IRQS] = set(CpuSet.parse(usage.get("managed_irqs") or "")) - places[OCCUPANTS["irqs"]]
     return {label: cpus for label, cpus in places.items() if cpus}
 
 

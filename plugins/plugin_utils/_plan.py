@@ -26,6 +26,7 @@ from ..module_utils._core.steps import (
 from . import _waves
 
 DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, REBOOT)
+MODULE_CONSENTS = (*DISRUPTIONS, OVERRIDE_OWNER)
 PACKAGE_MODULE = "ansible.builtin.package"
 
 
@@ -46,6 +47,10 @@ class Plan:
         """Without those that have no work yet, and only look again after another step."""
         parts = ("diff", "needs", "affected_pods", "warnings")
         return [step for step in self.steps if any(map(step.get, parts))] or self.steps
+
+    @property
+    def is_narrow(self) -> bool:
+        return set(self.areas) != set(AREAS)
 
     @property
     def pod_count(self) -> int:
@@ -71,7 +76,7 @@ class Plan:
     @property
     def module_consents(self) -> list[str]:
         """A host that goes outside the waves may disrupt nothing, even if it has changed since its plan."""
-        usable = (*DISRUPTIONS, OVERRIDE_OWNER) if self.disruptive else (OVERRIDE_OWNER,)
+        usable = MODULE_CONSENTS if self.disruptive else (OVERRIDE_OWNER,)
         return [consent for consent in usable if consent in self.allow]
 
     @property
@@ -108,7 +113,8 @@ class Plan:
 
     def require_consent(self) -> None:
         pods = [pod for step in self.steps if POD_CONSENTS & set(step["needs"]) for pod in affected_pods(step)]
-        require_consent(self.needs, self.allow, "coresplit_allow", pods)
+        overload = [line for step in self.steps for line in step.get("overload", ())]
+        require_consent(self.needs, self.allow, "coresplit_allow", pods, overload=overload)
 
     def require_site(self, site: str | None) -> None:
         if self.disruptive and self.duplex and site is None:
@@ -139,3 +145,8 @@ def settled_state(info: Mapping[str, Any], errors: Collection[str], otherwise: s
 
 def affected_pods(step: Mapping[str, Any]) -> list[AffectedPod]:
     return [AffectedPod(**pod) for pod in step["affected_pods"]]
+
+
+def step_title(step: Mapping[str, Any]) -> str:
+    """The first sentence of its summary. Further ones have figures of the moment."""
+    return str(step["summary"]).partition(". ")[0].rstrip(".")

@@ -136,6 +136,7 @@ def _steps(plan: Plan) -> list[str]:
                 f"{need} ({'MISSING' if missing_consents([need], plan.allow) else 'given'})" for need in step["needs"]
             )
             lines += wrapped(", ".join(needs), "     needs ")
+        lines += [line for text in step.get("overload", ()) for line in wrapped(text, "     overload: ")]
         lines += [line for pod in affected_pods(step) for line in wrapped(str(pod), "     pod ")]
         lines += [line for warning in step.get("warnings", ()) for line in wrapped(warning, "     warning: ")]
     return lines

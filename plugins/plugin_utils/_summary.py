@@ -13,6 +13,14 @@ from ..module_utils._core.status import Report
 from ..module_utils._core.wording import counted, some
 from ._terminal import wrapped
 
+_DISRUPTIONS = {"restarted": "Kubelet restarted", "rebooted": "Rebooted"}
+_OUTCOMES = {
+    "rolled_back": "Rolled back",
+    "failed": "Failed, and may be partly done",
+    "done": "Stays changed",
+    "not_run": "Not run",
+}
+
 
 def summarise(
     hosts: Mapping[str, Sequence[str]], reports: Iterable[Report], plans: Sequence[Mapping[str, Any]] = ()
@@ -26,18 +34,13 @@ def summarise(
     }
 
 
-def left_behind(endings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """What the hosts' last results tell beyond a status. A key is there only if it has something to say."""
+def errors_left(endings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """From the hosts' last results. The key is there only if it has something to say."""
     errors: dict[str, list[str]] = {}
     for name, ending in endings.items():
         for error in ending.get("errors", ()):
             errors.setdefault(error, []).append(name)
-    parts = {
-        "errors": [{"error": error, "hosts": names} for error, names in errors.items()],
-        "harmed_pods": {name: each["harmed_pods"] for name, each in endings.items() if each.get("harmed_pods")},
-        "rebooted": [name for name, each in endings.items() if each.get("rebooted")],
-    }
-    return {key: part for key, part in parts.items() if part}
+    return {"errors": [{"error": error, "hosts": names} for error, names in errors.items()]} if errors else {}
 
 
 def spread(reports: Iterable[Report]) -> list[dict[str, Any]]:
@@ -64,11 +67,42 @@ def finding_names(report: Report) -> tuple[tuple[str, str], ...]:
 
 
 def summary_lines(summary: Mapping[str, Any], brief: bool) -> list[str]:
-    texts = [f"Rebooted: {some(summary['rebooted'])}"] if "rebooted" in summary else []
+    texts = _deeds(summary, brief)
     texts += [f"Still wrong on {some(each['hosts'])}: {each['error']}" for each in summary.get("errors", ())]
     texts += [f"On {name}, pod {pod}" for name, pods in summary.get("harmed_pods", {}).items() for pod in pods]
     notes = [line for text in texts for line in wrapped(text, margin="  ")]
-    return [*_tally_lines(summary, brief), *(["", *notes] if notes else [])]
+    return [*_tally_lines(summary, brief), *(["", *notes] if notes else []), *_failure_lines(summary)]
+
+
+def _deeds(summary: Mapping[str, Any], brief: bool) -> list[str]:
+    if not summary.get("changed"):
+        return []
+    texts = [f"{title}: {_hosts(summary[key], brief)}" for key, title in _DISRUPTIONS.items() if key in summary]
+    moved = summary.get("moved_pods", {})
+    if brief and moved:
+        pods = [pod for own in moved.values() for pod in own]
+        texts.append(f"Moved {counted(len(pods), 'pod')} on {counted(len(moved), 'host')}: {some(pods)}")
+    else:
+        texts += [f"Moved on {name}: {', '.join(pods)}" for name, pods in moved.items()]
+    is_calm = not texts and "harmed_pods" not in summary
+    return ["No kubelet was restarted, no host was rebooted, and no pod moved or failed."] if is_calm else texts
+
+
+def _hosts(names: Sequence[str], brief: bool) -> str:
+    return f"{some(names)} ({counted(len(names), 'host')})" if brief else ", ".join(names)
+
+
+def _failure_lines(summary: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for each in summary.get("steps", ()):
+        lines += ["", *wrapped(f"On {some(each['hosts'])}:")]
+        for key, title in _OUTCOMES.items():
+            lines += [line for step in each[key] for line in wrapped(step, f"  {title}: ", "    ")]
+        lines += [] if each["done"] or each["failed"] else ["  Nothing stays changed."]
+    for way in summary.get("ways_back", ()):
+        # The command stays on one line, to be pasted.
+        lines += ["", *wrapped(f"To back out {some(way['hosts'])} ({way['effect']}):"), f"  {way['command']}"]
+    return lines
 
 
 def _tally_lines(summary: Mapping[str, Any], brief: bool) -> list[str]:

@@ -17,6 +17,7 @@ def copy_collection(folder):
     copy = folder / "ansible_collections/coresplit/aio"
     for part in ("meta", "playbooks", "plugins", "roles"):
         shutil.copytree(CHECKOUT / part, copy / part, ignore=shutil.ignore_patterns("modules"))
+    shutil.copy(CHECKOUT / "galaxy.yml", copy)
     for kind in ("modules", "connection"):
         (copy / "plugins" / kind).mkdir()
     shutil.copy(STAND_INS / "connection.py", copy / "plugins/connection/stand_in.py")

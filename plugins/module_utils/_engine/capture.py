@@ -24,7 +24,7 @@ from .._system import cgroups, record
 from .._system.archive import FOLDER, Member, pack
 from .._system.identity import owner_line
 from .._system.machine import Machine, decode, encode
-from . import redaction
+from . import captured_reset, redaction
 from .observe import observe
 
 _READ_ONLY = stat.S_IFREG | 0o444
@@ -91,6 +91,7 @@ def capture(root: str) -> bytes:
 def archive(recording: RecordingMachine, host: Host) -> bytes:
     recording.read(f"{cgroups.MOUNT}/cgroup.controllers")  # The observers only saw it listed.
     named = [item for concern in CONCERNS for item in concern.capture(recording, host).items()]
+    named += captured_reset.files(Machine(recording.root or "/"), host).items()
     members = _outline(recording)
     for path, text in (*_files(recording, host), *_generated(host), *named):
         members[path] = Member(members.get(path, Member(_FILE)).mode, encode(text))

@@ -28,11 +28,7 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     machine = session.machine
     allow = read_consents(params.get("allow"))
     stamp, state, host = lock.stamp(machine), record.load(machine), observe(machine)
-    steps = [*_plan(session, host, state, first=True)]
-    if changes := tuple(boot_service.removal_changes(machine)):
-        steps.append(Step("undo-service", OWN_MODULE, "Remove the boot service", changes=changes))
-    steps += _plan(session, host, state, first=False)
-    steps = [gpus.with_consent(machine, host.pods, step, reloads=_reloads(step)) for step in steps]
+    steps = plan(session, host, state)
     if session.check_mode:
         session.begin([change for step in steps for change in step.changes])
     elif steps or machine.exists(record.PATH):
@@ -41,11 +37,20 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
         _undo(session, host, state, steps, allow)
     return {
         "steps": [describe_step(step) for step in steps],
-        **_previous(host, state),
+        **previous(host, state, params.get("declaration")),
         "host": describe_host(machine, host) if session.check_mode else None,
         "pod_states": describe_pod_states(machine, host) if session.check_mode and session.run else None,
         "stamp": stamp,
     }
+
+
+def plan(session: Session, host: Host, state: record.Record) -> list[Step]:
+    machine = session.machine
+    steps = [*_plan(session, host, state, first=True)]
+    if changes := tuple(boot_service.removal_changes(machine)):
+        steps.append(Step("undo-service", OWN_MODULE, "Remove the boot service", changes=changes))
+    steps += _plan(session, host, state, first=False)
+    return [gpus.with_consent(machine, host.pods, step, reloads=_reloads(step)) for step in steps]
 
 
 def _reloads(step: Step) -> bool:
@@ -53,9 +58,12 @@ def _reloads(step: Step) -> bool:
     return any(change.kind in (CPUSET, MEMS) for change in step.changes)
 
 
-def _previous(host: Host, state: record.Record) -> dict[str, object]:
-    """A reset to the original state goes ahead even where one to the previous declaration could not."""
-    try:
+def previous(host: Host, state: record.Record, unrecorded: Mapping[str, Any] | None = None) -> dict[str, object]:
+    """`unrecorded` has the options of a run that stopped before the record. The recorded ones are then the previous."""
+    if unrecorded is not None and state.applied:
+        begun = replace(state.applied, options={**state.applied.options, **unrecorded})
+        state = replace(state, applied=begun, previous=state.applied)
+    try:  # A reset to the original state goes ahead even where one to the previous declaration could not.
         return {"previous": _previous_options(host, state), "previous_refusal": None}
     except Refusal as refusal:
         return {"previous": None, "previous_refusal": str(refusal)}

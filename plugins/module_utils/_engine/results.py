@@ -7,7 +7,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._concerns.registry import CONCERNS
-from .._core.changes import as_diff
+from .._core.cgroups import is_pod_or_below
+from .._core.changes import CPUSET, MASK, MEMS, QUOTA, Change, as_diff
 from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration, write_options
 from .._core.layout import FUNCTIONS, Layout
@@ -33,11 +34,18 @@ def describe_step(step: Step) -> dict[str, object]:
         "summary": step.summary,
         "warnings": list(step.warnings),
         "overload": list(step.overload),
+        "only_pods": not step.needs and all(_ends_with_a_pod(change, step) for change in step.changes),
         "stage": step.stage,
         "area": step.area or None,
         "args": args,
         "diff": as_diff(step.changes),
     }
+
+
+def _ends_with_a_pod(change: Change, step: Step) -> bool:
+    if change.kind == MASK:
+        return bool(step.affected_pods)
+    return change.kind in (CPUSET, MEMS, QUOTA) and is_pod_or_below(change.target)
 
 
 def describe_host(machine: Machine, host: Host) -> dict[str, object]:

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, the coresplit.aio maintainers
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The files that audit and capture leave on the controller."""
+"""The files that runs leave on the controller."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import uuid
 from pathlib import Path
 from urllib.parse import quote
 
-from ...module_utils._core.errors import Failure
+from ...module_utils._core.errors import Failure, Refusal, quoted
 
 _LONGEST_STEM = 200  # File systems allow 255 bytes.
 
@@ -42,3 +42,14 @@ def save(path: Path, data: bytes, mode: int, variable: str) -> None:
         raise Failure(
             f"{path} could not be written: {error.strerror}. Set {variable} to a writable folder on the controller."
         ) from None
+
+
+def require_writable(folder: str, variable: str) -> None:
+    """For a report that is written after the hosts have been changed, when it is too late to refuse."""
+    path = Path(folder).absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
+        raise Refusal(
+            f"Nothing was changed: {variable} {quoted(folder)} cannot take the run's report, since {nearest} is not a "
+            "writable folder on the controller. Choose another, or unset the variable."
+        )

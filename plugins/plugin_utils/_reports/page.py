@@ -10,29 +10,59 @@ from pathlib import Path
 import jinja2
 
 from ...module_utils._core.cpuset import CpuSet
-from ...module_utils._core.status import REFUSED, STATUSES, UNCHECKED, UNREACHABLE, Report, count, was_examined
-from ...module_utils._core.wording import plain
+from ...module_utils._core.status import STATUSES, Report, count, was_examined
+from ...module_utils._core.wording import counted, plain, some
 from .. import _cpus
 from .._plan import affected_pods
 from .._plan_text import changed_lines
-from .._summary import spread
+from .._summary import alike, spread
 from .._terminal import declared_text
-from .._waves import ERRORS_REMAIN, PENDING, RIGHT, STAGED
+from .._way_back import EVERYTHING, Commands, destination
+from . import overview, plan, run
 from .lines import by_status, undeclared
+from .report import collection_version
 
 
 def as_page(reports: Sequence[Report], time: str) -> str:
-    return _render("audit.html.j2", reports, time, STATUSES)
+    return _render("audit.html.j2", framed(reports, time, STATUSES))
 
 
-def as_plan_page(reports: Sequence[Report], time: str) -> str:
+def as_plan_page(reports: Sequence[Report], time: str, goal: str = "converge", commands: Commands | None = None) -> str:
+    changing = overview.Hosts(reports).changing.reports
+    ends = ({"name": each["name"], "back_to": destination(each["steps"]), "allow": ()} for each in changing)
+    ways = (commands or Commands()).ways_back(each for each in ends if each["back_to"] != EVERYTHING)
+    frame = framed(reports, time, plan.STATUSES)
     return _render(
-        "plan.html.j2", reports, time, (UNREACHABLE, REFUSED, UNCHECKED, ERRORS_REMAIN, PENDING, STAGED, RIGHT)
+        "plan.html.j2",
+        frame,
+        goal=goal,
+        fleet=overview.Hosts(reports),
+        kinds=sorted(overview.Hosts(reports).kinds, key=lambda kind: _interest(kind.reports[0])),
+        versions=sorted({report.get("collection_version", "1.1.0") for report in reports}),  # It did not say.
+        ways_back=sorted(ways, key=lambda way: -len(way.hosts)),
     )
 
 
-def _render(template: str, reports: Sequence[Report], time: str, statuses: Sequence[str]) -> str:
-    return environment().get_template(template).render(framed(reports, time, statuses))
+def as_run_page(reports: Sequence[Report], time: str, commands: Commands) -> str:
+    worst_first = sorted(reports, key=lambda report: run.STATUSES.index(report["status"]))
+    return _render(
+        "run.html.j2",
+        framed(reports, time, run.STATUSES),
+        version=collection_version(),
+        approved=sorted({report["approved_plan"] for report in reports if report.get("approved_plan")}),
+        did=run.totals(reports),
+        ways_back=commands.ways_back(run.reversible(worst_first)),
+        kinds=alike(worst_first, run.likeness),
+    )
+
+
+def _interest(report: Report) -> tuple[bool, int]:
+    """What is to be approved comes first."""
+    return not report.get("steps"), plan.STATUSES.index(report["status"])
+
+
+def _render(template: str, frame: Mapping[str, object], **values: object) -> str:
+    return environment().get_template(template).render(frame, **values)
 
 
 def framed(reports: Sequence[Report], time: str, statuses: Sequence[str]) -> dict[str, object]:
@@ -54,6 +84,11 @@ def environment() -> jinja2.Environment:
     pages.filters.update(
         plain=plain,
         counted=count,
+        some=some,
+        of=counted,
+        noun=lambda number, noun: counted(number, noun).partition(" ")[2],
+        total=overview.total,
+        hosts_of=overview.hosts_of,
         nodes=_cpus.nodes,
         pools=_cpus.pools,
         holders=_cpus.holders,

@@ -4,10 +4,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
+from functools import cache
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from ...module_utils._core.status import FAILED, REFUSED, TIME_FORMAT, UNCHECKED, UNREACHABLE, Report, judge
 from ...module_utils._host.distributions.shell import UNNAMED_HOST, word
@@ -31,6 +36,16 @@ _COPIED = (
 
 def now() -> str:
     return datetime.now(timezone.utc).strftime(TIME_FORMAT)
+
+
+@cache
+def collection_version() -> str:
+    """From the manifest of an installed collection, or the galaxy.yml of a checkout."""
+    for name in ("MANIFEST.json", "galaxy.yml"):
+        with contextlib.suppress(OSError, KeyError, yaml.YAMLError):
+            data = yaml.safe_load((Path(__file__).parents[3] / name).read_bytes())
+            return str(data.get("collection_info", data)["version"])
+    return "of unknown version"
 
 
 def examined(name: str, time: str, root: str | None, info: Mapping[str, Any], rules: Rules) -> Report:
@@ -68,8 +83,8 @@ def of_failure(result: Mapping[str, Any], name: str, time: str) -> Report:
     return bare(name, time, UNREACHABLE if result.get("unreachable") else REFUSED, " ".join(reason.split()))
 
 
-def as_json(reports: Sequence[Report], time: str, version: int = VERSION) -> str:
-    return json.dumps({"version": version, "time": time, "hosts": reports}, indent=1) + "\n"
+def as_json(reports: Sequence[Report], time: str, version: int = VERSION, **header: object) -> str:
+    return json.dumps({"version": version, **header, "time": time, "hosts": reports}, indent=1) + "\n"
 
 
 def copied(info: Mapping[str, Any]) -> dict[str, Any]:

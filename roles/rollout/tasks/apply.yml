@@ -5,3 +5,4 @@
     layout: "{{ _coresplit_steps.state.layout | default(omit) }}"
     only: "{{ _coresplit_steps.state.only | default(omit) }}"
     step: "{{ _coresplit_steps.state.step | default(omit) }}"
+  register: _coresplit_result_state

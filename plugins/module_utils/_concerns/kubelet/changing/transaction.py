@@ -58,7 +58,7 @@ def apply(session: Session, host: Host, plan: KubeletPlan, timeout: float) -> No
         session.unlock()
         systemd.reapply_split(machine)
     if outcome["failure"]:
-        raise Failure(outcome["failure"], rolled_back=outcome["undone"])
+        raise Failure(outcome["failure"], rolled_back=outcome["undone"], restarted=outcome["restarted"])
 
 
 def _check_unchanged(base: Baseline, plan: KubeletPlan) -> None:

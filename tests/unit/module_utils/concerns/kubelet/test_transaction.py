@@ -58,7 +58,7 @@ def test_an_unstable_kubelet_is_rolled_back(host, trouble, cause):
     with pytest.raises(Failure, match=f"(?s){cause}.*rolled back, and the kubelet is stable.*no such luck") as failure:
         host.run(**STATIC, timeout=1)
     assert (host.files(), record.load(host.machine)) == before
-    assert (failure.value.details, host.session.changes) == ({"rolled_back": True}, [])
+    assert (failure.value.details, host.session.changes) == ({"rolled_back": True, "restarted": True}, [])
     assert str(host.kubelet.running.reserved_cpus) == "0"
 
 
