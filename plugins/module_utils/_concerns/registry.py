@@ -21,6 +21,7 @@ from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
+from .placement.overload.concern import Overload
 from .placement.pods.concern import Pods, open_pods
 from .placement.protection.concern import MemoryProtection
 from .placement.sizing.concern import Sizing
@@ -37,6 +38,7 @@ CONCERNS: list[Concern] = [
     Daemons(),
     Vswitch(),  # After pods and daemons have left its CPUs.
     MemoryProtection(),
+    Overload(),
     Quota(),
     KernelThreads(),
     Irqs(),
