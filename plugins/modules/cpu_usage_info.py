@@ -127,7 +127,7 @@ platform:
       description: The CPU time that would have been used with no waiting.
       type: float
     memory_used_ki:
-      description: The memory held that the kernel cannot reclaim.
+      description: The memory held that the kernel cannot reclaim. Null for a copy that lacks the counters.
       type: int
     consumers:
       description: The same figures for each unit and pod, busiest first. C(kind) is V(daemon) or V(pod).

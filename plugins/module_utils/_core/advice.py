@@ -43,6 +43,11 @@ def cores_for(demand: float, topology: Topology, taken: CpuSet = NO_CPUS) -> int
     return count
 
 
+def memory_needed(usage: Usage, history: History) -> int:
+    fullest = history.recurring(lambda hour: hour.memory)
+    return max(usage.memory, fullest.memory if fullest else 0)
+
+
 def memory_for(used: int) -> int:
     wanted = max(used * (1 + MEMORY_HEADROOM), LEAST_MEMORY)
     step = GI if wanted > _LARGE else _MEMORY_STEP
@@ -50,12 +55,12 @@ def memory_for(used: int) -> int:
 
 
 def advise(usage: Usage, history: History, topology: Topology, layout: Layout, memory: Memory | None) -> Advice | None:
-    """None where nothing tells the demand for CPU. The advice is always a declaration that the rule accepts."""
-    busiest, fullest = history.peak(with_pods=True), history.recurring(lambda hour: hour.memory)
+    """None where nothing tells the demand for CPU."""
+    busiest = history.peak(with_pods=True)
     if not (usage.seconds or busiest):
         return None
     demand = max(usage.demand, busiest.cpu if busiest else 0)
-    used = max(usage.memory, fullest.memory if fullest else 0)
+    used = memory_needed(usage, history)
     taken = layout.vswitch | layout.isolated
     cores, amount = cores_for(demand, topology, taken), memory_for(used)
     basis = [*_sources(usage, history), _headroom(usage, history)]

@@ -34,7 +34,8 @@ from .info import audit_context
 from .observe import observe
 
 _FINDINGS = ("platform-too-small", "platform-too-large")
-_COPY = "cpu-use, disturbances: nothing runs in a copy of a host, so only its memory and its history were read"
+_COPY = "cpu-use, disturbances: nothing runs in a copy of a host"
+_NO_MEMORY = "memory-use: no memory counters were found, as in a capture from before release 2.0.0"
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
@@ -55,7 +56,11 @@ def run(session: Session, params: Mapping[str, Any]) -> dict[str, object]:
     past = history.load(machine)
     advice = advise(usage, past, host.topology, layout, host.memory)
     findings, unchecked = audit.examine(replace(context, usage=usage), only=_FINDINGS)
-    unchecked += [*usage.unchecked, *noise.unchecked, *([f"history: {past.problem}"] if past.problem else [])]
+    unchecked += [*usage.unchecked, *noise.unchecked]
+    if not usage.memory:
+        unchecked.append(_NO_MEMORY)
+    if past.problem and not any(line.startswith(_FINDINGS) for line in unchecked):
+        unchecked.append(f"history: {past.problem}")
     if trace and session.check_mode:
         unchecked.append("trace: check mode starts no trace")
     return {
@@ -127,7 +132,7 @@ def _describe_platform(context: AuditContext, usage: Usage) -> dict[str, object]
         "cores": len(context.host.topology.cores_of(cpus)),
         "memory_reserved_ki": None if reserved is None else reserved // KI,
         **{name: round(total, 3) if usage.seconds else None for name, total in totals.items()},
-        "memory_used_ki": usage.memory // KI,
+        "memory_used_ki": usage.memory // KI or None,
         "consumers": [
             {
                 "owner": each.owner,

@@ -81,9 +81,9 @@ def read_memory_use(machine: Machine, host: Host) -> MemoryUse:
     return MemoryUse(total, available, limit, max((each for each in sums if each is not None), default=None), pods)
 
 
-def used_on_v2(machine: Machine, folder: str) -> int | None:
+def used_on_v2(machine: Machine, folder: str, left_out: Sequence[str] = ()) -> int | None:
     stat = _stat(machine, folder)
-    reclaimable = sum(stat.get(name, 0) for name in ("active_file", "inactive_file", "slab_reclaimable"))
+    reclaimable = sum(stat.get(name, 0) for name in ("active_file", "inactive_file", "slab_reclaimable", *left_out))
     return _unreclaimable(machine.number(f"{folder}/memory.current"), reclaimable, stat.get("anon"), stat.get("shmem"))
 
 

@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Collection, Iterable
 
-from ..._core.cgroups import contains_pods
+from ..._core.cgroups import ancestors, contains_pods, is_within
 from ..._system import cgroups
+from ..._system.bandwidth import read_bandwidth
 from ..._system.machine import Machine
 from ..memory_use import used_on_v1, used_on_v2
 
@@ -27,7 +29,8 @@ class Counters:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.unified = cgroups.version(machine) == "v2"
-        self._cpu, self._memory = cgroups.mount(machine, "cpu"), cgroups.mount(machine, "memory")
+        self._cpu = self._quotas = cgroups.mount(machine, "cpu")
+        self._memory = cgroups.mount(machine, "memory")
         if machine.is_folder(apart := f"{cgroups.MOUNT}/cpuacct") and not self.unified:
             self._cpu = apart
         systemd = f"{cgroups.MOUNT}/systemd"
@@ -46,8 +49,22 @@ class Counters:
         """For how long at least one of its threads has waited, as a mean over the CPUs that it uses."""
         return self._microseconds(f"{path}/cpu.pressure", _PRESSURE) if self.unified else None
 
+    def quota_over(self, path: str) -> float:
+        """The most CPUs that a cgroup may use."""
+        return min(map(self._quota, (path, *ancestors(path))))
+
+    def quotas_below(self, path: str) -> dict[str, float]:
+        """Of the outermost cgroups in it that have one, as a pod's containers do."""
+        found: dict[str, float] = {}
+        for inner in cgroups.walk(self._machine, self._quotas, path):
+            if not any(is_within(inner, outer) for outer in found) and (quota := self._quota(inner)) < math.inf:
+                found[inner] = quota
+        return found
+
     def memory(self, path: str) -> int | None:
-        return (used_on_v2 if self.unified else used_on_v1)(self._machine, self._memory + path)
+        """Without huge pages, which some hosts charge to the cgroup. The kubelet sets those aside by itself."""
+        folder = self._memory + path
+        return used_on_v2(self._machine, folder, ["hugetlb"]) if self.unified else used_on_v1(self._machine, folder)
 
     def threads_in(self, path: str) -> list[int]:
         return self._members(path, "cgroup.threads" if self.unified else "tasks")
@@ -71,6 +88,10 @@ class Counters:
         """What they hold that no file backs."""
         matches = (_STATM.match(self._machine.read_bytes(f"/proc/{pid}/statm") or b"") for pid in pids)
         return sum(int(match[1]) - int(match[2]) for match in matches if match) * os.sysconf("SC_PAGE_SIZE")
+
+    def _quota(self, path: str) -> float:
+        bandwidth = read_bandwidth(self._machine, self._quotas + path, self.unified)
+        return math.inf if bandwidth.quota_us is None else bandwidth.quota_us / bandwidth.period_us
 
     def _microseconds(self, path: str, pattern: re.Pattern[str]) -> float | None:
         match = pattern.search(self._machine.read(self._cpu + path) or "")

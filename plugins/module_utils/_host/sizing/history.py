@@ -19,7 +19,7 @@ from ..._system.machine import Machine
 
 PATH = "/var/lib/coresplit/history.json"
 VERSION = 1
-_ANEW = "The watcher starts a new one."
+_ANEW = "Remove it, or wait for the watcher to start a new one."
 _LATEST = 1 << 37  # Epoch seconds that still print as a date.
 _MOST_CPUS, _MOST_KI = 1e5, 1 << 40
 

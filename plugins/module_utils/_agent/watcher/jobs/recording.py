@@ -63,6 +63,7 @@ class Recording(Job):
                 return BOOT - uptime
             self._sample_at = now + INTERVAL
             self._sample(recorded.applied, now)
+        self._save()
         return self._sample_at - now
 
     def _sample(self, applied: Applied, now: float) -> None:
@@ -77,17 +78,15 @@ class Recording(Job):
         cost, self._last = process_time() - cpu_before, usage
         self._sample_at = now + min(max(INTERVAL, _INTERVAL_PER_CPU_SECOND * cost), _LONGEST_INTERVAL)
         if now >= self._survey_at or _exceeds(usage, last):
-            fresh = self._survey(applied, now)
-            if (fresh.mixed, fresh.containers) != (roster.mixed, roster.containers):
-                self._meter = Meter(self.machine, fresh, is_contended)
-            if fresh.mixed.keys() - roster.mixed.keys():
+            meter.roster = self._survey(applied, now)
+            if meter.roster.mixed.keys() - roster.mixed.keys():
                 return  # A new VM or poll thread was taken for a daemon.
-        self._keep(Hour.of(time(), usage))
+        hour, peak = Hour.of(time(), usage), self._peak
+        self._peak = hour.merged(peak) if peak and peak.start == hour.start else hour
 
-    def _keep(self, hour: Hour) -> None:
-        is_same = self._peak is not None and self._peak.start == hour.start
-        self._peak = peak = hour.merged(self._peak) if self._peak and is_same else hour
-        if self._saved is None or self._saved.start != peak.start or _has_risen(peak, self._saved):
+    def _save(self) -> None:
+        peak, saved = self._peak, self._saved
+        if peak and (saved is None or saved.start != peak.start or _has_risen(peak, saved)):
             if problem := history.add(self.machine, peak):
                 log(plain(problem))
             self._saved = peak

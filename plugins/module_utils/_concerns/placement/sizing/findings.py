@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from ...._core.advice import Advice, advise, memory_for
+from ...._core.advice import advise, memory_for, memory_needed
+from ...._core.cpuset import CpuSet
 from ...._core.demand import DAEMON, Usage, fits
-from ...._core.findings import INFO, WARNING, Problem, check
+from ...._core.findings import INFO, WARNING, Problem, Unchecked, check
 from ...._core.history import History, Hour
 from ...._core.quantity import GI, MI, format_bytes, readable_bytes
 from ...._core.wording import counted
@@ -32,7 +33,8 @@ _SPARE_CORES, _SPARE_MEMORY = 2, 4 * GI
 @dataclass(frozen=True)
 class _Shortage:
     reason: str
-    evidence: Sequence[str] = ()
+    evidence: Sequence[str]
+    setting: str = ""  # The variable that ends it. Empty where it takes a longer measurement to tell.
     is_certain: bool = True
     is_past: bool = False
 
@@ -43,11 +45,13 @@ def platform_too_small(context: AuditContext, _: object) -> Problem | None:
     was so during the sample, or in three hours of the watcher's [history](sizing.md#the-history). It is info where the
     only sign is a sample of under three seconds, or a platform of one CPU that was never measured."""
     usage, past = context.usage or Usage(0), _history(context)
-    shortages = [*_short_of_cpus(context, usage, past), *_short_of_memory(context, usage.of_daemons(), past)]
+    shortages = [*_short_of_cpus(context, usage, past), *_short_of_memory(context, usage, past)]
     if not shortages:
+        if past.problem:
+            raise Unchecked(past.problem)
         return None
     is_certain = any(each.is_certain for each in shortages)
-    fix = _fix(context, _advice(context) if is_certain else None)
+    fix = _fix(context, [each.setting for each in shortages])
     if any(each.is_past for each in shortages):
         fix += f"\n# If that load is gone for good, remove {PATH} on the host."
     return Problem(
@@ -62,59 +66,63 @@ def platform_too_small(context: AuditContext, _: object) -> Problem | None:
 def platform_too_large(context: AuditContext, _: object) -> Problem | None:
     """After a week of history, the platform has at least three times the cores or the memory that
     [the advice](sizing.md#the-advice) gives, and at least two cores or 4Gi more."""
-    advice, reserved = _advice(context), context.declaration.total_memory or 0
-    if advice is None or len(_history(context).hours) < _WEEK:
+    host, past, reserved = context.host, _history(context), context.declaration.total_memory or 0
+    advice = advise(context.usage or Usage(0), past, host.topology, context.layout, host.memory)
+    if advice is None or len(past.hours) < _WEEK:
         return None
-    cores, spare = len(context.host.topology.cores_of(context.layout.platform)), []
+    cores, spare = len(host.topology.cores_of(context.layout.platform)), {}
     if cores >= max(_FAR * advice.cores, advice.cores + _SPARE_CORES):
-        spare.append(f"it has {cores} cores where {advice.cores} would do")
+        spare[f"it has {cores} cores where {advice.cores} would do"] = _cores_setting(context, advice.cores)
     if reserved >= max(_FAR * advice.memory, advice.memory + _SPARE_MEMORY):
-        spare.append(f"it reserves {format_bytes(reserved)} where {format_bytes(advice.memory)} would do")
+        amounts = f"{format_bytes(reserved)} where {format_bytes(advice.memory)}"
+        spare[f"it reserves {amounts} would do"] = _memory_setting(advice.memory)
     if not spare:
         return None
-    return Problem(f"The platform is far too large: {'; '.join(spare)}.", [advice.basis], _fix(context, advice))
+    fix = _fix(context, list(spare.values()))
+    return Problem(f"The platform is far too large: {'; '.join(spare)}.", [advice.basis], fix)
 
 
-def _short_of_cpus(context: AuditContext, usage: Usage, past: History) -> Iterator[_Shortage]:
-    with_pods, count = confines_pods(context.host, context.declaration), len(context.layout.platform)
-    usage, peak = usage if with_pods else usage.of_daemons(), past.peak(with_pods)
+def _short_of_cpus(context: AuditContext, whole: Usage, past: History) -> Iterator[_Shortage]:
+    host, count = context.host, len(context.layout.platform)
+    with_pods = confines_pods(host, context.declaration)
+    usage, peak = whole if with_pods else whole.of_daemons(), past.peak(with_pods)
     is_telling = usage.seconds >= _TELLING_SECONDS
-    now = _Shortage(
-        f"it needed {usage.demand:.2f} CPUs for {usage.seconds:g} s, and has {count}",
-        [str(each) for each in sorted(usage.consumers, key=lambda each: -each.demand)[:_NAMED]],
-        is_telling,
-    )
+    advice = advise(whole if is_telling else Usage(0), past, host.topology, context.layout, host.memory)
+    setting = _cores_setting(context, advice.cores) if advice else ""
+    now = f"it needed {usage.demand:.2f} CPUs for {usage.seconds:g} s, and has {count}"
+    busiest = [str(each) for each in sorted(usage.consumers, key=lambda each: -each.demand)[:_NAMED]]
     if is_telling and not fits(usage.demand, count):
-        yield now
+        yield _Shortage(now, busiest, setting)
     elif peak and not fits(peak.demand(with_pods), count):
         over = [hour for hour in past.hours if not fits(hour.demand(with_pods), count)]
         named = [str(each) for each in peak.consumers if with_pods or each.kind == DAEMON]
-        reason = f"its load has come to {peak.demand(with_pods):.2f} CPUs, and it has {count}"
-        yield _Shortage(reason, [_how_often(over, past), *named], is_past=True)
+        reason = f"it has needed {peak.demand(with_pods):.2f} CPUs, and has {count}"
+        yield _Shortage(reason, [_how_often(over, past), *named], setting, is_past=True)
     elif usage.demand > count:
-        yield now
-    elif count == 1 and len(context.host.topology.online) >= _MANY_CPUS and not (peak or is_telling):
-        online = len(context.host.topology.online)
-        yield _Shortage(f"one CPU serves a host of {online}", ["No measurement shows that one CPU is enough"], False)
+        yield _Shortage(now, busiest, is_certain=False)
+    elif count == 1 and (online := len(host.topology.online)) >= _MANY_CPUS and not advice:
+        evidence = ["No measurement shows that one CPU is enough"]
+        yield _Shortage(f"one CPU serves a host of {online}", evidence, is_certain=False)
 
 
-def _short_of_memory(context: AuditContext, daemons: Usage, past: History) -> Iterator[_Shortage]:
+def _short_of_memory(context: AuditContext, whole: Usage, past: History) -> Iterator[_Shortage]:
     """Pods' memory comes out of Allocatable, so only daemons can outgrow the reservation."""
-    reserved, peak = context.declaration.total_memory, past.recurring(lambda hour: hour.daemon_memory)
+    reserved, daemons = context.declaration.total_memory, whole.of_daemons()
     if reserved is None:
         return
-    has = f"it reserves {format_bytes(reserved)}"
+    peak, has = past.recurring(lambda hour: hour.daemon_memory), f"it reserves {format_bytes(reserved)}"
+    setting = _memory_setting(memory_for(memory_needed(whole, past)))
     if daemons.memory > reserved:
         largest = sorted(daemons.consumers, key=lambda each: -each.memory)[:_NAMED]
         evidence = [f"{each.owner} holds {readable_bytes(each.memory)}" for each in largest]
-        yield _Shortage(f"daemons hold {readable_bytes(daemons.memory)} of memory, and {has}", evidence)
+        yield _Shortage(f"daemons hold {readable_bytes(daemons.memory)} of memory, and {has}", evidence, setting)
     elif peak and peak.daemon_memory > reserved:
         over = [hour for hour in past.hours if hour.daemon_memory > reserved]
         reason = f"daemons have held {readable_bytes(peak.daemon_memory)} of memory, and {has}"
-        yield _Shortage(reason, [_how_often(over, past)], is_past=True)
+        yield _Shortage(reason, [_how_often(over, past)], setting, is_past=True)
     elif reserved < _KUBELET_AND_RUNTIME:
         evidence = [f"A kubelet and its runtime alone need more than {format_bytes(_KUBELET_AND_RUNTIME)}"]
-        yield _Shortage(f"{has} of memory", evidence)
+        yield _Shortage(f"{has} of memory", evidence, setting)
 
 
 def _how_often(over: Sequence[Hour], past: History) -> str:
@@ -126,24 +134,19 @@ def _history(context: AuditContext) -> History:
     return cast("History", context.host.facts.get("sizing") or History())
 
 
-def _advice(context: AuditContext) -> Advice | None:
-    host = context.host
-    return advise(context.usage or Usage(0), _history(context), host.topology, context.layout, host.memory)
+def _cores_setting(context: AuditContext, cores: int) -> str:
+    is_list = isinstance(context.declaration.requests["platform"], CpuSet)
+    return f"coresplit_platform_cores: {cores}" + ("  # In place of any coresplit_platform_cpus." if is_list else "")
 
 
-def _fix(context: AuditContext, advice: Advice | None) -> str:
-    measure = f"ansible-playbook coresplit.aio.measure --limit={host_word(context)}"
-    if advice:
-        lines = f"coresplit_platform_cores: {advice.cores}", f"coresplit_platform_memory: {format_bytes(advice.memory)}"
-        return "\n".join(
-            [
-                "# Put these in the inventory, in place of any coresplit_platform_cpus, and converge:",
-                *(f"#   {line}" for line in lines),
-            ]
-        )
-    least = memory_for(context.usage.memory if context.usage else 0)
-    hint = f"# Set coresplit_platform_memory to at least {format_bytes(least)}.\n"
-    is_low = (context.declaration.total_memory or 0) < least
-    return (
-        f"{hint if is_low else ''}# For advice on cores and memory, measure the host under its usual load:\n{measure}"
-    )
+def _memory_setting(amount: int) -> str:
+    return f"coresplit_platform_memory: {format_bytes(amount)}"
+
+
+def _fix(context: AuditContext, settings: Sequence[str]) -> str:
+    lines = [f"#   {each}" for each in settings if each]
+    lines = ["# Set this in the inventory, and converge:", *lines] if lines else []
+    if not all(settings):
+        command = f"ansible-playbook coresplit.aio.measure --limit={host_word(context)}"
+        lines += ["# For advice on the cores, measure the host under its usual load:", command]
+    return "\n".join(lines)
