@@ -42,6 +42,7 @@ def test_every_option_has_a_way_back(tree):
         "ignore_findings": ["competing-writer"],
         "hugepages": {"2Mi": 8},
         "ovs_pmd": False,
+        "protect_platform_memory": True,
         "irq_devices": {"ens2f0": "6"},
         "boot_isolation": [],
         "boot_arguments": ["skew_tick=1"],

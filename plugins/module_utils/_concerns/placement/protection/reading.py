@@ -53,8 +53,8 @@ def read_protection(machine: Machine, *, mounts: bool = False) -> Protection:
     ours = {}
     for unit, path in drop_in_paths(machine):
         text = machine.read(path) or ""
-        amount = re.search(r"^MemoryMin=([0-9]{1,20})", text, re.MULTILINE)
-        ours[unit] = DropIn(path, int(amount[1]) if amount else 0, "DefaultMemoryMin=" in text)
+        setting = re.search(r"^MemoryMin=([0-9]{1,20})", text, re.MULTILINE)
+        ours[unit] = DropIn(path, int(setting[1]) if setting else 0, "DefaultMemoryMin=" in text)
     slices = (name for name in machine.folders(MOUNT) if name.endswith(".slice"))
     in_force = {unit: amount for unit in slices if (amount := kernel_value(machine, f"/{unit}")) is not None}
     options = mount_options(machine) if ours or mounts else None
