@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._core.demand import read_seconds
-from ..module_utils._core.errors import Refusal
+from ..module_utils._core.errors import Refusal, SplitError
 from ..module_utils._core.status import REFUSED, UNCHECKED, UNREACHABLE, Report
 from ..module_utils._core.steps import TRACING, require_consent
 from ..module_utils._core.wording import plain
@@ -71,16 +71,20 @@ class ActionModule(Action):
         brief = [name for name in self._batch if self._request(name).get("brief")]
         self.show([line for name in self._batch if name not in brief for line in host_lines(reports[name])])
         self.show(brief_lines([reports[name] for name in brief]))
-        self._write(list(reports.values()), time)
         summary = {"hosts": by_status(list(reports.values()), STATUSES), "advice": fleet_advice(reports.values())}
-        verdicts = {name: [reports[name]["status"], reports[name]["reason"]] for name in self._batch}
-        return {"summary": summary, "verdicts": verdicts, **as_stats("measure", summary)}
+        try:
+            self._write(list(reports.values()), time)
+        except SplitError:  # The run ends here, and the measuring should not have been in vain.
+            self.show(advice_lines(fleet_advice(reports.values())))
+            raise
+        return {"summary": summary, **as_stats("measure", summary)}
 
     def verdict(self) -> Result:
         """Only a host that could not be measured fails. To judge a host is the audit's job."""
-        status, reason = self.vars[_MEASURED]["verdicts"][self.host]
-        outcome = {UNREACHABLE: {"unreachable": True}, REFUSED: {"failed": True}, UNCHECKED: {"failed": True}}
-        return {"status": status, "msg": plain(reason), **outcome.get(status, {})}
+        report = self._report(self.host, now())
+        result = {"status": report["status"], "msg": plain(report["reason"])}
+        outcome = "unreachable" if report["status"] == UNREACHABLE else "failed"
+        return result if was_measured(report) else {**result, outcome: True}
 
     def summary(self) -> Result:
         """After the verdicts, so that the run ends with the advice."""
@@ -99,17 +103,19 @@ class ActionModule(Action):
         return request if request.get("play") == self.play else {}
 
     def _baselines(self) -> tuple[dict[str, Report], dict[str, str]]:
-        """By host of the batch: its earlier figures, or why its baseline is refused."""
+        """By host: its earlier figures, or why its baseline is refused."""
         paths = {name: self._request(name).get("baseline") for name in self.fleet.targeted}
         found: dict[str, Report] = {}
         refusals: dict[str, str] = {}
-        for path in filter(None, dict.fromkeys(paths[name] for name in self._batch)):
+        # Out of step, Ansible registers each host's answer for all of them.
+        asking = self._batch if self.in_step else list(paths)
+        for path in filter(None, dict.fromkeys(paths[name] for name in asking)):
             # A later batch of a `serial` play may have the hosts that the baseline is of.
             hosts = [name for name in paths if paths[name] == path or not self._request(name)]
             try:
                 found |= {name: each for name, each in read_baseline(path, hosts).items() if paths[name] == path}
             except Refusal as refusal:
-                refusals |= {name: str(refusal) for name in self._batch if paths[name] == path}
+                refusals |= {name: str(refusal) for name in asking if paths[name] == path}
         return found, refusals
 
     def _refusal(self, name: str) -> str:
@@ -143,8 +149,8 @@ class ActionModule(Action):
                 self._publish(folder, own, time)
 
     def _publish(self, folder: str, own: Sequence[Report], time: str) -> None:
-        # Their own batch wrote them, beside a baseline that it may then have replaced.
-        written = set(filter(self._request, self.fleet.targeted)).difference(self._batch)
+        # Another task writes these, beside a baseline that it may then have replaced.
+        written = {name for name in self.fleet.targeted if self._request(name) or not self.in_step} - {*self._batch}
 
         def completed(reports: Sequence[Report]) -> Mapping[str, str]:
             earlier: Mapping[str, Report] = {}

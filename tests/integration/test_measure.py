@@ -79,6 +79,12 @@ def test_a_report_is_its_own_baseline_through_limits_absences_and_batches(fleet)
     assert run.said("reports/measure.json has no figures of this host. (new)")
 
 
+def test_hosts_that_are_out_of_step_all_reach_the_report(fleet):
+    play = {"hosts": "all", "gather_facts": False, "strategy": "free", "roles": [MEASURE]}
+    run = fleet.add("a", using(1)).add("b", using(2)).run(fleet.write("site.yml", [play]), *REPORTS)
+    assert (run.code, before_and_now(fleet)) == (0, {"a": (None, 1), "b": (None, 2)})
+
+
 def test_a_damaged_baseline_measures_nothing_and_is_not_overwritten(fleet):
     file = fleet.folder / "reports/measure.json"
     file.parent.mkdir()
