@@ -217,7 +217,9 @@ RUN_OPTIONS: Mapping[str, Option] = {
         "folder, or an unpacked sosreport.",
     ),
     "report_dir": Option(
-        "path", _path, "A folder on the controller for the reports of a plan, a run, `audit` and `measure`."
+        "path",
+        _path,
+        "A folder on the controller for the [reports](approval.md) of a plan, a run, `audit` and `measure`.",
     ),
     "capture_dir": Option("path", _path, "A folder on the controller for the archives of `capture`."),
     "ignore_findings": replace(OPTIONS["ignore_findings"], read=inputs.words),  # As written, for an error to quote.

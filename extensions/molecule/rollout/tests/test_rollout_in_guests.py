@@ -1,6 +1,7 @@
 """Two controllers, the soak and an approved plan. The tests share the guests and run in file order."""
 
 import json
+from pathlib import Path
 
 import pytest
 from lab.waiting import wait_until
@@ -16,8 +17,9 @@ PAIR = {**SINGLES, "coresplit_site": "edge-17"}
 def approved(controller, tmp_path_factory):
     """The variables of a run under a plan that check mode has made."""
     folder = tmp_path_factory.mktemp("change")
-    controller.run("converge", {**SINGLES, "coresplit_report_dir": str(folder)}, check=True).succeeded()
-    return {**SINGLES, "coresplit_approved_plan": str(folder / "plan.json")}
+    variables = {**SINGLES, "coresplit_report_dir": str(folder)}
+    controller.run("converge", variables, check=True).succeeded()
+    return {**variables, "coresplit_approved_plan": str(folder / "plan.json")}
 
 
 def claim(guest):
@@ -63,6 +65,11 @@ def test_a_pod_that_dies_in_the_soak_fails_its_site_and_holds_the_next(guests, c
     assert "the rollout stopped, since the change failed at controller-0" in failure(run)
     assert "Soaking controller-0 for 35 seconds (0:3" in run.output
     assert guests[1].fingerprint().changes_since(before) == {}
+    print(run.output)
+    first, second = json.loads(Path(approved["coresplit_report_dir"], "run.json").read_text())["hosts"]
+    assert [(each["status"], each["wave"]) for each in (first, second)] == [("failed", 1), ("held", 2)]
+    assert "controller-0/idle" in str(first["harmed_pods"])
+    assert "coresplit.aio.reset" in run.output
 
 
 def test_the_stopped_run_goes_on_under_the_same_approval(guests, controller, approved):
