@@ -253,6 +253,7 @@ def test_every_finding_is_tested_both_ways():
         "device-irqs-not-kept",
         "irqs-out-of-vectors",
         "hugepages-differ",
+        "platform-memory-unprotected",
         "ovs-pmd-mask-differs",
         "platform-too-large",
         "platform-too-small",

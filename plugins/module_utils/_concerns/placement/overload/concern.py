@@ -26,7 +26,7 @@ _IN_HISTORY = f"in at least {RECURRING} hours of the watcher's history"
 
 
 class Overload(Concern):
-    name = "overload"
+    name = "overload_guard"
     area = "daemons"
 
     def review(self, context: PlanContext, steps: list[Step]) -> tuple[list[Step], list[str]]:

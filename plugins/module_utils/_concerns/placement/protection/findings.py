@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from ...._core.cgroups import Cgroups
 from ...._core.findings import WARNING, Problem, Unchecked, check
 from ...._host.audit_context import AuditContext
@@ -14,14 +16,14 @@ from .shielding import OPTION, shares, spelt
 NAME = "protection"
 
 
-@check("platform-memory-unprotected", WARNING, "cgroups", NAME)
-def unprotected(context: AuditContext, cgroups: Cgroups, protection: Protection) -> Problem | None:
+@check("platform-memory-unprotected", WARNING, "cgroups")
+def unprotected(context: AuditContext, cgroups: Cgroups) -> Problem | None:
     """`coresplit_protect_platform_memory` is on, and the daemons' pages can still be reclaimed for pods."""
     if not context.declaration.settings.get(OPTION):
         return None
     if not cgroups.unified:
         raise Unchecked(f"cgroup {cgroups.version} cannot protect memory from reclaim")
-    evidence = []
+    protection, evidence = cast("Protection", context.require(NAME)), []
     for unit, share in shares(context.host, context.declaration, protection).items():
         has, ours = protection.in_force.get(unit), protection.ours.get(unit)
         if has is None:
