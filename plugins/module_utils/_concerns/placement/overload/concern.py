@@ -45,13 +45,9 @@ class Overload(Concern):
             steps = _with_overload(steps, takes_cpus, _short_of_cpus(context, usage, past, bool(pods)))
         if takes_memory:
             steps = _with_overload(steps, takes_memory, _short_of_memory(context, usage.of_daemons(), past))
-        unknown = {"CPU load": takes_cpus and not usage.seconds, "memory use": takes_memory and not usage.memory}
-        if any(unknown.values()) and past.peak(with_pods=False) is None:
-            what = " or ".join(name for name, is_unknown in unknown.items() if is_unknown)
-            source = "the host" if machine.live else "the copy"
-            unchecked.append(
-                f"platform-overload: {source} has no history of its {what}, so it may not fit the platform"
-            )
+        is_unknown = (takes_cpus and not usage.seconds) or (takes_memory and not usage.memory)
+        if is_unknown and past.peak(with_pods=False) is None:
+            unchecked.append("platform-overload: with no sample and no history, the platform may prove too small")
         return steps, unchecked
 
 

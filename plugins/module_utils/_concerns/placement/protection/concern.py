@@ -11,6 +11,7 @@ from ...._core.errors import Refusal
 from ...._core.option import flag
 from ...._core.steps import OWN_MODULE, Step
 from ...._host.host import Host
+from ...._host.resolve import most_reserving
 from ...._system.cgroups import MOUNT
 from ...._system.machine import Machine
 from ...._system.record import Record
@@ -64,13 +65,23 @@ class MemoryProtection(Concern):
         if (shares or protection.ours) and (changes := tuple(shielding.list_changes(context.machine, shares))):
             parts = ", ".join(f"{spelt(share)} for {unit}" for unit, share in shares.items())
             summary = f"Protect the daemons' memory from reclaim: {parts}" if shares else self.undo_summary
-            yield Step("protect-memory", OWN_MODULE, summary, {"shares": shares}, changes=changes)
+            warnings = tuple(_beyond_reservation(context, sum(shares.values())))
+            yield Step("protect-memory", OWN_MODULE, summary, {"shares": shares}, changes=changes, warnings=warnings)
 
     def apply(self, session: Session, step: Step) -> None:
         shielding.apply(session, cast("Mapping[str, int]", step.args["shares"]))
 
     def undo(self, session: Session, host: Host, record: Record, allow: Collection[str]) -> None:
         shielding.apply(session, {})
+
+
+def _beyond_reservation(context: PlanContext, protected: int) -> Iterator[str]:
+    settings = most_reserving(context.host, lambda each: each.reserved_memory)
+    if settings and settings.reserved_memory < protected and not context.after("kubelet"):
+        yield (
+            f"The kubelet reserves only {spelt(settings.reserved_memory)} of memory, and this run leaves it alone. "
+            f"Until it reserves {spelt(protected)}, pods may be killed for memory that Allocatable offers them."
+        )
 
 
 def _why_not(context: PlanContext) -> str:

@@ -35,12 +35,12 @@ def shares(host: Host, declaration: Declaration, protection: Protection, *, at_b
     """Bytes, by slice. The kernel honours each top-level slice's value in full, so they divide the platform memory."""
     if not (declaration.settings.get(OPTION) and declaration.total_memory and host.cgroups and host.cgroups.unified):
         return {}
-    if at_boot:  # Services are still starting, so their slices show nothing yet.
-        slices = set(protection.ours)
-    else:
-        homes = (each.host_units for each in host.groups(declaration.exempt_units).daemons)
-        slices = {units[0] for units in homes if len(units) > 1 and units[-1].endswith(".service")}
-        slices.update(unit for unit in protection.ours if f"/{unit}" in host.cgroups.cpusets)
+    settled = max((each.amount for each in protection.ours.values()), default=0)
+    if at_boot and settled:  # Services are still starting, so the last run's division stands.
+        return dict.fromkeys(sorted({SYSTEM_SLICE, *protection.ours}), settled)
+    homes = (each.host_units for each in host.groups(declaration.exempt_units).daemons)
+    slices = {units[0] for units in homes if len(units) > 1 and units[-1].endswith(".service")}
+    slices.update(unit for unit in protection.ours if f"/{unit}" in host.cgroups.cpusets)
     slices -= {"user.slice", *(unit for unit in slices if in_machine_slice(f"/{unit}"))}
     slices -= {unit for unit in slices for root in host.cgroups.pod_roots if is_within(root, f"/{unit}")}
     slices.add(SYSTEM_SLICE)

@@ -7,7 +7,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._agent.boot import a
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Failure, Refusal
 from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset, state
 from ansible_collections.coresplit.aio.plugins.module_utils._system import lock
-from support.cases import audit, capture, trapped_pods, unchecked_ids
+from support.cases import audit, capture, kubeadm, trapped_pods, unchecked_ids
 from support.kernels import Kernel
 from support.low_latency import call
 
@@ -86,6 +86,21 @@ def test_slices_with_services_divide_it_even_while_a_service_is_stopped(host):
 
     host.process(302, "daemon", "0-1", "/system.slice/ssh.service")
     assert step_of(host.root) is None
+
+
+def test_the_boot_service_keeps_the_division_before_the_services_have_started(host):
+    add_unit(host, 302, "/runtime.slice/containerd.service")
+    host.write("/sys/fs/cgroup/runtime.slice/memory.min", GI)
+    converge(host, **ON)
+    host.process(302, "daemon", "0-1", "/system.slice/ssh.service")
+    apply_recorded(Kernel(host), lock.stamp(host.machine()), ["daemons"])
+    assert (minimum(host), minimum(host, "runtime.slice")) == (GI // 2, GI)
+
+
+def test_protecting_more_than_the_kubelet_reserves_is_warned_of(host):
+    kubeadm(host, "--system-reserved=memory=256Mi")
+    assert "reserves only 256Mi" in step_of(host.root, **ON)["warnings"][0]
+    assert step_of(host.root, **{**ON, "manage": ["daemons", "kubelet"]})["warnings"] == []
 
 
 def test_turning_it_off_and_a_reset_both_leave_nothing(host):
