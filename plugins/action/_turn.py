@@ -64,7 +64,9 @@ class ActionModule(Action):
 
     def claim(self) -> Result:
         """Delegated to each host of a pair in turn. This never fails: the gate judges."""
-        name, last = str(self._task.delegate_to), self.vars.get(PEERS, {}).get("check") or {}
+        name = str(self._task.delegate_to)
+        # The result for the host before. From ansible-core 2.21 on, it is a template until the loop has ended.
+        last = self._templar.template(self.vars.get(PEERS, {})).get("check") or {}
         if last.get("rival"):  # To take the other host now could hold the run that has won.
             return {"check": asdict(replace(PeerCheck(**last), name=name, problem=None, reached=False))}
         try:
@@ -180,7 +182,8 @@ class ActionModule(Action):
     def _try_claim(self, state: str, seconds: int) -> Result:
         """A claim that stays behind expires, so this fails no host."""
         name = str(self._task.delegate_to)
-        if any(each["check"]["name"] == name and not each["check"]["reached"] for each in self.vars[PEERS]["results"]):
+        checks = (PeerCheck(**each["check"]) for each in self.vars[PEERS].get("results", ()) if "check" in each)
+        if any(each.name == name and not each.reached for each in checks):
             return {}
         try:
             result = self._call_claim(state, seconds)
