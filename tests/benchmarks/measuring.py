@@ -1,9 +1,13 @@
 """What a measurement costs: on the 512-CPU tree, and to a poller in the lab's tickless guest."""
 
+import atexit
 import multiprocessing
 import os
 import re
+import shutil
+import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -19,7 +23,8 @@ from support.noise import write_counts, write_turns
 from support.trees import Tree
 
 from .harness import Figure, ratio, row
-from .info import LARGE, root_of
+from .hosts import build_host
+from .info import LARGE
 
 OPTIONS = {"seconds": 1, "platform_cores": 4, "isolated_cpus": "64-511"}
 ROUNDS = 2
@@ -42,30 +47,51 @@ def write_counters(root, count):
     write_turns(tree, everywhere)
     tree.write("/proc/stat", "".join(f"cpu{cpu} {f'{count} ' * 10}\n" for cpu in cpus))
     for thread in tree.root.glob("proc/*/task/*"):
-        (thread / "schedstat").write_text(f"{count * 1000} {count * 10} {count}\n")
+        for folder in (thread, tree.path(f"/proc/{thread.name}")):
+            (folder / "schedstat").write_text(f"{count * 1000} {count * 10} {count}\n")
+
+
+def add_members(tree):
+    """Each cgroup's threads, and each thread's last CPU and folder in /proc."""
+    members = defaultdict(list)
+    for thread in list(tree.root.glob("proc/*/task/*")):
+        process = thread.parents[1]
+        last_cpu = 64 + int(process.name) // 10 % 448
+        (thread / "stat").write_text(f"{thread.name} (server) S {'0 ' * 35}{last_cpu} {'0 ' * 13}\n")
+        members[(process / "cgroup").read_text()[3:].strip()].append(thread.name)
+        tree.path(f"/proc/{thread.name}").mkdir(exist_ok=True)
+    files = {"cpu.pressure": "some avg10=0.00 total=1000", "memory.current": 1 << 24, "memory.stat": "anon 4096\n" * 50}
+    for cgroup, threads in members.items():
+        tree.cgroup(cgroup, {**files, "cgroup.threads": "\n".join(threads)})
 
 
 @cache
 def two_moments():
-    """The tree before and after the wait. They share every file but the counters."""
-    before, after = root_of(LARGE), f"{root_of(LARGE)}/later"
-    threads = list(Path(before).glob("proc/*/task/*"))
-    for thread in threads:
-        last_cpu = 64 + int(thread.parents[1].name) // 10 % 448
-        (thread / "stat").write_text(f"{thread.name} (server) S {'0 ' * 35}{last_cpu} {'0 ' * 13}\n")
-    for folder, _, names in list(os.walk(before)):
-        os.mkdir(copy := folder.replace(before, after, 1))
-        for name in names:
-            os.link(f"{folder}/{name}", f"{copy}/{name}")
+    """The tree before and after the wait, which share every file but the counters, and what its /proc lists."""
+    top = tempfile.mkdtemp(prefix="coresplit-benchmark-")
+    atexit.register(shutil.rmtree, top)
+    before, after = f"{top}/before", f"{top}/after"
+    tree = build_host(Path(before), *LARGE)
+    listed = sorted(os.listdir(f"{before}/proc"))
+    add_members(tree)
+    shutil.copytree(before, after, copy_function=os.link)
     write_counters(before, 1000)
     write_counters(after, 2000)
-    return before, after
+    return before, after, listed
 
 
-def examine(before, after):
-    machine = Machine(before)
+def examine(before, after, listed):
+    class HidingThreads(Machine):
+        """/proc has a folder for each thread, and lists only those of processes."""
+
+        def entries(self, path):
+            return listed if path == "/proc" else super().entries(path)
+
+    machine = HidingThreads(before)
     with mock.patch("time.sleep", side_effect=lambda _seconds: setattr(machine, "root", after)):
-        return measure.run(Session(machine), OPTIONS)
+        result = measure.run(Session(machine), OPTIONS)
+    assert len({each["cpu"] for each in result["disturbances"] if each["kind"] in ("task", "pod")}) == 448
+    assert result["platform"]["consumers"]
 
 
 def paths_read(moments):
@@ -89,8 +115,8 @@ def paths_read(moments):
     return seen["open"], seen["list"]
 
 
-def peak_kibibytes(before, after):
-    examine(before, after)
+def peak_kibibytes(*moments):
+    examine(*moments)
     return int(re.search(r"VmHWM:\s*([0-9]+)", Path("/proc/self/status").read_text())[1])
 
 
@@ -106,7 +132,7 @@ def against_a_bare_read():
             with suppress(OSError), open(path, "rb") as file:
                 file.read()
 
-    return ratio(partial(examine, *two_moments()), bare_read, repeats=3)
+    return ratio(partial(examine, *two_moments()), bare_read, repeats=2)
 
 
 @row("cpu_usage_info on that host: peak memory of a new process", at_most=100, unit="MB")

@@ -99,6 +99,7 @@ def test_a_trace_names_the_rest(guest, controller, culprits):
     assert {(cpu, owner) for cpu, kind, owner in named(result) if owner in owners and kind != "ipi"} == {
         (cpu, owner) for cpu, kind, owner in culprits if kind != "ipi"
     }
+    assert not {owner for _cpu, _kind, owner in named(result)} & {"sleep", "true"}  # Their pod and unit are named.
     assert guest.run(f"ls {INSTANCES}").stdout == ""
 
 

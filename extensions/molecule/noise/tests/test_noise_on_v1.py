@@ -15,9 +15,9 @@ def test_a_service_and_a_timer_job_are_named(guest, controller):
 
     assert not result["failed"], result
     print(*result["dedicated_cpus"], *result["disturbances"], *result["unchecked"], sep="\n")
-    planted = {
-        (each["cpu"], each["owner"]) for each in result["disturbances"] if each["owner"].startswith(("stray", "job"))
-    }
-    assert planted == {(6, "stray.service"), (7, "job.service")}
+    named = {(each["cpu"], each["owner"]) for each in result["disturbances"]}
+    # With no split, a service may start on any CPU before it takes its own mask.
+    assert named >= {(6, "stray.service"), (7, "job.service")}
+    assert (7, "stray.service") not in named
     assert any(line.startswith("noise-ipi-senders") for line in result["unchecked"])
     assert guest.run("ls /sys/kernel/tracing/instances").stdout == ""

@@ -113,10 +113,10 @@ class Noise:
     def _of_tasks(self) -> Iterator[Disturbance]:
         for party, activity in self.others.items():
             names = [name for name in activity.names if name != party.name]
-            detail = f"It ran here {counted(activity.turns, 'time')}{f' ({some(names)})' if names else ''}."
+            detail = f"It ran here {_times(activity.turns)}{f' ({some(names)})' if names else ''}."
             if activity.floats:
                 detail += " It may run on other CPUs too, so these figures are upper bounds."
-            fix = fixes.for_task(self.context, self.place, party)
+            fix = fixes.for_task(self.context, self.place, party, activity)
             yield Disturbance(party.kind, party.name, activity.turns, detail, fix, activity.run_ns)
 
     def _of_devices(self) -> Iterator[Disturbance]:
@@ -128,7 +128,7 @@ class Noise:
             count, irq = sum(fired.values()), self.causes.irq(max(fired, key=fired.__getitem__))
             devices = self.causes.devices_of(irq.number)
             of_device = f" of {some(devices)}" if devices else ""
-            detail = f"IRQ {some(map(str, fired))}{of_device} fired here {counted(count, 'time')}."
+            detail = f"IRQ {some(map(str, fired))}{of_device} fired here {_times(count)}."
             fix = fixes.for_irq(self.context, self.place, irq, (*irq.devices, name)[0])
             yield Disturbance("irq", name, count, detail, fix)
         for source, count in (self.counts.interrupts or {}).items():
@@ -154,13 +154,13 @@ class Noise:
                 f"{count} {(source.description or source.label).lower()}" for source, count in ipis.items()
             )
             detail = f"Counters do not say who sent them: {kinds}."
-            fix = f"{fixes.TRACE}, which names the sender on Linux 6.4 and later."
+            fix = f"A trace names the sender, on Linux 6.4 and later. {fixes.TRACE}"
             yield Disturbance("ipi", KERNEL.name, sum(ipis.values()), detail, fix)
         for party, sent in (self.senders or {}).items():
             if party != self.owner and sent.turns:
                 purpose = f", for {some(sent.names)}" if sent.names else ""
                 detail = f"It sent {counted(sent.turns, 'IPI')} here{purpose}."
-                yield Disturbance("ipi", party.name, sent.turns, detail, fixes.for_ipis(party))
+                yield Disturbance("ipi", party.name, sent.turns, detail, fixes.for_ipis(party, sent))
 
     def _of_tick(self) -> Iterator[Disturbance]:
         if self.counts.ticks > _QUIET_TICKS_A_SECOND * max(self.seconds, 1):
@@ -170,28 +170,37 @@ class Noise:
 
     def _tick_cause(self) -> tuple[str, str, str]:
         """Whom to name, the cause and the fix."""
+        by_time = sorted((self.tasks or {}).items(), key=lambda each: -each[1].run_ns)
+        busy = {party: each for party, each in by_time if each.run_ns >= _BUSY_SHARE * self.seconds * 1e9}
+        quotas = ((party, self.causes.quota(each.pids)) for party, each in busy.items() if party.kind != KERNEL_THREAD)
+        limited, quota = next(((party, cpus) for party, cpus in quotas if cpus), (None, 0))
         if not self.place.tickless:
-            return LOCAL_TIMER, "This CPU is not tickless.", fixes.for_periodic_tick(self.context, self.place)
+            cause, fix = "This CPU is not tickless.", fixes.for_periodic_tick(self.context, self.place)
+            if limited:
+                cause += f" If it were, the CFS quota of {limited.name} would keep the tick on."
+                fix += f" {fixes.for_quota(self.place, limited)}"
+            return LOCAL_TIMER, cause, fix
         traced, running = self.tick_causes.most_common(1)[0][0] if self.tick_causes else ("", KERNEL)
         if traced in _TICK_CAUSES:
             cause, by_task, fix = _TICK_CAUSES[traced]
             return running.name if by_task else LOCAL_TIMER, f"The kernel keeps the tick on for {cause}.", fix
-        by_time = sorted((self.tasks or {}).items(), key=lambda each: -each[1].run_ns)
-        busy = {party: each for party, each in by_time if each.run_ns >= _BUSY_SHARE * self.seconds * 1e9}
-        for party, activity in busy.items():
-            if party.kind != KERNEL_THREAD and (quota := self.causes.quota(activity.pids)):
-                cause = f"Its CFS quota of {quota * 1000:.0f}m keeps the tick on."
-                return party.name, cause, fixes.for_quota(self.place, party)
+        if limited:
+            cause = f"Its CFS quota of {quota * 1000:.0f}m keeps the tick on."
+            return limited.name, cause, fixes.for_quota(self.place, limited)
         if len(busy) > 1:
             party = next(party for party in busy if party != self.owner)
             cause = "It shares this CPU, and the tick goes on while two tasks can run."
-            return party.name, cause, fixes.for_task(self.context, self.place, party)
+            return party.name, cause, fixes.for_task(self.context, self.place, party, busy[party])
         if traced:
             return LOCAL_TIMER, "The scheduler needs the tick while two threads can run.", "Run one thread on this CPU."
         if self.tick_causes is not None:
             return LOCAL_TIMER, "Nothing kept the tick on, so tasks here set timers.", "Poll, and do not sleep."
-        return LOCAL_TIMER, "Counters do not show why.", f"{fixes.TRACE}, which shows what keeps the tick on."
+        return LOCAL_TIMER, "Counters do not show why.", f"A trace shows what keeps the tick on. {fixes.TRACE}"
 
 
 def _milliseconds(nanoseconds: int | None) -> float | None:
     return None if nanoseconds is None else round(nanoseconds / 1e6, 3)
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"

@@ -12,31 +12,35 @@ from ..._core.cgroups import UNIT_TYPES
 from ..audit_context import AuditContext
 from ..irqs.model import Irq
 from .owners import KERNEL, KERNEL_THREAD, POD, Dedicated, Party
+from .threads import Activity
 
-TRACE = "Measure again with coresplit_measure_trace: true and the consent tracing"
+SCHEDULING = "the scheduler"  # The purpose of an IPI that wakes a task, or has a CPU choose one again.
+TRACE = "It needs coresplit_measure_trace: true and the consent tracing."
 NMI = "Stop any perf session on this CPU, and take it out of the sysctl kernel.watchdog_cpumask."
 _CONVERGE = "Run coresplit.aio.converge"
-_OTHER_LINES = "Remove this CPU's other disturbances."
 # By the start of a kernel thread's name.
 _KERNEL_THREADS = {
     "ksoftirqd/|ktimers/": "It runs softirqs. Move the device IRQs and packet steering that raise them off this CPU.",
     "irq/|napi/": "It serves a device, and follows its IRQ. Give the device other CPUs in coresplit_irq_devices.",
     "migration/": "It moves tasks to and from this CPU. Keep other tasks off, and pin each of the owner's threads.",
+    "kcompactd": "Converge leaves it on its NUMA node. Set the sysctl vm.compaction_proactiveness to 0.",
+    "kswapd": "Converge leaves it on its NUMA node. It runs when that node is short of memory, so free some there.",
     "watchdog/": "Take this CPU out of the sysctl kernel.watchdog_cpumask.",
     "kworker/u": f"{_CONVERGE} with irqs in coresplit_manage, which keeps unbound workqueues on the platform CPUs.",
 }
 _BOUND = re.compile(r"kworker/[0-9]|[^/]+/[0-9]+$")
 
 
-def for_task(context: AuditContext, place: Dedicated, party: Party) -> str:
+def for_task(context: AuditContext, place: Dedicated, party: Party, activity: Activity) -> str:
+    may_belong = activity.is_pinned and not place.claims
     if party.kind == KERNEL_THREAD:
         return _for_kernel_thread(context, place, party.name)
     if party.kind == POD:
-        return _for_pod(place, party)
+        return _for_pod(place, party, may_belong)
     if party in place.claims or (context.groups and party.name in context.groups.exempt_units):
         return f"Converge leaves its CPUs as they are. Take CPU {place.cpu} out of its CPUAffinity or its own pinning."
     confine = f"{_CONVERGE}, which confines daemons to the platform CPUs."
-    if place.claims or not party.name.endswith(UNIT_TYPES):
+    if not may_belong or not party.name.endswith(UNIT_TYPES):
         return confine
     return f"{confine} If this CPU is meant for it, add {party.name} to coresplit_exempt_units."
 
@@ -61,9 +65,11 @@ def for_softirqs() -> str:
     return "Move device IRQs off this CPU. The owner's own network and disk calls raise softirqs too."
 
 
-def for_ipis(sender: Party) -> str:
+def for_ipis(sender: Party, sent: Activity) -> str:
     if sender == KERNEL:
-        return f"Timers and devices send these when they wake a task here. {_OTHER_LINES}"
+        return "Interrupts send these to wake a task or an idle CPU. Keep other tasks off, and have the owner poll."
+    if sent.names == [SCHEDULING]:
+        return "It wakes or reschedules tasks here. Keep other tasks off this CPU, and have the owner poll."
     if sender.name == "khugepaged":
         return "Turn transparent huge pages off, with transparent_hugepage=never in coresplit_boot_arguments."
     if sender.kind == KERNEL_THREAD:
@@ -80,8 +86,8 @@ def for_quota(place: Dedicated, party: Party) -> str:
             f"Remove CPUQuota from the unit and its slice: systemctl set-property {shlex.quote(party.name)} CPUQuota="
         )
     if place.function == "exclusive":
-        return f"Set coresplit_cfs_quota: exclusive_exempt. {_CONVERGE}."
-    return f"Remove the pod's CPU limit, or set coresplit_cfs_quota: disabled. {_CONVERGE}."
+        return "Set coresplit_cfs_quota: exclusive_exempt and run coresplit.aio.converge."
+    return "Remove the pod's CPU limit. Or set coresplit_cfs_quota: disabled and run coresplit.aio.converge."
 
 
 def for_periodic_tick(context: AuditContext, place: Dedicated) -> str:
@@ -95,13 +101,13 @@ def _isolate(place: Dedicated) -> str:
     return f"Add {function} to coresplit_boot_isolation and run coresplit.aio.converge"
 
 
-def _for_pod(place: Dedicated, party: Party) -> str:
+def _for_pod(place: Dedicated, party: Party, may_belong: bool) -> str:
     if party in place.claims:
         return "Give each pod CPUs of its own, with a map of pattern to CPUs in coresplit_isolated_pods."
     if place.function == "exclusive":
         return f"{_CONVERGE}. If the pod stays, coresplit.aio.audit says why it may use another's exclusive CPU."
     confine = f"{_CONVERGE}, which keeps other pods off {place.function} CPUs."
-    return confine if place.claims else f"{confine} If this CPU is meant for it, add it to coresplit_isolated_pods."
+    return f"{confine} If this CPU is meant for it, add it to coresplit_isolated_pods." if may_belong else confine
 
 
 def _for_kernel_thread(context: AuditContext, place: Dedicated, name: str) -> str:
@@ -110,5 +116,5 @@ def _for_kernel_thread(context: AuditContext, place: Dedicated, name: str) -> st
     if not _BOUND.match(name) or name.startswith("rcuo"):
         return f"{_CONVERGE} with irqs in coresplit_manage, which moves kernel threads to the platform CPUs."
     if place.tickless:
-        return "It is bound to this CPU, and works for what runs here or for the whole host. A trace names the work."
+        return "It is bound to this CPU, so it cannot move. Stop what asks for its work, which a trace names."
     return f"It is bound to this CPU, and has less to do on a tickless one. {for_periodic_tick(context, place)}"

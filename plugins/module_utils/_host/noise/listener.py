@@ -30,7 +30,7 @@ _PAUSE_SECONDS = 0.05  # Between readings of the trace. A CPU's buffer holds som
 @contextlib.contextmanager
 def listening(machine: Machine, context: AuditContext, trace: bool = False) -> Iterator[Listener | Silence]:
     """The first reading has been taken when the block starts. A trace instance is gone when it ends."""
-    host, parties = context.host, Parties(machine, context.host)
+    topology, parties = context.host.topology, Parties(machine, context.host)
     places = dedicated_cpus(context, parties)
     if trace:
         tracefs.find_instances(machine)
@@ -38,10 +38,11 @@ def listening(machine: Machine, context: AuditContext, trace: bool = False) -> I
         yield Silence(context, trace)
         return
     cpus = CpuSet(place.cpu for place in places)
-    is_elsewhere = not machine.live or _keep_off(cpus, host.topology.online)
+    is_elsewhere = not machine.live or _keep_off(cpus, topology.online)
     with tracefs.private_instance(machine) if trace else contextlib.nullcontext() as instance:
+        tasks = Tasks(machine, topology.online)
         # Enabling events interrupts every CPU, so it comes before the first reading.
-        tracer = Trace(instance, Tasks(machine, host), parties, cpus, host.topology.tickless) if instance else None
+        tracer = Trace(instance, tasks, parties, cpus, topology.tickless) if instance else None
         yield Listener(machine, context, parties, places, tracer, is_elsewhere)
 
 
@@ -93,10 +94,10 @@ class Listener:
         self._causes = Causes(machine, context.host)
         # The CPUs' counters are read inside the threads', so that a turn that no thread explains is a real one.
         self._threads = Threads(machine, context.host)
-        self._counters = Counters(machine, self._cpus)
-        self._started = time.monotonic()
         if trace:
             trace.start()
+        self._counters = Counters(machine, self._cpus)
+        self._started = time.monotonic()
 
     def wait(self, seconds: float) -> None:
         if not self._trace:
@@ -186,5 +187,5 @@ def _combine(read: dict[Party, Activity], traced: dict[Party, Activity]) -> dict
     for party, seen in traced.items():
         own = read.get(party, Activity())
         run_ns = seen.run_ns if own.floats else max(seen.run_ns, own.run_ns)
-        combined[party] = replace(seen, turns=max(seen.turns, 1), run_ns=run_ns, wait_ns=own.wait_ns, pids=own.pids)
+        combined[party] = replace(own, turns=max(seen.turns, 1), run_ns=run_ns, names=seen.names, floats=False)
     return combined

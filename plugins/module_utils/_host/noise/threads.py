@@ -28,6 +28,7 @@ class Activity:
     wait_ns: int = 0
     # Its threads may run elsewhere too, and their counters do not say where. The figures are then upper bounds.
     floats: bool = False
+    is_pinned: bool = False  # One of its threads may run only on dedicated CPUs, so somebody chose those.
     names: list[str] = field(default_factory=list)  # Of its programs, or of the functions that the kernel ran for it.
     pids: set[int] = field(default_factory=set)
 
@@ -71,6 +72,7 @@ class Threads:
                         activity.run_ns += run_ns
                         activity.wait_ns += wait_ns
                         activity.floats |= len(mask) > 1
+                        activity.is_pinned |= mask <= cpus
                         activity.name(process.name)
                         activity.pids.add(process.pid)
         return found

@@ -13,9 +13,9 @@ from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
 from ..._core.processes import KTHREADD, PF_KTHREAD, Process
 from ..._system.machine import Machine, decode
-from ..._system.processes import read_cgroup_paths
+from ..._system.processes import read_cgroup_paths, read_processes
 from ..._system.tracefs import Instance
-from ..host import Host
+from .fixes import SCHEDULING
 from .owners import KERNEL, Parties, Party
 from .threads import no_activities
 
@@ -28,21 +28,24 @@ _FREED = re.compile(r".* pid=([0-9]+) prio=\S+")
 _ATTACHED = re.compile(r"dst_root=([0-9]+) dst_id=\S+ dst_level=\S+ dst_path=(.*?) pid=([0-9]+) comm=")
 _POPULATED = re.compile(r"root=0 id=\S+ level=\S+ path=(.*) val=1")
 _IPI = re.compile(r"(cpu|cpumask)=([0-9a-f,]+) callsite=([^\s+]+)\S*(?: \[\S+\])? (?:callback|func)=([^\s+]+)")
-_UNSPECIFIC = ("0x0", "generic_smp_call_function_single_interrupt")
-_WAKES = re.compile("ttwu_|resched_|wake_?up_|check_preempt|kick_process")
+_ANY_FUNCTION = "generic_smp_call_function_single_interrupt"
 _LONGEST_CONDITION = 4000  # The kernel takes one page.
 
 
 class Tasks:
     """Follows each task into its cgroup, so that one that has ended can still be named."""
 
-    def __init__(self, machine: Machine, host: Host) -> None:
-        self._machine = machine
-        self._known = {tid: each for each in host.processes or () for tids in each.masks.values() for tid in tids}
+    def __init__(self, machine: Machine, online: CpuSet) -> None:
+        self._machine, self._online = machine, online
+        self._known: dict[int, Process] = {}
         self._guessed: set[int] = set()
         self._first_in: dict[int, str] = {}
         own = re.search(r"^([0-9]+):name=systemd:", machine.read("/proc/self/cgroup") or "", re.MULTILINE)
         self._hierarchy = own[1] if own else "0"
+
+    def learn_running(self) -> None:
+        processes = read_processes(self._machine, self._online, thread_names=False) or ()
+        self._known.update((tid, each) for each in processes for tids in each.masks.values() for tid in tids)
 
     def get(self, tid: int, name: str) -> Process:
         task = self._known.get(tid)
@@ -100,9 +103,16 @@ class Trace:
             "cgroup_notify_populated": tasks.on_populated,
         }
         self._subscribe(instance, tickless & cpus)
+        # In this order, every task is either found running or seen to start.
+        instance.record(True)
+        tasks.learn_running()
 
     def start(self) -> None:
-        self._instance.record(True)
+        """Count from now on. What was recorded so far only tells which tasks there are."""
+        self.catch_up()
+        for figures in (self.activities, self.ipis, self.tick_causes, self._switched_ns):
+            figures.clear()
+        self.lost = 0
 
     def catch_up(self) -> None:
         self._take(self._instance.read_lines())
@@ -169,12 +179,12 @@ class Trace:
         if not (match := _IPI.match(text)):
             return
         targets = CpuSet.parse(match[2]) if match[1] == "cpu" else CpuSet.parse_mask(match[2])
-        purpose = "a wake-up" if _WAKES.match(match[3]) else match[4]
+        purpose = SCHEDULING if match[3].startswith("ttwu_") or match[4] == "0x0" else match[4]
         for target in targets & self._cpus:
             if target != cpu:
                 sent = self.ipis[target][self._party(tid, name)]
                 sent.turns += event != "csd_queue_cpu"  # That one only says which function the next IPI is to run.
-                if purpose not in _UNSPECIFIC:
+                if purpose != _ANY_FUNCTION:
                     sent.name(purpose)
 
 

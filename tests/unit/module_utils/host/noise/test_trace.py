@@ -11,8 +11,8 @@ ANY_CALL = "callsite=generic_exec_single+0x33/0x120 callback=generic_smp_call_fu
 
 
 class Recorded:
-    def __init__(self, lines, lacks):
-        self._lines, self._lacks = [line.encode() for line in lines], lacks
+    def __init__(self, early, lines, lacks):
+        self._readings, self._lacks = [early, lines], lacks
 
     def enable(self, event, condition=""):
         return event not in self._lacks
@@ -21,8 +21,7 @@ class Recorded:
         pass
 
     def read_lines(self):
-        lines, self._lines = self._lines, []
-        return lines
+        return [line.encode() for line in self._readings.pop(0)] if self._readings else []
 
 
 def event(pid, cpu, name, text, *, at=1.0, task="task", flags="d..2."):
@@ -48,9 +47,9 @@ def attaches(pid, path, root=0):
 
 @pytest.fixture
 def trace(host, monkeypatch):
-    def measure(*lines, lacks=(), meanwhile=lambda: None):
+    def measure(*lines, early=(), lacks=(), meanwhile=lambda: None):
         monkeypatch.setattr(tracefs, "find_instances", lambda machine: "")
-        monkeypatch.setattr(tracefs, "private_instance", lambda machine: nullcontext(Recorded(lines, lacks)))
+        monkeypatch.setattr(tracefs, "private_instance", lambda machine: nullcontext(Recorded(early, lines, lacks)))
         return host.measure(meanwhile, trace=True, allow=["tracing"])
 
     host.process(1, "systemd", "0-1", "/init.scope", parent=0)
@@ -74,6 +73,12 @@ def test_a_job_that_has_ended_is_named_by_its_unit(trace, start):
     assert [(*key, each["count"], each["time_ms"]) for key, each in heard.found.items()] == [
         (7, "task", "job.service", 2, 5)
     ]
+
+
+def test_a_task_that_started_just_before_the_first_reading_is_named_but_counted_from_then(trace):
+    found = trace(leaves(500, 7, 3), early=[populates(1, JOB), forks(1, 500), leaves(500, 7, 2)]).found
+
+    assert {key: each["count"] for key, each in found.items()} == {(7, "task", "job.service"): 1}
 
 
 def test_on_v1_only_systemds_hierarchy_names_a_unit(host, trace):
@@ -106,7 +111,7 @@ def test_senders_of_ipis(host, trace):
 
     assert {key: each["detail"] for key, each in found.items()} == {
         (6, "ipi", "agent.service"): "It sent 1 IPI here, for __rdmsr_safe_on_cpu.",
-        (4, "ipi", "kernel"): "It sent 1 IPI here, for a wake-up.",
+        (4, "ipi", "kernel"): "It sent 1 IPI here, for the scheduler.",
         (7, "ipi", "ran/du-0"): "It sent 1 IPI here, for flush_tlb_func.",
     }
 
