@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from lab import noise, pools
@@ -119,19 +120,41 @@ def test_none_is_named_once_it_is_gone(guest, controller, culprits):
         assert (6, "tick") not in {(cpu, kind) for cpu, kind, _owner in named(result)}
 
 
-def test_the_instance_goes_when_the_run_is_killed(guest, controller, exclusive_cpu):
+@contextmanager
+def tracing(guest, controller):
+    """Gives the module's PID. The block is to end the run, long before its time is up."""
     with ThreadPoolExecutor() as pool:
-        run = pool.submit(controller.module, "cpu_usage_info", {"seconds": 60, **TRACE})
+        pool.submit(controller.module, "cpu_usage_info", {"seconds": 120, **TRACE})
         recording = f"cd {INSTANCES}/* && grep -q 1 events/sched/sched_switch/enable && grep -q 1 tracing_on && pwd"
-        folder = wait_until(lambda: guest.run(recording, check=False).stdout, "the trace", timeout=60).strip()
-        pid = folder.rpartition("-")[2]
-        assert guest.run(f"cat /sys/fs/cgroup/system.slice/coresplit-trace-{pid}.scope/cgroup.procs").stdout
-        assert guest.run("cat /sys/kernel/tracing/set_event").stdout == ""
+        folder = wait_until(lambda: guest.run(recording, check=False).stdout, "the trace", timeout=60)
+        yield int(folder.rpartition("-")[2])
 
+
+def wait_for_removal(guest):
+    wait_until(lambda: not guest.run(f"ls {INSTANCES}").stdout, "the instance to go", timeout=20)
+
+
+def test_recording_stops_when_the_remover_is_killed_too(guest, controller, exclusive_cpu):
+    with tracing(guest, controller) as pid:
+        remover = guest.read(f"/sys/fs/cgroup/system.slice/coresplit-trace-{pid}.scope/cgroup.procs").strip()
+        guest.run(f"kill -KILL {remover} {pid}")
+
+    assert guest.read(f"{INSTANCES}/coresplit-trace-{pid}/tracing_on") == "0\n"
+
+
+def test_the_instance_goes_when_the_module_is_killed_and_so_does_an_abandoned_one(guest, controller, exclusive_cpu):
+    with tracing(guest, controller) as pid:
+        assert guest.read("/sys/kernel/tracing/set_event") == ""
         guest.run(f"kill -KILL {pid}")
 
-        assert run.result()["failed"]
-    wait_until(lambda: not guest.run(f"ls {INSTANCES}").stdout, "the instance to go", timeout=20)
+    wait_for_removal(guest)
+
+
+def test_the_instance_goes_when_the_connection_closes(guest, controller, exclusive_cpu):
+    with tracing(guest, controller):
+        guest.ssh.disconnect()
+
+    wait_for_removal(guest)
 
 
 def test_a_host_without_tracing_is_refused(guest, controller, exclusive_cpu):
