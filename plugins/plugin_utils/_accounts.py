@@ -44,8 +44,7 @@ class Accounts:
 
     def write_plans(self) -> None:
         time, stem = now(), plan_report.stem(self.goal)
-        by_folder = self.action.gather(PLAN, time)
-        by_folder = {folder: list(map(self._placed, own)) for folder, own in by_folder.items() if any(by_folder)}
+        by_folder = {folder: list(map(self._placed, own)) for folder, own in self.action.gather(PLAN, time).items()}
         planned = [report for own in by_folder.values() for report in own]
 
         def render(_: Path, reports: Sequence[Report]) -> Texts:

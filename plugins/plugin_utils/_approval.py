@@ -147,8 +147,8 @@ def _further_steps(entry: Report, plan: Plan, in_detail: bool) -> Iterator[str]:
     approved = _steps(entry)
     has_arguments = "follow_up_steps" in entry  # Release 1.1.0 wrote none, nor the steps that had no work yet.
     for step in plan.steps if has_arguments else plan.listed_steps:
-        same = (each for each in approved if (each["stage"] == step["stage"] if has_arguments else _alike(each, step)))
-        if (old := next(same, None)) is None:
+        by_stage = (each for each in approved if each.get("stage") == step["stage"])
+        if (old := next(by_stage, None) if has_arguments else _nearest(approved, step)) is None:
             # A pod that came since gets the placement and the quota that were approved for all pods.
             if not (step.get("only_pods") and step["area"] in entry.get("areas", [step["area"]])):
                 yield f'The step "{step_title(step)}" is new.'
@@ -160,10 +160,15 @@ def _further_steps(entry: Report, plan: Plan, in_detail: bool) -> Iterator[str]:
             yield f'In the step "{step_title(step)}", {"; ".join(changes)}.'
 
 
-def _alike(old: Step, step: Step) -> bool:
-    """Titles have been reworded since release 1.1.0, but a step writes the same files."""
-    files = set(_files(step))
-    return old["module"] == step["module"] and (step_title(old) == step_title(step) or bool(files & set(_files(old))))
+def _nearest(approved: Sequence[Step], step: Step) -> Step | None:
+    """In a plan of release 1.1.0. Titles have been reworded since, but a step writes the same files."""
+    alike = (
+        old
+        for old in approved
+        if old["module"] == step["module"]
+        and (step_title(old) == step_title(step) or _files(old).keys() & _files(step).keys())
+    )
+    return min(alike, key=lambda old: len(list(_other_contents(old, step))), default=None)
 
 
 def _other_arguments(old: Step, step: Step) -> Iterator[str]:

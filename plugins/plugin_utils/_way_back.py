@@ -71,7 +71,7 @@ class Commands:
             **({"reset_to": to} if to in (PREVIOUS, RECORDED) else {}),
             **({"allow": ",".join(allow)} if set(allow) - set(DEFAULT_CONSENTS) else {}),
             **({"approved_plan": ""} if self.has_approval else {}),
-            **({} if set(names) <= set(self.group) else {"hosts": "all"}),
+            **({} if all(name in self.group for name in names) else {"hosts": "all"}),
         }
         words = [
             "ansible-playbook",
