@@ -154,10 +154,15 @@ def _further_steps(entry: Report, plan: Plan, in_detail: bool) -> Iterator[str]:
                 yield f'The step "{step_title(step)}" is new.'
             continue
         changes = [*(_other_arguments(old, step) if has_arguments else ())] or [*_other_contents(old, step)]
-        if has_arguments and step_title(old) != step_title(step):
+        if has_arguments and _aim(old) != _aim(step):
             yield f'The step "{step_title(old)}" is now "{step_title(step)}".'
         elif changes and in_detail:
             yield f'In the step "{step_title(step)}", {"; ".join(changes)}.'
+
+
+def _aim(step: Step) -> str:
+    """Its title without the values that it starts from, which a run that was stopped may have changed."""
+    return re.sub(r" \(was [^)]*\)", "", step_title(step))
 
 
 def _nearest(approved: Sequence[Step], step: Step) -> Step | None:
@@ -165,8 +170,7 @@ def _nearest(approved: Sequence[Step], step: Step) -> Step | None:
     alike = (
         old
         for old in approved
-        if old["module"] == step["module"]
-        and (step_title(old) == step_title(step) or _files(old).keys() & _files(step).keys())
+        if old["module"] == step["module"] and (_aim(old) == _aim(step) or _files(old).keys() & _files(step).keys())
     )
     return min(alike, key=lambda old: len(list(_other_contents(old, step))), default=None)
 

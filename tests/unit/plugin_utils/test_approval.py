@@ -107,6 +107,8 @@ def written(text):
         ([], [step("irqs")], 'The step "Run the irqs stage" is new.'),
         ([restart()], [restart(timeout=9)], 'In the step "Run the kubelet stage", timeout is now 9, and was unset.'),
         ([restart(diff=written("a=1"))], [restart(diff=written("a=2"))], "/etc/x now gets a=2, and was to get a=1"),
+        ([{**restart(), "summary": "Use 0"}], [{**restart(), "summary": "Use 1"}], 'The step "Use 0" is now "Use 1".'),
+        ([{**restart(), "summary": "Use 0 (was 1)"}], [{**restart(), "summary": "Use 0. It costs 5Mi"}], None),
         ([restart()], [restart("reboot")], "It now needs the consent reboot."),
         ([restart(pods=["a"])], [restart(pods=["b"])], "Pod shop/b (will not fit) is now at risk."),
         ([restart(pods=["a-x2x4z"])], [restart(pods=["a-x2x4z", "a-b7k9q"])], "shop/a-b7k9q"),
