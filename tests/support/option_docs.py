@@ -126,7 +126,7 @@ def _with_declaration(tasks):
 def _with_tables(page):
     """A variable goes under the first of these headings that has it. The last takes those of any new concern."""
     tables = {
-        "The split": declaration.OPTIONS,
+        "The split": (*declaration.OPTIONS, "protect_platform_memory"),
         "Converge and reset": (*_ROLLOUT, "reset_to"),
         "Hosts, audit and capture": RUN_OPTIONS,
         "The kubelet's managers": _used_by("kubelet"),
