@@ -89,6 +89,16 @@ class Culprit:
     cpus: CpuSet  # Where it was, if it is not seen now.
     per_second: Pair
     rows: Sequence[Row]  # This run's, worst first.
+    cpus_before: CpuSet
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self.cpus_before) and self.cpus_before != self.cpus
+
+    @property
+    def detail(self) -> str:
+        """Of the CPU that it disturbs most."""
+        return str(f"CPU {self.rows[0]['cpu']}: " * (len(self.rows) > 1) + self.rows[0]["detail"])
 
     @property
     def state(self) -> str:
@@ -167,7 +177,7 @@ def culprits(report: Report) -> list[Culprit]:
         # What a trace has named, a run without one may have missed.
         earlier = _rate(baseline, old, where) if baseline and (old or was_traced or not report["traced"]) else None
         later = _rate(report, rows, where) if rows or report["traced"] or not was_traced else None
-        found.append(Culprit(*key, where, Pair(earlier, later, rate), rows))
+        found.append(Culprit(*key, where, Pair(earlier, later, rate), rows, CpuSet(row["cpu"] for row in old)))
     return found
 
 

@@ -130,11 +130,16 @@ def _culprit_lines(report: Report) -> list[str]:
     for each in present[:_MOST_CULPRITS]:
         before, now = each.per_second.texts
         earlier = ", new" if each.state else "" if before == "-" else f", before {before}"
+        earlier += f" on CPU {each.cpus_before}" if each.has_moved else ""
         lines += wrapped(f"{each.owner} on CPU {each.cpus}: {now} a second{earlier}", _lead(each.kind))
-        lines += wrapped(each.rows[0]["detail"], _lead("")) + wrapped(each.fixes[0], _lead("") + "fix: ")
+        lines += wrapped(each.detail, _lead("")) + wrapped(each.fixes[0], _lead("") + "fix: ")
     lines += _more(len(present) - _MOST_CULPRITS, "culprit")
     for state in ("gone", "not seen"):
-        past = [f"{each.owner} ({each.per_second.texts[0]} a second)" for each in found if each.state == state]
+        past = [
+            f"{each.owner} ({each.kind.replace('_', ' ')}, {each.per_second.texts[0]} a second)"
+            for each in found
+            if each.state == state
+        ]
         rest = [f"and {len(past) - _MOST_CULPRITS} more"] if len(past) > _MOST_CULPRITS else []
         lines += wrapped(", ".join([*past[:_MOST_CULPRITS], *rest]), _lead(state))
     return ["Disturbances, worst first:", *lines] if lines else []

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from ansible_collections.coresplit.aio.plugins.module_utils._core.errors import Refusal
 from ansible_collections.coresplit.aio.plugins.plugin_utils._measure.baseline import read_baseline
@@ -6,6 +8,7 @@ from ansible_collections.coresplit.aio.plugins.plugin_utils._measure.report impo
 from ansible_collections.coresplit.aio.plugins.plugin_utils._reports.report import as_json, bare
 from support import reports
 from support.measurements import report
+from support.playbooks import CHECKOUT
 from support.reports import TIME
 
 FAR = bare("far", TIME, "unreachable", "No route to host")
@@ -79,3 +82,11 @@ def test_a_host_that_two_runs_missed_keeps_its_figures(file):
 def test_baselines_do_not_nest(file):
     file.write_text(render([report("a", before=report("a"))], TIME)["measure.json"])
     assert "baseline" not in read_baseline(str(file), ["a"])["a"]
+
+
+def test_what_a_guest_gave_in_version_1_is_still_a_baseline():
+    path = CHECKOUT / "tests/fixtures/measure-version-1.json"
+    (host,) = json.loads(path.read_text())["hosts"]
+    found = read_baseline(str(path), [host["name"]])[host["name"]]
+    assert found["platform"] == host["platform"]
+    assert "kubelet.service" in render([{**report(), "baseline": found}, host], TIME)["measure.html"]

@@ -18,6 +18,7 @@ def test_runs_of_different_lengths_are_compared_by_rate():
     before = report(seconds=10, disturbances=[disturbance("a", 3, 100), disturbance("a", 7, 100), disturbance("b")])
     now = report(before=before, disturbances=[disturbance("c", count=30), disturbance("a", count=600)])
     assert culprits(now) == {"c": ("0", "1", "new"), "a": ("20", "20", ""), "b": ("30", "0", "gone")}
+    assert "task a on CPU 3: 20 a second, before 20 on CPU 3,7" in words(host_lines(now))
 
 
 def test_a_run_that_could_not_have_seen_a_culprit_does_not_clear_it():
@@ -41,7 +42,7 @@ def test_the_terminal_has_before_and_after():
     lines = words(host_lines(report(before=before)))
     assert "CPUs needed 2.50 0.70 -1.80" in lines
     assert "old.service 1.50 -> - 1.00 -> - 64 MiB -> -" in lines
-    assert "gone agent.service (10 a second)" in lines
+    assert "gone agent.service (task, 10 a second)" in lines
 
 
 def test_a_baseline_of_another_machine_with_the_same_name_is_pointed_out():

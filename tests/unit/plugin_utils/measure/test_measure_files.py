@@ -52,6 +52,17 @@ def test_the_chart_leaves_a_gap_for_hours_with_no_record():
     assert list(memory.levels) == ["0", "512 MiB", "1 GiB", "1.5 GiB", "2 GiB", "2.5 GiB"]
 
 
+def test_a_capture_has_its_history_and_no_figure_that_needs_a_sample():
+    live = report(isolated="")
+    platform = {**live["platform"], **dict.fromkeys(("cpu_used", "cpu_waiting", "cpu_demand"))}
+    copy = {**live, "root": "a.tar.gz", "seconds": 0, "platform": platform, "history": [hour(TIME, 1.5)]}
+    said = text(copy)
+    assert "Read from a.tar.gz. CPUs needed - " in said
+    assert "kubelet.service - - 200 MiB" in said
+    assert "Highest: 1.50" in said
+    assert "coresplit_consumer_cpus" not in render([copy], TIME)["measure.prom"]
+
+
 def test_awkward_text_stays_text_and_the_page_needs_no_network():
     source = page(hostile_report(), FAR)
     assert not re.search(r'<script|url\(|@import|https?:|(src|href)="[^#]', source)
