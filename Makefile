@@ -30,7 +30,7 @@ $(LINK):
 preview: setup ## Show a plan from a bundled capture: no VM, no root
 	@ansible-playbook coresplit.aio.converge --check --diff --inventory tests/preview/inventory.yml
 
-demo: setup ## Boot a guest with the three faults, mend them, and turn pod pools on
+demo: setup ## Boot a guest with the three faults, mend them, and measure before and after
 	@python -m lab demo
 
 test: lint unit ## Everything that needs no VM, root or network
