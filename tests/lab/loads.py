@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from itertools import islice
 
 from lab.guest import Guest
 
+_SECONDS = 6
 _SPIN = "while :; do :; done"
 # By the clock, since a guest's CPU time includes the time that its emulated CPU did not really run.
 _HALF = "import time\nwhile True:\n    if (part := time.monotonic() % 0.5) > 0.25: time.sleep(0.5 - part)"
@@ -23,20 +24,16 @@ def plant(guest: Guest, *names: str) -> None:
     guest.run("; ".join(f"systemd-run --quiet --unit={name} {COMMANDS[name]}" for name in names))
 
 
-@contextmanager
-def witnessed(guest: Guest, names: Sequence[str]) -> Iterator[dict[str, float]]:
-    """Once the block has ended, the dictionary has the CPUs that each service's processes used during it."""
+def witness(guest: Guest, names: Sequence[str]) -> dict[str, float]:
+    """The CPUs that each service's processes use. It runs apart from a module, whose start would take some of them."""
+    members = "$(find /sys/fs/cgroup/system[.d]* -path '*/{}.service/cgroup.procs')"
+    files = [guest.run(f"sed 's,.*,/proc/&/stat,' {members.format(name)}").stdout.split() for name in names]
+    read = f"cat /proc/uptime {' '.join(file for each in files for file in each)}"
+    lines = iter(line.split() for line in guest.run(f"{read}; sleep {_SECONDS}; {read}").stdout.splitlines())
 
-    def read() -> tuple[float, list[float]]:
-        each = (
-            "cat $(sed 's,.*,/proc/&/stat,' $(find /sys/fs/cgroup/system[.d]* -path '*/{}.service/cgroup.procs')); echo"
-        )
-        uptime, _, stats = guest.run("; ".join(["cat /proc/uptime", *map(each.format, names)])).stdout.partition("\n")
-        units = ([line.split() for line in unit.splitlines()] for unit in stats.strip().split("\n\n"))
-        return float(uptime.split()[0]), [sum(int(stat[13]) + int(stat[14]) for stat in unit) / 100 for unit in units]
+    def reading() -> tuple[float, list[float]]:
+        moment = float(next(lines)[0])
+        return moment, [sum(int(stat[13]) + int(stat[14]) for stat in islice(lines, len(each))) / 100 for each in files]
 
-    used: dict[str, float] = {}
-    start, before = read()
-    yield used
-    end, after = read()
-    used.update({name: (new - old) / (end - start) for name, old, new in zip(names, before, after)})
+    (start, before), (end, after) = reading(), reading()
+    return {name: (new - old) / (end - start) for name, old, new in zip(names, before, after)}

@@ -12,8 +12,7 @@ TOLERANCE = 0.15
 
 
 def measure(guest, controller, *names):
-    with loads.witnessed(guest, names) as witness:
-        result = controller.module("cpu_usage_info", {"seconds": 10})
+    result, witness = controller.module("cpu_usage_info", {"seconds": 10}), loads.witness(guest, names)
     assert not result["failed"], result
     print(witness, result["platform"], result["recommendation"], result["findings"], result["unchecked"], sep="\n")
     found = {each["owner"].removesuffix(".service"): each for each in result["platform"]["consumers"]}

@@ -10,8 +10,7 @@ def test_version_1_gets_what_its_counters_allow(guest, controller):
     loads.plant(guest, "half", "three")
     guest.run("for pid in $(cat /sys/fs/cgroup/systemd/system.slice/three.service/tasks); do taskset -pc 4 $pid; done")
 
-    with loads.witnessed(guest, ["half", "three"]) as witness:
-        result = controller.module("cpu_usage_info", {"seconds": 8})
+    result, witness = controller.module("cpu_usage_info", {"seconds": 8}), loads.witness(guest, ["half", "three"])
 
     assert not result["failed"], result
     print(witness, result["platform"], result["unchecked"], sep="\n")

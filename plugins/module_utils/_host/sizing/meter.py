@@ -10,14 +10,15 @@ from dataclasses import replace
 from time import monotonic, process_time
 
 from ..._core.demand import Share, Usage
-from ..._core.quantity import MI
+from ..._core.quantity import KI, MI
 from ..._system.machine import Machine
 from .accounts import Account, list_accounts, read_memory
 from .counters import Counters
 from .roster import Roster
 from .span import Reading, Span
 
-_SLICE_CPU, _SLICE_MEMORY = 0.01, 16 * MI  # A slice's own part is shown from here on.
+# The least CPUs or memory that make a consumer. Mounts and sockets have less, and a slice's own part is less exact.
+_LEAST, _LEAST_OF_SLICE = (0.0005, 64 * KI), (0.01, 16 * MI)
 
 _NO_THREADS = "thread-waiting: the kernel has no scheduler statistics for threads"
 _NO_PRESSURE = "short-lived-waiting: {}, so the waiting of threads that end during the sample is missed"
@@ -99,7 +100,7 @@ def _consumers(
     memory, kept = read_memory(counters, roster, accounts), []
     for account in accounts:
         share = replace(shares[account.path], memory=memory[account.path])
-        least_cpu, least_memory = (0, 0) if account.parts is None else (_SLICE_CPU, _SLICE_MEMORY)
+        least_cpu, least_memory = _LEAST if account.parts is None else _LEAST_OF_SLICE
         if share.cpu > least_cpu or share.memory > least_memory:
             kept.append(share)
-    return tuple(sorted(kept, key=lambda each: (-each.cpu, -each.memory, each.owner)))
+    return tuple(sorted(kept, key=lambda each: (-round(each.cpu, 3), -each.memory, each.owner)))

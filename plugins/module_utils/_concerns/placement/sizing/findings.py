@@ -90,7 +90,9 @@ def _short_of_cpus(context: AuditContext, whole: Usage, past: History) -> Iterat
     advice = advise(whole if is_telling else Usage(0), past, host.topology, context.layout, host.memory)
     setting = _cores_setting(context, advice.cores) if advice else ""
     now = f"it needed {usage.demand:.2f} CPUs for {usage.seconds:g} s, and has {count}"
-    busiest = [str(each) for each in sorted(usage.consumers, key=lambda each: -each.demand)[:_NAMED]]
+    busiest = [
+        str(each) for each in sorted(usage.consumers, key=lambda each: -each.demand)[:_NAMED] if each.demand >= 0.01
+    ]
     if is_telling and not fits(usage.demand, count):
         yield _Shortage(now, busiest, setting)
     elif peak and not fits(peak.demand(with_pods), count):
@@ -121,7 +123,9 @@ def _short_of_memory(context: AuditContext, whole: Usage, past: History) -> Iter
         reason = f"daemons have held {readable_bytes(peak.daemon_memory)} of memory, and {has}"
         yield _Shortage(reason, [_how_often(over, past)], setting, is_past=True)
     elif reserved < _KUBELET_AND_RUNTIME:
-        evidence = [f"A kubelet and its runtime alone need more than {format_bytes(_KUBELET_AND_RUNTIME)}"]
+        evidence = [
+            f"With their programs, a kubelet and its runtime alone need more than {format_bytes(_KUBELET_AND_RUNTIME)}"
+        ]
         yield _Shortage(f"{has} of memory", evidence, setting)
 
 
