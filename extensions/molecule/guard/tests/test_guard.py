@@ -82,9 +82,8 @@ def test_busy_daemons_are_not_confined_to_too_few_cpus_without_consent(guest, gu
 
 
 def test_an_ordinary_host_needs_only_the_default_consent(guest, guarded):
-    run = guarded.run("converge", {**ROOMY, "coresplit_protect_platform_memory": True}).succeeded()
+    guarded.run("converge", {**ROOMY, "coresplit_protect_platform_memory": True}).succeeded()
 
-    print(run.output)
     assert set(guest.witness().daemon_cpus.values()) == {"0-3"}
     assert guest.run(f"cd {SLICE}; cat memory.min memory.high memory.max").stdout.split() == [
         str(1 << 30),
@@ -126,11 +125,12 @@ def test_they_stay_where_a_second_mount_has_ended_recursive_protection(guest, gu
 @pytest.mark.usefixtures("_daemon_with_pages")
 def test_without_protection_they_are_reclaimed(guest, guarded):
     guarded.run("converge", {"coresplit_protect_platform_memory": False}, arguments=["--tags", "daemons"]).succeeded()
-    assert set(guest.run(f"find {SLICE} -name memory.min -exec cat {{}} +").stdout.split()) == {"0"}
+    still_protected = guest.run(f"grep -rv --include=memory.min ^0$ {SLICE}", check=False).stdout
     assert resident_mi(guest) == PAGES_MI
 
     exhaust_memory(guest, "third")
 
     print("resident:", resident_mi(guest))
+    assert still_protected == ""
     assert guest.run("systemctl is-active pages").stdout.strip() == "active"
     assert resident_mi(guest) < PAGES_MI // 2

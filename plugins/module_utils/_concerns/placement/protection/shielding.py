@@ -18,7 +18,6 @@ from ...._system import files, systemd
 from ...._system.cgroups import MOUNT, walk
 from ...._system.machine import Machine
 from ...._system.session import Session
-from ..cpusets.confinement import unit_of
 from .reading import SYSTEM_SLICE, DropIn, Protection, drop_in_paths, kernel_value, read_protection, set_by_others
 
 OPTION = "protect_platform_memory"
@@ -29,6 +28,11 @@ _LARGEST_PAGE = 64 * KI  # The kernel rounds a value down to whole pages.
 class Wanted:
     files: dict[str, str | None] = field(default_factory=dict)
     values: dict[str, tuple[int, int]] = field(default_factory=dict)  # By cgroup: what it has, and what it should have.
+    defaults: dict[str, tuple[int, int]] = field(default_factory=dict)  # By slice: the same for its units.
+
+    def add_units(self, machine: Machine) -> None:
+        for unit, (old, new) in self.defaults.items():
+            self.values.update(_units_following(machine, unit, old, new))
 
 
 def shares(host: Host, declaration: Declaration, protection: Protection, *, at_boot: bool = False) -> dict[str, int]:
@@ -73,6 +77,7 @@ def apply(session: Session, wanted_shares: Mapping[str, int]) -> None:
             else:
                 files.write_checked(machine, {change.target: change.after})
         systemd.reload(machine)
+        wanted.add_units(machine)  # One may have started meanwhile, under the old file.
         _write(machine, wanted)
     for cgroup, (_had, amount) in wanted.values.items():
         found = kernel_value(machine, cgroup)
@@ -102,7 +107,8 @@ def _decide(machine: Machine, wanted_shares: Mapping[str, int]) -> Wanted:
             wanted.files[new.path] = new.text
         if machine.is_folder(f"{MOUNT}/{unit}"):
             wanted.values[f"/{unit}"] = has, max(share, theirs or 0, 0 if has == had_from_us else has)
-            wanted.values.update(_units_following(machine, unit, _default(old), _default(new)))
+            wanted.defaults[unit] = _default(old), _default(new)
+    wanted.add_units(machine)
     return wanted
 
 
@@ -113,8 +119,10 @@ def _default(drop_in: DropIn | None) -> int:
 def _units_following(machine: Machine, top: str, old: int, new: int) -> Iterator[tuple[str, tuple[int, int]]]:
     """The units that take their value from the slice's default. Together they never get more than the slice has."""
     for cgroup in walk(machine, MOUNT, f"/{top}") if old or new else ():
-        unit, has = unit_of(cgroup), kernel_value(machine, cgroup)
-        if unit and has is not None and has != new and has in (0, old) and set_by_others(machine, unit) is None:
+        *parents, unit = cgroup.strip("/").split("/")
+        # Mounts and sockets are units too. What is below any unit but a slice is not systemd's.
+        has = kernel_value(machine, cgroup) if all(each.endswith(".slice") for each in parents) else None
+        if has is not None and has != new and has in (0, old) and set_by_others(machine, unit) is None:
             yield cgroup, (has, new)
 
 

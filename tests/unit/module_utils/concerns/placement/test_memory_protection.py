@@ -162,8 +162,9 @@ def test_without_recursive_protection_each_unit_gets_the_value_unless_it_has_its
     assert [minimum(host, f"system.slice/{name}.service") for name in ("ssh", "cache")] == [GI, 0]
     assert FINDING not in audit(host.root)["findings"]
 
+    host.cgroup("/system.slice/tmp.mount", {"memory.min": GI})
     converge(host, protect_platform_memory=False)
-    assert minimum(host, "system.slice/ssh.service") == 0
+    assert [minimum(host, f"system.slice/{unit}") for unit in ("ssh.service", "tmp.mount")] == [0, 0]
 
 
 def test_that_is_refused_where_it_would_thin_out_someone_elses_protection(host):
