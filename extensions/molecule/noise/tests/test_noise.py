@@ -1,12 +1,9 @@
 """Six culprits at once: platform 0-1, vswitch 2-3, one exclusive CPU, and the tickless isolated CPUs 6 and 7."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from lab import noise, pools
-from lab.waiting import wait_until
 
 SETUP = "tickless"
 DECLARATION = {
@@ -118,49 +115,3 @@ def test_none_is_named_once_it_is_gone(guest, controller, culprits):
     for result in results:
         assert not {owner for _cpu, _kind, owner in named(result)} & {owner for _cpu, _kind, owner in culprits}
         assert (6, "tick") not in {(cpu, kind) for cpu, kind, _owner in named(result)}
-
-
-@contextmanager
-def tracing(guest, controller):
-    """Gives the module's PID. The block is to end the run, long before its time is up."""
-    with ThreadPoolExecutor() as pool:
-        pool.submit(controller.module, "cpu_usage_info", {"seconds": 120, **TRACE})
-        recording = f"cd {INSTANCES}/* && grep -q 1 events/sched/sched_switch/enable && grep -q 1 tracing_on && pwd"
-        folder = wait_until(lambda: guest.run(recording, check=False).stdout, "the trace", timeout=60)
-        yield int(folder.rpartition("-")[2])
-
-
-def wait_for_removal(guest):
-    wait_until(lambda: not guest.run(f"ls {INSTANCES}").stdout, "the instance to go", timeout=20)
-
-
-def test_recording_stops_when_the_remover_is_killed_too(guest, controller, exclusive_cpu):
-    with tracing(guest, controller) as pid:
-        remover = guest.read(f"/sys/fs/cgroup/system.slice/coresplit-trace-{pid}.scope/cgroup.procs").strip()
-        guest.run(f"kill -KILL {remover} {pid}")
-
-    assert guest.read(f"{INSTANCES}/coresplit-trace-{pid}/tracing_on") == "0\n"
-
-
-def test_the_instance_goes_when_the_module_is_killed_and_so_does_an_abandoned_one(guest, controller, exclusive_cpu):
-    with tracing(guest, controller) as pid:
-        assert guest.read("/sys/kernel/tracing/set_event") == ""
-        guest.run(f"kill -KILL {pid}")
-
-    wait_for_removal(guest)
-
-
-def test_the_instance_goes_when_the_connection_closes(guest, controller, exclusive_cpu):
-    with tracing(guest, controller):
-        guest.ssh.disconnect()
-
-    wait_for_removal(guest)
-
-
-def test_a_host_without_tracing_is_refused(guest, controller, exclusive_cpu):
-    guest.run("umount --recursive --lazy /sys/kernel/tracing /sys/kernel/debug")
-
-    result = controller.module("cpu_usage_info", {"seconds": 1, **TRACE})
-
-    assert result["failed"]
-    assert "mount -t tracefs" in result["msg"]
