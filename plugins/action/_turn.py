@@ -25,7 +25,8 @@ from ..plugin_utils._terminal import wrapped
 from ..plugin_utils._variables import read_declaration
 from ..plugin_utils._waves import Member
 
-_TIE_SECONDS, _RETRY_SECONDS = 60, 3
+_TIE_SECONDS = 60
+_RETRY_SECONDS = 3
 _UNCHANGED = (_waves.HELD, _waves.UNPLANNED)
 
 
