@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from time import process_time, time
 
@@ -14,6 +15,7 @@ from ...._core.declaration import DEFAULT_EXEMPT_UNITS, Applied, read_options
 from ...._core.demand import Usage
 from ...._core.history import Hour
 from ...._core.process_groups import group_processes
+from ...._core.processes import Process
 from ...._core.quantity import MI
 from ...._core.wording import plain
 from ...._host import pods
@@ -34,7 +36,7 @@ BOOT = 600.0  # Seconds after a boot in which everything starts at once, which s
 _INTERVAL_PER_CPU_SECOND = 5000  # Samples then take 0.02% of one CPU.
 _SURVEY = 6 * 3600.0  # How long the list of VMs and poll threads serves while the load does not jump.
 _CONTENDED = 0.5  # Of the platform CPUs. Below that, waiting hides no demand.
-_USUAL_CHECKPOINT = "/var/lib/kubelet/cpu_manager_state"
+_USUAL_PATHS = pods.log_folder(None), "/var/lib/kubelet/cpu_manager_state"
 
 
 class Recording(Job):
@@ -48,6 +50,7 @@ class Recording(Job):
         self._peak: Hour | None = None
         self._saved: Hour | None = None
         self._stamp = ""
+        self._kubelet_paths = _USUAL_PATHS
         self._sample_at = self._survey_at = 0.0
 
     def run(self, recorded: Recorded, now: float) -> float:
@@ -95,15 +98,16 @@ class Recording(Job):
         """It reads every process, which costs more than several samples."""
         self._survey_at = now + _SURVEY
         exempt = read_options(applied.options).get("exempt_units", DEFAULT_EXEMPT_UNITS)
-        groups = group_processes(read_processes(self.machine, applied.online) or (), exempt)
-        roots = self._roots.find(applied.online)
+        processes = read_processes(self.machine, applied.online) or ()
+        groups, roots = group_processes(processes, exempt), self._roots.find(applied.online)
+        self._kubelet_paths = _find_kubelet_paths(self.machine, processes)
         return roster_of(groups, platform_cpus(applied), self._platform_pods(applied), roots)
 
     def _platform_pods(self, applied: Applied) -> dict[str, str]:
-        """Their titles, by cgroup. Reading the kubelet's settings would double the watcher's size."""
+        """Their titles, by cgroup."""
         machine, stored, platform = self.machine, pool_file.load(self.machine), platform_cpus(applied)
-        names = pods.read_pod_names(machine, stored.pod_logs if stored else pods.log_folder(None))
-        checkpoint_path = stored.cpu_checkpoint if stored else _USUAL_CHECKPOINT
+        logs, checkpoint_path = self._kubelet_paths
+        names = pods.read_pod_names(machine, logs)
         checkpoint = parse_cpu(machine.read(checkpoint_path) or "", checkpoint_path)
         patterns = ["*"] if applied.layout.get("pods") == str(platform) else platform_patterns(applied.options)
 
@@ -118,6 +122,19 @@ class Recording(Job):
             for uid, path in found.items()
             if uid in names and belongs(*names[uid]) and not checkpoint.of_pod(uid)
         }
+
+
+def _find_kubelet_paths(machine: Machine, processes: Sequence[Process]) -> tuple[str, str]:
+    """Its folder of pods' logs, and its CPU checkpoint."""
+    if stored := pool_file.load(machine):
+        return stored.pod_logs, stored.cpu_checkpoint
+    logs, checkpoint = _USUAL_PATHS
+    if machine.entries(logs) and machine.exists(checkpoint):
+        return _USUAL_PATHS
+    from ...._host.kubelet import locate  # Only where it must be, since it makes the watcher much larger.
+
+    kubelet = locate.read_kubelet(machine, processes)
+    return (pods.log_folder(kubelet), locate.checkpoint_paths(kubelet)[0]) if kubelet else _USUAL_PATHS
 
 
 def _exceeds(usage: Usage, last: Usage) -> bool:

@@ -13,6 +13,7 @@ from ansible_collections.coresplit.aio.plugins.module_utils._engine import reset
 from ansible_collections.coresplit.aio.plugins.module_utils._host.sizing import history
 from ansible_collections.coresplit.aio.plugins.module_utils._system import lock
 from ansible_collections.coresplit.aio.plugins.module_utils._system.session import Session
+from support.cases import kubeadm
 from support.loads import Loads
 
 AGENT = "/system.slice/agent.service"
@@ -62,6 +63,14 @@ def test_each_hour_keeps_its_peak_and_who_made_it(tree, monkeypatch, version):
         (1.1, 0.9, "agent.service"),
         (0.3, 0.1, "kube-system/dns"),
     ]
+
+
+def test_platform_pods_count_where_the_kubelet_keeps_their_logs_elsewhere(host, tree):
+    host.start(host.pods.add("dns", "kube-system").cgroups["app"], (0.2, 0))
+    kubeadm(tree, "", "podLogsDir: /var/log/elsewhere\n")
+    (tree.root / "var/log/pods").rename(tree.root / "var/log/elsewhere")
+
+    assert host.watch(10) == [0.2]
 
 
 def test_waiting_counts_while_the_platform_is_busy(host):
