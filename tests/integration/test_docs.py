@@ -26,6 +26,11 @@ def blocks(*languages):
     return [text for page in PAGES for language, text in FENCE.findall(page.read_text()) if language in languages]
 
 
+def commands():
+    lines = (line for text in blocks("sh") for line in text.replace("\\\n", "").splitlines())
+    return sorted({line for line in lines if line and not line.startswith("#")})
+
+
 def check_variables(variables):
     read = read_variables(variables, Untemplated())
     read_rules(read.ignore_findings, read.fail_when, finding_ids())
@@ -56,7 +61,7 @@ def test_task_and_play_examples_pass_ansibles_syntax_check(tmp_path):
     assert "Traceback" not in done.stdout
 
 
-@pytest.mark.parametrize("line", sorted({line for text in blocks("sh") for line in text.splitlines() if line}))
+@pytest.mark.parametrize("line", commands())
 def test_a_command_names_things_that_exist(line):
     program, *words = shlex.split(line, comments=True)
     assert program in ("make", "ansible-playbook", "ansible-galaxy")

@@ -41,6 +41,8 @@ def test_the_generator_writes_every_other_mention_of_it(generated):
         "roles/audit/meta/argument_specs.yml",
         "roles/converge/meta/argument_specs.yml",
         "roles/converge/tasks/main.yml",
+        "roles/measure/meta/argument_specs.yml",
+        "roles/measure/tasks/main.yml",
         "roles/motd/meta/argument_specs.yml",
     ]
     assert [path for path, text in generated.items() if "motd" not in text] == []
