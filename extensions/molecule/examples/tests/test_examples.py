@@ -7,7 +7,7 @@ from support.playbooks import CHECKOUT
 # The undo takes back what the others did, and the kubelet's last example fails the lab's Guaranteed pod.
 LAST = ("cpu_split_state", "kubelet_reserved")
 MODULES = [
-    *sorted({path.stem for path in (CHECKOUT / "plugins/modules").glob("*.py")} - {*LAST, "boot_arguments"}),
+    *sorted({path.stem for path in (CHECKOUT / "plugins/modules").glob("[!_]*.py")} - {*LAST, "boot_arguments"}),
     *LAST,
 ]
 
