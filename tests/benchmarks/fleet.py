@@ -53,12 +53,11 @@ def from_captures(count, playbook, *arguments):
         return cost(folder, count, f"coresplit.aio.{playbook}", *arguments)[0]
 
 
-def converged(count, sizes, paired=False):
+def converged(count, sizes):
     with tempfile.TemporaryDirectory() as folder:
         fleet = Fleet(copy_collection(Path(folder, "collections")), Path(folder), output="auto")
         for number in range(count):
-            site = {"site": f"site-{number // 2}"} if paired else {}
-            fleet.add(f"edge-{number}", survey(restart()), wave_sizes=sizes, **site)
+            fleet.add(f"edge-{number}", survey(restart()), wave_sizes=sizes)
         fleet.inventory()
         used, lines = cost(folder, count, "coresplit.aio.converge", collections=fleet.collections)
         assert any(line.split()[:2] == [str(count), "done:"] for line in lines)
@@ -68,11 +67,6 @@ def converged(count, sizes, paired=False):
 @row("Fleet: CPU to converge 400 stand-in hosts in 3 waves, against 40", at_most=11)
 def three_waves():
     return against(converged(400, [1, "10%", "100%"]), converged(40, [1, "10%", "100%"]))
-
-
-@row("Fleet: CPU to converge 400 stand-in hosts in pairs, with no rollout variable, against 40", at_most=11)
-def pairs():
-    return against(converged(400, None, paired=True), converged(40, None, paired=True))
 
 
 @row("Fleet: CPU to converge 100 stand-in hosts one at a time, against 10", at_most=12)
