@@ -3,10 +3,9 @@
 import base64
 import json
 
-from support.guests import MEMORY
+from support.guests import MEMORY, assert_allocatable, assert_placed
 
 SPLIT = {**MEMORY, "coresplit_platform_cores": 1}
-DAEMONS = "/sys/fs/cgroup/system.slice/cpuset.cpus.effective"
 
 
 def captured(controller, folder):
@@ -48,4 +47,5 @@ def test_a_change_that_was_never_recorded_is_backed_out_and_no_more(guest, contr
 
     controller.run("reset", {**SPLIT, "coresplit_platform_cores": 2, "coresplit_reset_to": "recorded"}).succeeded()
 
-    assert guest.read(DAEMONS).strip() == "0-1"
+    assert_placed(guest, daemons="0-1", pods="0-7")
+    assert_allocatable(guest, 6)
