@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
+from .caches import closest
 from .cpuset import NO_CPUS, CpuSet
 from .declaration import DECLARED, DEFAULT, Applied, Declaration
 from .errors import Refusal
@@ -103,20 +104,27 @@ def _place_counts(
     for keeping in (True, False):
         for (function, node, count), cores in zip(shares, chosen):
             pool = had.get(function, NO_CPUS) if keeping else topology.online
-            candidates = list(topology.cores)
-            if function == "platform":
-                pool -= topology.boot_isolated
-                candidates.sort(key=lambda core: bool(core.cpus & topology.tickless))
-            for core in candidates:
-                if node in (None, core.node) and core.cpus <= pool - taken and not _enough(cores, count):
-                    cores.append(core)
-                    taken |= core.cpus
+            pool -= taken | (topology.boot_isolated if function == "platform" else NO_CPUS)
+            free = [core for core in topology.cores if node in (None, core.node) and core.cpus <= pool]
+            for tier in _platform_tiers(free, topology) if function == "platform" else [free]:
+                missing = (_DEFAULT_PLATFORM_CPUS if count is None else count) - len(cores)
+                for core in tier if keeping else closest(tier, cores, missing):
+                    if not _enough(cores, count):
+                        cores.append(core)
+                        taken |= core.cpus
     placed = {function: NO_CPUS for function in FUNCTIONS if not isinstance(declaration.requests[function], CpuSet)}
     for (function, node, count), cores in zip(shares, chosen):
         if count and len(cores) < count:
             _refuse(_shortfall(names[function], node, len(cores), topology))
         placed[function] |= CpuSet.union(core.cpus for core in cores)
     return placed
+
+
+def _platform_tiers(free: list[Core], topology: Topology) -> list[list[Core]]:
+    """CPU 0 first, whatever its cache, since it cannot boot isolated. Tickless cores come last."""
+    ticking = [core for core in free if not core.cpus & topology.tickless]
+    first = [core for core in ticking[:1] if 0 in core.cpus]
+    return [first, ticking[len(first) :], [core for core in free if core.cpus & topology.tickless]]
 
 
 def _shares(declaration: Declaration) -> Iterator[tuple[str, int | None, int | None]]:

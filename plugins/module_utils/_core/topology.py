@@ -14,6 +14,7 @@ from .cpuset import NO_CPUS, CpuSet
 class Core:
     cpus: CpuSet  # Its online threads.
     node: int | None  # None where sysfs lists the core under no node.
+    cache: int | None = None  # Its L3 cache, by the lowest CPU that shares it. None where sysfs shows none.
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def read_topology(machine: Machine) -> Topology:
     if not any(nodes.values()):
         nodes = {0: online}  # A kernel without NUMA has no such folder.
     node_of = {cpu: node for node, cpus in nodes.items() for cpu in cpus}
-    cores = [Core(cpus, node_of.get(min(cpus))) for cpus in _cores(machine, online)]
+    cache_of = _caches(machine, online)
+    cores = [Core(cpus, node_of.get(min(cpus)), cache_of.get(min(cpus))) for cpus in _cores(machine, online)]
     return Topology(
         online=online,
         present=online | (_cpus(machine, f"{_CPUS}/present") or listed),
@@ -83,6 +84,19 @@ def _cores(machine: Machine, online: CpuSet) -> list[CpuSet]:
             cores.append(siblings & left | CpuSet([cpu]))
             left -= cores[-1]
     return cores
+
+
+def _caches(machine: Machine, online: CpuSet) -> dict[int, int]:
+    """Each CPU's L3 cache, at one read for each cache."""
+    found: dict[int, int] = {}
+    for cpu in online:
+        if cpu not in found:
+            folder = f"{_CPUS}/cpu{cpu}/cache/index3"
+            sharing = _cpus(machine, f"{folder}/shared_cpu_list", f"{folder}/shared_cpu_map")
+            if not sharing:
+                return {}
+            found.update(dict.fromkeys(sharing, cpu))
+    return found
 
 
 def _tickless(machine: Machine) -> CpuSet:
