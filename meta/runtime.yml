@@ -7,6 +7,7 @@ action_groups:
     - cfs_quota
     - cgroup_cpuset
     - cpu_affinity
+    - cpu_power
     - cpu_split_info
     - cpu_split_state
     - hugepages

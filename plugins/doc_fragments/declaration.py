@@ -121,10 +121,27 @@ options:
       C(false).
     type: bool
     version_added: 1.1.0
+  nic_queues:
+    description: >-
+      A map of NIC to its number of queues, or to a function for one on each of its CPUs. A change needs the consent
+      C(link_reset). It is part of C(irqs).
+    type: dict
+    version_added: 2.0.0
   irq_devices:
     description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
     type: dict
     version_added: 1.1.0
+  quiet_kernel:
+    description: >-
+      Whether the kernel's housekeeping is kept off dedicated CPUs. It is part of C(irqs). Default: C(false).
+    type: bool
+    version_added: 2.0.0
+  power:
+    description: >-
+      A map of function to its CPUs' power settings. Those are C(governor), C(min_mhz), C(max_mhz), C(energy_preference)
+      and C(resume_latency_us).
+    type: dict
+    version_added: 2.0.0
   watch:
     description: >-
       Whether the watcher, a service on the host, keeps the split between runs. Default: C(true) wherever it has a job.

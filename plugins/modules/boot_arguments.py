@@ -40,7 +40,8 @@ options:
     description: A trial needs V(reboot). Check mode only reports RV(needs).
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
     default: []
   timeout:
     description: Seconds from the start of a trial boot until it reboots unconfirmed. The kubelet gets half of them.

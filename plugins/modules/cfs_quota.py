@@ -59,7 +59,8 @@ options:
         Without it the module names those pods, and changes nothing.
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
 notes:
   - A pod or container that starts later gets its quota from the kubelet. To change that, set
     O(coresplit.aio.kubelet_reserved#module:cpu_cfs_quota).

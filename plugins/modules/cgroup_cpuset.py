@@ -92,7 +92,8 @@ options:
         NVIDIA's hook and would lose them. Without it the module names those pods, and changes nothing.
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
     version_added: 2.0.0
 """
 

@@ -40,7 +40,8 @@ options:
       - The default is V(kubelet_restart). Check mode lists what is needed, and refuses nothing.
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
   only:
     description: Private to the roles, which name the areas of a narrow run with it.
     type: list

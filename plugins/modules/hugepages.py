@@ -28,7 +28,8 @@ options:
     description: With V(pod_disruption), the counts are set even if running pods would no longer fit.
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
     default: []
 notes:
   - The kubelet offers the pages only after a restart. See O(coresplit.aio.kubelet_reserved#module:offer_hugepages).

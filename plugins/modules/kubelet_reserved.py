@@ -71,7 +71,8 @@ options:
         also fail them. V(override_owner) edits files that StarlingX or OpenShift regenerates.
     type: list
     elements: str
-    choices: [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages]
+    choices:
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
     default: [kubelet_restart]
   timeout:
     description: Seconds for the kubelet to become stable before it is rolled back.

@@ -14,6 +14,7 @@ from ..module_utils._core.errors import Refusal
 from ..module_utils._core.findings import ERROR, REBOOT_PENDING
 from ..module_utils._core.steps import (
     KUBELET_RESTART,
+    LINK_RESET,
     OVERRIDE_OWNER,
     POD_CONSENTS,
     POD_DISRUPTION,
@@ -25,7 +26,7 @@ from ..module_utils._core.steps import (
 )
 from . import _waves
 
-DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, REBOOT)
+DISRUPTIONS = (KUBELET_RESTART, POD_MOVE, POD_DISRUPTION, LINK_RESET, REBOOT)
 PACKAGE_MODULE = "ansible.builtin.package"
 
 

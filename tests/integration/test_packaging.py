@@ -19,6 +19,7 @@ MODULES = {
     "hugepages",
     "cgroup_cpuset",
     "cpu_affinity",
+    "cpu_power",
     "cpu_split_info",
     "cpu_split_state",
     "irq_affinity",
@@ -89,7 +90,7 @@ def test_the_tarball_holds_the_product_and_nothing_else(tarball):
     assert tarball.stat().st_size < 1 << 20
 
 
-def test_the_public_modules_are_the_nine(installed):
+def test_the_public_modules_are_these(installed):
     assert {path.stem for path in (installed / "plugins" / "modules").glob("*.py")} == MODULES
 
 

@@ -122,6 +122,7 @@ def _with_tables(page):
         "Hosts, audit and capture": RUN_OPTIONS,
         "The kubelet's managers": _used_by("kubelet"),
         "Pod pools and the watcher": _used_by("pods"),
+        "Quiet cores": ("quiet_kernel", "power", "nic_queues"),
         "Huge pages, NICs and boot arguments": VARIABLES,
     }
     left = dict(VARIABLES)

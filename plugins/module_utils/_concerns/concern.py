@@ -38,6 +38,11 @@ class PlanContext:
         return any(step.stage == stage for step in self.earlier)
 
 
+def not_in_copy(what: str) -> str:
+    """For an older capture or a sosreport: a step's warning, and why a finding is unchecked."""
+    return f"This copy of the host does not show {what}, so they were not checked. Make a new capture."
+
+
 class Concern:
     name: str  # Undo entries store it, so it never changes.
     area: str  # The role and tag that run it. A new area is managed once one of its options is set.

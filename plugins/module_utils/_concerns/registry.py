@@ -17,12 +17,15 @@ from .concern import Concern
 from .hugepages.concern import Hugepages
 from .irqs.concern import Irqs
 from .kubelet.concern import Kubelet
+from .nic_queues.concern import NicQueues
 from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
 from .placement.pods.concern import Pods, open_pods
 from .placement.watcher.concern import Watcher
+from .power.concern import Power
+from .quiet_kernel.concern import QuietKernel
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
 
@@ -35,8 +38,11 @@ CONCERNS: list[Concern] = [
     Daemons(),
     Vswitch(),  # After pods and daemons have left its CPUs.
     Quota(),
+    NicQueues(),  # Before IRQs, since a driver sets its IRQs up anew.
     KernelThreads(),
     Irqs(),
+    QuietKernel(),
+    Power(),
     Watcher(),
     BootArguments(),
 ]

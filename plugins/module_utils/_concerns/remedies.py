@@ -11,6 +11,12 @@ from .._host.audit_context import AuditContext
 from .._host.distributions.registry import distribution_of
 from .._host.distributions.shell import host_word
 
+EDIT_TUNED_PROFILE = (
+    "# On the host, take these settings out of the TuneD profile, as docs/tuned.md shows. Then:\n"
+    "systemctl restart tuned\n"
+    "# On the controller, converge again."
+)
+
 
 def converge(context: AuditContext, area: str, *options: str) -> str:
     """Have this collection mend an area. Where another tool owns the kubelet's files, they are left alone."""

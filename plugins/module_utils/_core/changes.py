@@ -21,6 +21,8 @@ QUOTA = "quota"  # Target: a cgroup. Values: microseconds per period, or "max".
 IRQ = "irq"  # Target: an affinity file under /proc or /sys. Values: a CPU list.
 PAGES = "huge pages"  # Target: a NUMA node's nr_hugepages. Values: a count.
 SWITCH = "vswitch"  # Target: a key of Open vSwitch's other_config. Values: its text, or None for no key.
+KERNEL = "kernel"  # Target: a one-value file under /proc/sys or /sys. Values: its text.
+QUEUES = "queues"  # Target: a NIC. Values: ethtool's words, as "combined 4".
 ENABLED_UNIT = "unit"  # Target: a systemd unit. Values: "enabled", or None.
 
 _LONGEST_DIFF = 50

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from .cpuset import NO_CPUS, CpuSet
 
 FUNCTIONS = ("platform", "vswitch", "isolated")  # In the order that counts are served.
+ALL_FUNCTIONS = (*FUNCTIONS, "application")
 
 
 @dataclass(frozen=True)

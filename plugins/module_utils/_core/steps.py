@@ -14,6 +14,7 @@ from .errors import Refusal
 KUBELET_RESTART = "kubelet_restart"
 POD_MOVE = "pod_move"
 POD_DISRUPTION = "pod_disruption"
+LINK_RESET = "link_reset"
 REBOOT = "reboot"
 OVERRIDE_OWNER = "override_owner"
 DEGRADED_PEER = "degraded_peer"
@@ -24,6 +25,7 @@ CONSENTS = {
     KUBELET_RESTART: "the kubelet's settings change, so it must restart",
     POD_MOVE: "running pods get other CPUs",
     POD_DISRUPTION: "running pods may be failed",
+    LINK_RESET: "a NIC's link goes down while its queues change",
     REBOOT: "new boot arguments are tried in a reboot",
     OVERRIDE_OWNER: "another tool owns a file to be edited, and will regenerate it",
     DEGRADED_PEER: "the other host of the pair is unreachable or unhealthy",
@@ -82,8 +84,8 @@ def read_consents(value: object) -> tuple[str, ...]:
 
 
 def missing_consents(needs: Collection[str], allowed: Collection[str]) -> list[str]:
-    """Whoever lets pods be failed also lets them be moved, so the two are never asked for together."""
-    covered = {*allowed, *([POD_MOVE] if POD_DISRUPTION in (*allowed, *needs) else [])}
+    """Whoever lets pods be failed also lets them be moved or lose a link, so those are not asked for beside it."""
+    covered = {*allowed, *([POD_MOVE, LINK_RESET] if POD_DISRUPTION in (*allowed, *needs) else [])}
     return [each for each in dict.fromkeys((*CONSENTS, *needs)) if each in needs and each not in covered]
 
 

@@ -12,6 +12,12 @@ from .topology import Topology
 
 # The keys by which TuneD's scheduler, systemd and irqbalance plugins move things.
 PLACING_KEYS = ("isolated_cores", "cpu_affinity", "banned_cpus")
+# Those by which it sets power, NIC queues and the kernel's housekeeping, and the one that turns a section off.
+RIVAL_KEYS = (
+    *("governor", "energy_performance_preference", "min_perf_pct", "max_perf_pct"),
+    *("force_latency", "pm_qos_resume_latency_us", "channels", "transparent_hugepages"),
+    *("kernel.numa_balancing", "kernel.timer_migration", "vm.compaction_proactiveness", "enabled"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Tuning:
     boot_settings: tuple[Assignment, ...] = ()  # The isolation arguments in the files that the command line comes from.
     shows_isolation: bool = False  # Whether sysfs has its list of isolated CPUs. A partial copy of a host has not.
     can_be_tickless: bool = True
+    tuned_rivals: tuple[Assignment, ...] = ()  # Those of RIVAL_KEYS that are in force in TuneD's active profile.
 
     @property
     def arguments(self) -> list[str]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._core.tuning import PLACING_KEYS
+from .._core.tuning import PLACING_KEYS, RIVAL_KEYS
 from .._formats import envfile, flags, unitfile
 from .._host.distributions.base import Redactor
 from .._host.distributions.reading import WRAPPERS, argument
@@ -27,7 +27,7 @@ _FIELDS = frozenset((*FIELDS, "apiVersion", "kind", "mergeDefaultEvictionSetting
 _UNIT_KEYS = ("EnvironmentFile", "CPUAffinity", "AllowedCPUs", "AllowedMemoryNodes", "CPUQuota", "Slice", "Restart")
 _OWN_VARIABLES = [name for each in DISTRIBUTIONS for name in each.own_variables]
 _VARIABLES = ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_BANNED_CPULIST", "CORESPLIT_BANNED_IRQS", *_OWN_VARIABLES)
-_TUNED_KEYS = "|".join(("include", *PLACING_KEYS))
+_TUNED_KEYS = "|".join(map(re.escape, ("include", *PLACING_KEYS, *RIVAL_KEYS)))
 _BOOT_ARGUMENTS = re.compile(
     r"(?:isolcpus|nohz[_-]full|rcu[_-]nocbs|irqaffinity|kthread_cpus|systemd\.cpu[_-]affinity)(?:=|$)|--$"
     r"|(?:default_)?hugepagesz?="

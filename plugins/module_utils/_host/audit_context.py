@@ -4,9 +4,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from .._core.declaration import Declaration
 from .._core.findings import Unchecked
@@ -16,7 +17,7 @@ from .._core.process_groups import ProcessGroups
 from .._core.sample import Sample
 from .._core.steps import AffectedPod
 from .._core.topology import Memory
-from .._core.tuning import Tuning
+from .._core.tuning import Assignment, Tuning
 from .host import KUBELET_CONFIG, Host
 from .kubelet.allocatable import Allocatable
 from .kubelet.state import Settings
@@ -67,6 +68,16 @@ class AuditContext:
         """Where the kubelet's file is lost, only a field that a flag sets is known."""
         if not all(map(self._knows, fields)):
             self.require_whole(KUBELET_CONFIG)
+
+    @property
+    def tuned_may_run(self) -> bool:
+        processes = self.host.processes
+        return not processes or any(each.name == "tuned" and not each.is_users for each in processes)
+
+    def tuned_settings(self, keys: Collection[str]) -> list[Assignment]:
+        """What a running TuneD's profile sets, of these keys."""
+        rivals = cast("Tuning", self.require("tuning")).tuned_rivals
+        return [each for each in rivals if each.key in keys] if self.tuned_may_run else []
 
     @property
     def is_static(self) -> bool:

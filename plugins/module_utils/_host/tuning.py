@@ -12,7 +12,7 @@ from dataclasses import replace
 from .._core import kernel_arguments
 from .._core.cgroups import contains_pods, in_machine_slice
 from .._core.errors import Refusal
-from .._core.tuning import PLACING_KEYS, Assignment, Tuning
+from .._core.tuning import PLACING_KEYS, RIVAL_KEYS, Assignment, Tuning
 from .._system.machine import Machine
 from .._system.systemd import RUNTIME_UNITS
 from .._system.unit_cpus import mask_settings
@@ -33,7 +33,8 @@ _OTHER_TOOLS = {"/etc/kernel/proxmox-boot-uuids": "proxmox-boot-tool", "/etc/ker
 
 
 def read_tuning(machine: Machine, host: Host | None = None) -> Tuning:
-    tuning = Tuning(machine.value("/proc/cmdline"), tuple(_tuned(machine)))
+    tuned = _tuned(machine)
+    tuning = Tuning(machine.value("/proc/cmdline"), tuple(_placing(tuned)), tuned_rivals=_rivals(tuned))
     at_boot = tuning.boot_argument("systemd.cpu_affinity")
     affinities = [Assignment("/proc/cmdline", "", "systemd.cpu_affinity", at_boot)] if at_boot else []
     for unit in dict.fromkeys((None, *RUNTIME_UNITS, *(_runtime_units(host) if host else ()))):
@@ -93,17 +94,29 @@ def _runtime_units(host: Host) -> Iterator[str]:
             yield from (unit for unit in process.units[-1:] if unit.endswith(".service"))
 
 
+def _placing(lines: list[Assignment]) -> Iterator[Assignment]:
+    return (line for line in lines if line.key in PLACING_KEYS and line.value)
+
+
+def _rivals(lines: list[Assignment]) -> tuple[Assignment, ...]:
+    strongest = {(line.section, line.key): line for line in reversed(lines) if line.key in RIVAL_KEYS}
+    switches = (line for line in strongest.values() if line.key == "enabled")
+    off = {line.section for line in switches if line.value.lower() not in ("true", "1")}
+    return tuple(line for line in reversed(strongest.values()) if line.value and line.section not in off)
+
+
 def _tuned(machine: Machine) -> list[Assignment]:
-    profiles = _PROFILE_NAME.findall(machine.read("/etc/tuned/active_profile") or "")[:_MAX_PROFILES]
+    """The active profiles' lines. A profile comes before those that it overrides."""
+    profiles = _PROFILE_NAME.findall(machine.read("/etc/tuned/active_profile") or "")[:_MAX_PROFILES][::-1]
     found = []
     for profile in profiles:  # The list grows with each profile's includes.
         paths = [f"{folder}/{profile}/tuned.conf" for folder in _PROFILE_FOLDERS]
         # A profile in /etc that includes its own name builds on the packaged one, so all are read.
         for line in (line for path in paths for line in _assignments(machine, path)):
             if (line.section, line.key) == ("main", "include"):
-                included = dict.fromkeys(_PROFILE_NAME.findall(line.value))
+                included = dict.fromkeys(reversed(_PROFILE_NAME.findall(line.value)))
                 profiles += [name for name in included if name not in profiles][: _MAX_PROFILES - len(profiles)]
-            elif line.key in PLACING_KEYS and line.value and line.section != "variables":
+            elif line.section != "variables":
                 found.append(line)
     return found
 

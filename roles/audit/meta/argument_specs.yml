@@ -94,10 +94,22 @@ argument_specs:
         description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         type: bool
         version_added: 1.1.0
+      coresplit_nic_queues:
+        description: A map of NIC to its number of queues, or to a function for one on each of its CPUs.
+        type: dict
+        version_added: 2.0.0
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
         version_added: 1.1.0
+      coresplit_quiet_kernel:
+        description: Whether the kernel's housekeeping is kept off dedicated CPUs.
+        type: bool
+        version_added: 2.0.0
+      coresplit_power:
+        description: A map of function to its CPUs' power settings.
+        type: dict
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool

@@ -18,8 +18,9 @@
       - coresplit.aio.daemons
       - coresplit.aio.quota
       - coresplit.aio.irqs
+      - coresplit.aio.power
       - coresplit.aio.boot_arguments
   tags: # Each role's name. Skipping one must not skip the others.
     - >-
-      {{ ['hugepages', 'kubelet', 'pods', 'daemons', 'quota', 'irqs', 'boot_arguments']
+      {{ ['hugepages', 'kubelet', 'pods', 'daemons', 'quota', 'irqs', 'power', 'boot_arguments']
          | difference(ansible_skip_tags) }}

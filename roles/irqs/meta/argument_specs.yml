@@ -34,9 +34,17 @@ argument_specs:
         description: What may be changed. Any of C(daemons), C(pods), C(kubelet), C(quota), C(irqs).
         type: list
         elements: str
+      coresplit_nic_queues:
+        description: A map of NIC to its number of queues, or to a function for one on each of its CPUs.
+        type: dict
+        version_added: 2.0.0
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
+      coresplit_quiet_kernel:
+        description: Whether the kernel's housekeeping is kept off dedicated CPUs.
+        type: bool
+        version_added: 2.0.0
       coresplit_ignore_findings:
         description: Ids of findings that do not count against a host.
         type: list
@@ -44,8 +52,8 @@ argument_specs:
         version_added: 2.0.0
       coresplit_allow:
         description: >-
-          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
-          C(degraded_peer), C(install_packages).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(link_reset), C(reboot),
+          C(override_owner), C(degraded_peer), C(install_packages).
         type: list
         elements: str
       coresplit_site:

@@ -62,8 +62,8 @@ argument_specs:
         version_added: 2.0.0
       coresplit_allow:
         description: >-
-          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
-          C(degraded_peer), C(install_packages).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(link_reset), C(reboot),
+          C(override_owner), C(degraded_peer), C(install_packages).
         type: list
         elements: str
       coresplit_site:

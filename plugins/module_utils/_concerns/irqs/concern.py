@@ -58,7 +58,7 @@ class Irqs(Concern):
         choices = devices.as_choices(settings, host)
         args: dict[str, object] = {"cpus": str(cpus), "devices": choices, "workqueues": True}
         decided = module.decide(machine, host, args)
-        if changes := tuple(decided.changes):
+        if (changes := tuple(decided.changes)) or context.after("nic_queues"):
             own = "".join(f", and {choice['name']}'s to {choice['cpus']}" for choice in choices)
             declared, option = devices.declared_cpus(settings, host), context.prefix + devices.OPTION
             warnings = (*decided.warnings, *_placed_warnings(machine, host, changes, declared, option))

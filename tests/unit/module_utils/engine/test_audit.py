@@ -253,6 +253,8 @@ def test_every_finding_is_tested_both_ways():
         "device-irqs-not-kept",
         "irqs-out-of-vectors",
         "hugepages-differ",
+        *("kernel-not-quiet", "quiet-kernel-rival", "same-page-merging-on"),
+        *("nic-queues-differ", "nic-queues-rival", "power-differs", "power-rival"),
         "ovs-pmd-mask-differs",
         "reboot-pending",
         "vswitch-far-from-nic",

@@ -81,9 +81,9 @@ def competing_writer(context: AuditContext, tuning: Tuning) -> Problem | None:
     isolates cores, an irqbalance that may use other CPUs than the platform's, or a mask on PID 1 or a container
     runtime, from `CPUAffinity`, `systemd.cpu_affinity`, `taskset` or `numactl`. It is info where the mask is the
     platform's own."""
-    writers, fixes, processes = [], [], context.host.processes
+    writers, fixes = [], []
     evidence: list[str] = []
-    if tuning.tuned and (not processes or any(each.name == "tuned" and not each.is_users for each in processes)):
+    if tuning.tuned and context.tuned_may_run:
         writers.append("TuneD")
         evidence += map(str, tuning.tuned)
         fixes += ["# On the host, take these settings out of the TuneD profile, or turn it off:", "tuned-adm off"]

@@ -1,0 +1,4 @@
+---
+- name: Set the NICs' queues
+  coresplit.aio.cpu_split_state:
+    step: "{{ _coresplit_steps.nic_queues.step }}"
