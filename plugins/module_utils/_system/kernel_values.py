@@ -44,6 +44,7 @@ def write(session: Session, wanted: Sequence[Change]) -> None:
         return
     for change in wanted:
         if fault := _set(machine, change.target, change.after or ""):
+            _set(machine, change.target, change.before or "")  # The kernel keeps a limit that it cannot meet yet.
             # A governor can bar or change a preference, so all are looked at, and in both orders.
             for each in (*reversed(wanted), *wanted):
                 if read(machine, each.target) != each.before:

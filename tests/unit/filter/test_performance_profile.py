@@ -102,7 +102,7 @@ def test_it_plans_on_a_two_socket_capture_with_room_for_a_du(tree, tmp_path):
     Debian(kubeadm(tree, "", on="0-79"))
     (tmp_path / "du.tar.gz").write_bytes(capture(tree.root))
 
-    result = audit(tmp_path / "du.tar.gz", **parts(from_performance_profile(RAN_DU))[0], reboot="later")
+    result = audit(tmp_path / "du.tar.gz", **parts(from_performance_profile(RAN_DU))[0])
 
     steps = {step["stage"]: step for step in result["steps"]}
     assert all(steps[stage]["diff"] for stage in ("kubelet", "quiet_kernel", "power", "boot_arguments"))
