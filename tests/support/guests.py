@@ -17,7 +17,7 @@ def failure(run):
     return "\n".join(str(task.result.get("msg")) for task in run.tasks if task.failed)
 
 
-def eventually(read, expected):
+def eventually(read, expected, timeout=120):
     """For what the kubelet or the boot service does in its own time."""
     seen = []
 
@@ -26,7 +26,7 @@ def eventually(read, expected):
         return seen[0] == expected
 
     try:
-        wait_until(matches, "the expected state", timeout=120, interval=2)
+        wait_until(matches, "the expected state", timeout=timeout, interval=2)
     finally:
         assert seen == [expected]
 

@@ -121,8 +121,8 @@ def _with_tables(page):
         "Converge and reset": (*_ROLLOUT, "reset_to"),
         "Hosts, audit and capture": RUN_OPTIONS,
         "The kubelet's managers": _used_by("kubelet"),
+        "Quiet cores": ("live_isolation", "quiet_kernel", "power", "nic_queues"),
         "Pod pools and the watcher": _used_by("pods"),
-        "Quiet cores": ("quiet_kernel", "power", "nic_queues"),
         "Huge pages, NICs and boot arguments": VARIABLES,
     }
     left = dict(VARIABLES)

@@ -18,6 +18,8 @@ STAGES = {
     "power": ("power", "cpu_power"),
     "kthreads": ("irqs", "cpu_affinity"),
     "irqs": ("irqs", "irq_affinity"),
+    "partitions": ("pods", "cpu_split_state"),
+    "pause-partitions": ("kubelet", "cpu_split_state"),
     "free-exempt": ("daemons", "cpu_split_state"),
     "give-up-pods": ("pods", "cgroup_cpuset"),
     "give-up-quota": ("quota", "cpu_split_state"),

@@ -22,6 +22,7 @@ from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
+from .placement.partitions.concern import Partitions, PartitionUndo
 from .placement.pods.concern import Pods, open_pods
 from .placement.watcher.concern import Watcher
 from .power.concern import Power
@@ -31,6 +32,7 @@ from .vswitch.concern import Vswitch
 
 CONCERNS: list[Concern] = [
     Hugepages(),  # Before the kubelet, which counts them only as it starts.
+    PartitionUndo(),
     Kubelet(open_pods),  # Before the rest, since its start resets cpusets.
     Cpusets(),  # Before masks: until Linux 6.2, a change to a cpuset erases them.
     Pods(),
@@ -43,6 +45,7 @@ CONCERNS: list[Concern] = [
     Irqs(),
     QuietKernel(),
     Power(),
+    Partitions(),  # After all that records a mask, since a partition takes its CPUs out of each.
     Watcher(),
     BootArguments(),
 ]

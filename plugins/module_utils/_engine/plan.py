@@ -48,7 +48,7 @@ def steps_of(concern: Concern, context: PlanContext) -> list[Step]:
     steps = list(concern.plan(context))
     for other in CONCERNS:
         steps = other.surround(context, steps)
-    return [replace(step, concern=concern.name, area=concern.area) for step in steps]
+    return [replace(step, concern=step.concern or concern.name, area=concern.area) for step in steps]
 
 
 def needed(steps: Collection[Step]) -> list[Step]:

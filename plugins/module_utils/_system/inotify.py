@@ -13,13 +13,16 @@ from collections.abc import Iterable
 from .._core.errors import Failure
 
 _APPEARED = 0x100 | 0x80  # IN_CREATE, IN_MOVED_TO
+_REMOVED, _MODIFIED = 0x200, 0x2  # IN_DELETE, IN_MODIFY
 _LIMITS = "Raise fs.inotify.max_user_instances and fs.inotify.max_user_watches."
 
 
 class Inotify:
     """It tells only that something appeared, never what. A caller that reads afresh loses nothing to an overflow."""
 
-    def __init__(self) -> None:
+    def __init__(self, sees_changes: bool = False) -> None:
+        """With `sees_changes`, it also tells of a removal from a folder, and takes files to watch for changes."""
+        self._sees_changes = sees_changes
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._watches: set[int] = set()
         self._descriptor = self._libc.inotify_init1(os.O_CLOEXEC | os.O_NONBLOCK)
@@ -46,8 +49,13 @@ class Inotify:
         os.close(self._descriptor)
 
     def _add(self, folder: str) -> int:
-        while (watch := self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), _APPEARED)) < 0:
+        while (watch := self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), self._mask(folder))) < 0:
             if (code := ctypes.get_errno()) not in (errno.ENOENT, errno.ENOTDIR):
                 raise Failure(f"{folder} cannot be watched: {os.strerror(code)}. {_LIMITS}")
             folder = os.path.dirname(folder)
         return int(watch)
+
+    def _mask(self, path: str) -> int:
+        if not self._sees_changes:
+            return _APPEARED
+        return _MODIFIED if os.path.isfile(path) else _APPEARED | _REMOVED

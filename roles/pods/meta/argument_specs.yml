@@ -49,6 +49,13 @@ argument_specs:
       coresplit_isolated_pods:
         description: With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs.
         type: raw
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. Any of C(isolated),
+          C(application).
+        type: list
+        elements: str
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool

@@ -17,6 +17,7 @@ from .children import Children
 from .jobs.auditing import Auditing
 from .jobs.confining import Confining
 from .jobs.following import Following
+from .jobs.isolating import Isolating
 from .jobs.late_irqs import LateIrqs
 from .jobs.new_quota import NewQuota
 from .jobs.placing import Placing
@@ -41,6 +42,7 @@ class Watcher:
         jobs = (
             Placing(machine, auditing.note_change),
             self._following,
+            Isolating(machine),
             Sharing(machine),
             Confining(machine, children),
             NewQuota(machine, children),

@@ -30,6 +30,7 @@ class Job:
 
     title: str  # As in "Could not confine new units".
     is_urgent = False  # It runs at once, even between the steps of a converge. Any other waits, and rests.
+    sees_changes = False  # A removal from one of its folders wakes it too, and so does a change to a file among them.
     settling = 1.0  # After an event. Most new scopes are gone by then, and the others have their processes.
 
     def __init__(self, machine: Machine) -> None:
@@ -117,7 +118,7 @@ class Schedule:
     def _watch(self) -> bool:
         folders = [self.job.machine.locate(folder) for folder in self.job.folders]
         if folders and self._inotify is None:
-            self._inotify = Inotify()
+            self._inotify = Inotify(self.job.sees_changes)
         return self._inotify is not None and self._inotify.watch(folders)
 
     def _back_off(self, error: Exception, now: float) -> None:

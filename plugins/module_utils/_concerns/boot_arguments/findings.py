@@ -57,7 +57,7 @@ def reboot_pending(context: AuditContext) -> Problem | None:
 def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | None:
     """The CPUs that sysfs shows as isolated are not the vswitch and isolated CPUs, and only a reboot changes that.
     It is info where just `nohz_full` or `rcu_nocbs` leave them out, or where the only CPUs that lack isolation are
-    the vswitch's. Where `coresplit_boot_isolation` names CPUs, those are the measure."""
+    the vswitch's or have live isolation. Where `coresplit_boot_isolation` names CPUs, those are the measure."""
     if tuning.command_line is None:
         raise Unchecked("/proc/cmdline was not found")
     facts: Facts = context.host.facts.get(CONCERN) or Facts()
@@ -79,11 +79,12 @@ def boot_arguments_differ(context: AuditContext, tuning: Tuning) -> Problem | No
     if not tuning.can_be_tickless:  # Such a kernel drops all of an `isolcpus` that has the flag `nohz`.
         right = [f"isolcpus=domain,managed_irq,{wanted}", f"rcu_nocbs={wanted}"]
     right = right if wanted else []
+    is_live = "isolated" in context.declaration.settings.get("live_isolation", ())
     return Problem(
         f"The kernel should boot with {' '.join(right) or 'no isolcpus, as no vswitch or isolated CPUs are declared'}.",
         _evidence(tuning, topology),
         _boot_fix(context, tuning, right, lost),
-        None if lost or layout.isolated - isolated else INFO,
+        None if lost or (layout.isolated - isolated and not is_live) else INFO,
     )
 
 

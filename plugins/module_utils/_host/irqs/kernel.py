@@ -15,6 +15,7 @@ from ..._core.cpuset import CpuSet
 from ..._core.errors import Refusal
 from ..._system import lock
 from ..._system.machine import Machine
+from ..partitions import held_cpus
 from . import model as irqs
 from .model import Interrupts, Irq, Refused
 from .service import read_irqbalance
@@ -37,7 +38,7 @@ def read_interrupts(machine: Machine) -> Interrupts | None:
     return Interrupts(
         irqs=_with_moves(machine, found),
         default=default,
-        workqueues=read_mask(machine, irqs.WORKQUEUE_MASK),
+        workqueues=_read_workqueues(machine),
         irqbalance=read_irqbalance(machine),
         writeback=read_mask(machine, irqs.WRITEBACK_MASK),
         refused=refused,
@@ -54,6 +55,12 @@ def read_mask(machine: Machine, path: str) -> CpuSet | None:
 def read_hint(machine: Machine, irq: Irq) -> CpuSet | None:
     """The CPUs that its driver asked for."""
     return read_mask(machine, f"/proc/irq/{irq.number}/affinity_hint")
+
+
+def _read_workqueues(machine: Machine) -> CpuSet | None:
+    """The mask in force leaves out a partition's CPUs, and undo would write that one back."""
+    requested = read_mask(machine, f"{irqs.WORKQUEUE_MASK}_requested") if held_cpus(machine) else None
+    return requested or read_mask(machine, irqs.WORKQUEUE_MASK)
 
 
 def _read_refusals(machine: Machine) -> dict[str, Refused]:

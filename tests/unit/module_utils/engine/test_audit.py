@@ -255,6 +255,7 @@ def test_every_finding_is_tested_both_ways():
         "hugepages-differ",
         *("kernel-not-quiet", "quiet-kernel-rival", "same-page-merging-on"),
         *("nic-queues-differ", "nic-queues-rival", "power-differs", "power-rival"),
+        *("live-isolation-idle", "partition-blocked", "partition-missing"),
         "ovs-pmd-mask-differs",
         "reboot-pending",
         "vswitch-far-from-nic",

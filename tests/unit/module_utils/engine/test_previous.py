@@ -37,6 +37,7 @@ def test_every_option_has_a_way_back(tree):
         "pod_placement": "pools",
         "platform_pods": ["ops"],
         "isolated_pods": [],
+        "live_isolation": ["isolated"],
         "watch": True,
         "metrics_file": "/var/lib/exporter/coresplit.prom",
         "ignore_findings": ["competing-writer"],

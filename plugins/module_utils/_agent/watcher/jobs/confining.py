@@ -20,6 +20,7 @@ from ...._core.declaration import Applied, read_options
 from ...._core.process_groups import group_processes
 from ...._core.wording import plain
 from ...._host.distributions.floating import is_floating
+from ...._host.partitions import held_cpus
 from ...._system import cgroups, lock
 from ...._system.machine import Machine
 from ...._system.processes import read_processes
@@ -121,6 +122,7 @@ class Confining(Job):
             return False
         daemons = group_processes(processes, read_options(applied.options).get("exempt_units", ())).daemons
         usual = applied.online - CpuSet.parse(machine.value("/sys/devices/system/cpu/isolated") or "")
+        usual -= held_cpus(machine)
         if cgroup in self._narrowed:  # It may still have an earlier platform's CPUs from us.
             usual &= CpuSet.parse(machine.value(f"{self._base}{path}/cpuset.cpus.effective") or "")
         chosen = CpuSet.union(mask for each in daemons for mask in each.masks if not usual <= mask) - platform

@@ -7,11 +7,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...._concerns.placement.cpusets import writing
+from ...._concerns.placement.partitions.writing import make_way
 from ...._concerns.placement.pods import pool_file
 from ...._core.cpuset import CpuSet
 from ...._core.errors import Failure
 from ...._core.wording import plain
-from ...._host import pods
+from ...._host import partitions, pods
 from ...._host.kubelet.checkpoints import parse_cpu
 from ...._system import cgroups, lock, record
 from ...._system.machine import Machine
@@ -79,9 +80,10 @@ class Placing(Job):
         return NEVER
 
     def _place(self, title: str, path: str, cpus: CpuSet) -> None:
+        make_way(self.machine, {path: cpus})
         writing.set_unified(self.machine, writing.CPUS, path, cpus)
         effective = self.machine.value(f"{cgroups.MOUNT}{path}/cpuset.cpus.effective")
-        if effective == str(cpus):
+        if effective in (str(cpus), str(cpus - partitions.held_cpus(self.machine))):
             self._log(f"Placed pod {title} on CPUs {cpus}.")
         elif effective is not None:  # Otherwise it has ended.
             self._log(f"Pod {title} was given CPUs {cpus}, but the kernel gives it {effective}.")

@@ -20,6 +20,7 @@ from ...._system import affinity, cri, files, processes, record, systemd
 from ...._system.machine import Machine
 from ...._system.session import Session
 from ...._system.sysfs import read_possible
+from ..partitions.writing import make_way
 from ..pods import pins
 from ..pods.confine import has_pools, refuse_out_of_reach
 from ..pods.pools import Pools
@@ -134,6 +135,7 @@ def _forget_ended_scopes(machine: Machine, host: Host) -> None:
 
 def _apply(machine: Machine, host: Host, pending: Confinement) -> None:
     tree = tree_of(host)
+    make_way(machine, pending.cpus)
     for path, text in pending.files.items():
         if text is None:
             files.remove_with_folder(machine, path)

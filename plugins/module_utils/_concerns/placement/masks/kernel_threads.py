@@ -13,6 +13,7 @@ from ...._core.processes import KTHREADD
 from ...._core.steps import Step
 from ...._host.host import Host
 from ...._host.irqs.chosen import is_chosen, listed
+from ...._host.partitions import held_cpus, without_partitions
 from ...._system.record import Original
 from ...._system.session import Session
 from ...concern import Concern, PlanContext
@@ -30,7 +31,7 @@ class KernelThreads(Concern):
         machine, host, cpus = context.machine, context.host, context.layout.platform
         args: dict[str, object] = {"kernel_threads": True, "cpus": str(cpus)}
         if host.processes and (changes := tuple(module.plan(machine, host, args))):
-            warnings = tuple(_warnings(host, changes, f"{context.prefix}manage"))
+            warnings = tuple(_warnings(host, changes, held_cpus(machine), f"{context.prefix}manage"))
             summary = f"Move kernel threads to CPUs {cpus}"
             yield Step("kthreads", module.NAME, summary, args, changes=changes, warnings=warnings)
 
@@ -42,14 +43,15 @@ class KernelThreads(Concern):
         return entry.kind == MASK and any(entry.target.startswith(f"{each.pid}:{each.started}:") for each in threads)
 
 
-def _warnings(host: Host, changes: Iterable[Change], option: str) -> list[str]:
+def _warnings(host: Host, changes: Iterable[Change], held: CpuSet, option: str) -> list[str]:
     """A thread with kthreadd's mask has only inherited it."""
     parent = next((process for process in host.processes or () if process.pid == KTHREADD), None)
     masks = ((change.label, CpuSet.parse(change.before or "")) for change in changes)
     placed = [
         (title, cpus)
         for title, cpus in masks
-        if is_chosen(host, cpus) and (parent is None or title == parent.title or cpus != parent.cpus)
+        if is_chosen(host, without_partitions(cpus, held, host.topology.online))
+        and (parent is None or title == parent.title or cpus != parent.cpus)
     ]
     if not placed:
         return []

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...._core.changes import Change
-from ...._core.cpuset import CpuSet
+from ...._core.cpuset import NO_CPUS, CpuSet
 from ...._core.masks import EXITED, NOT_KEPT
 from ...._core.processes import Process
+from ...._host.partitions import held_cpus, without_partitions
 from ...._system import affinity
 from ...._system.session import Session
+from ...._system.sysfs import read_online
 from .moves import Decision, Move
 
 _MAX_ROUNDS = 8
@@ -27,6 +29,8 @@ class Sweep:
         self.done: list[Move] = []  # With only the threads that did move, or in check mode would.
         self.unmovable: dict[int, str] = {}  # The reason, by thread id.
         self._session = session
+        self._held = held_cpus(session.machine)
+        self._online = read_online(session.machine) if self._held else NO_CPUS
         self._tried: set[int] = set()
         self._changed: set[_Key] = set()  # Late threads join their process's change.
 
@@ -67,7 +71,11 @@ class Sweep:
 
     def _new_changes(self, moves: Iterable[Move]) -> dict[_Key, Change]:
         keyed = {_key(move): move for move in moves}
-        return {key: move.change for key, move in keyed.items() if key not in self._changed}
+        return {key: self._change(move) for key, move in keyed.items() if key not in self._changed}
+
+    def _change(self, move: Move) -> Change:
+        """If it named the mask that a partition has left, undo would pin the threads off the partition's CPUs."""
+        return replace(move.change, before=str(without_partitions(move.before, self._held, self._online)))
 
     def _predict(self, moves: Sequence[Move]) -> None:
         for move in moves:
@@ -75,7 +83,7 @@ class Sweep:
                 affinity.foresee_refusals(self._session.machine, move.process.pid, move.tids, move.request is not None)
             )
         self.done = _without(moves, set(self.unmovable))
-        self._session.begin([move.change for move in self.done])
+        self._session.begin([self._change(move) for move in self.done])
 
     def _read_back(self, moves: Sequence[Move], processes: Sequence[Process]) -> None:
         masks_now = {process.pid: process.masks for process in processes}

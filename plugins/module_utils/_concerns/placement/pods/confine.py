@@ -81,11 +81,14 @@ def pool_pods(
             if pool and current[path] and not pool <= current[path]:
                 result.cpus[path] = online
         result.files.update({**_limit_drop_ins(root, None), **_default_drop_ins(root, pools.default)})
-    roots, kubelet = pod_roots(cgroups), host.kubelet
-    checkpoint = f"{kubelet.root_dir if kubelet else Kubelet.root_dir}/{CPU_FILE}"
-    result.files[pool_file.PATH] = pool_file.PoolFile(pools, roots, log_folder(kubelet), checkpoint).text()
+    result.files[pool_file.PATH] = pool_file_of(host, pools, cgroups).text()
     result.files.update({path: None for path in drop_ins if path.endswith(OWN_WEIGHT)})
     return result
+
+
+def pool_file_of(host: Host, pools: Pools, cgroups: Cgroups) -> pool_file.PoolFile:
+    checkpoint = f"{host.kubelet.root_dir if host.kubelet else Kubelet.root_dir}/{CPU_FILE}"
+    return pool_file.PoolFile(pools, pod_roots(cgroups), log_folder(host.kubelet), checkpoint)
 
 
 def has_pools(drop_ins: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ from ...._host.distributions.registry import POD_ROOTS
 from ...._host.evidence import cpuset_source, setting_lines
 from ...._host.host import KUBELET_STATE, THREADS
 from ...._host.kubelet.state import Kubelet
+from ...._host.partitions import without_partitions
 from ... import remedies
 from .confine import can_limit
 from .declared import platform_patterns
@@ -199,6 +200,8 @@ def _traps(context: AuditContext) -> list[CpuSet]:
     actual = [process.cpus for process in host.processes or () if process.pid == 1]
     if host.cgroups and "/system.slice" in host.cgroups.cpusets:
         actual.append(host.cgroups.cpusets["/system.slice"].effective)
+    partitioned = CpuSet.union(pod.partitioned for pod in host.pods or ())
+    actual = [without_partitions(cpus, partitioned, host.topology.online) for cpus in actual]
     return [layout.reserved, *(cpus for cpus in actual if 2 * len(cpus) <= len(host.topology.online))]
 
 

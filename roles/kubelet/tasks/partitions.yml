@@ -1,0 +1,4 @@
+---
+- name: Isolate the exclusive CPUs again
+  coresplit.aio.cpu_split_state:
+    step: "{{ _coresplit_steps['partitions'].step }}"

@@ -1,0 +1,4 @@
+---
+- name: Take away the partitions of exclusive CPUs, which the kubelet assigns anew
+  coresplit.aio.cpu_split_state:
+    step: "{{ _coresplit_steps['pause-partitions'].step }}"
