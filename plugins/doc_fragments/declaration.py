@@ -142,6 +142,14 @@ options:
       and C(resume_latency_us).
     type: dict
     version_added: 2.0.0
+  live_isolation:
+    description: >-
+      The functions whose CPUs are isolated with no reboot while one pod has them to itself. It needs pools and Linux
+      6.7. C([]) turns it off.
+    type: list
+    elements: str
+    choices: [isolated, application]
+    version_added: 2.0.0
   watch:
     description: >-
       Whether the watcher, a service on the host, keeps the split between runs. Default: C(true) wherever it has a job.

@@ -110,6 +110,13 @@ argument_specs:
         description: A map of function to its CPUs' power settings.
         type: dict
         version_added: 2.0.0
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. Any of C(isolated),
+          C(application).
+        type: list
+        elements: str
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool

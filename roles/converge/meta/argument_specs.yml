@@ -140,6 +140,13 @@ argument_specs:
           C(energy_preference) and C(resume_latency_us).
         type: dict
         version_added: 2.0.0
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. It needs pools and
+          Linux 6.7. C([]) turns it off. Any of C(isolated), C(application).
+        type: list
+        elements: str
+        version_added: 2.0.0
       coresplit_watch:
         description: >-
           Whether the watcher, a service on the host, keeps the split between runs. Default: C(true) wherever it has a

@@ -2,3 +2,4 @@
 - name: Isolate the exclusive CPUs again
   coresplit.aio.cpu_split_state:
     step: "{{ _coresplit_steps['partitions'].step }}"
+  register: _coresplit_result_partitions

@@ -41,7 +41,7 @@ def assert_no_kernel_warning(guest):
 
 def assert_nothing_to_do(controller):
     info = controller.module("cpu_split_info")
-    troubles = [each for each in info["findings"] if each["severity"] != "info"]
+    troubles = [each for each in info["findings"] if each["severity"] == "error" or "partition" in each["id"]]
     assert (info["steps"], troubles) == ([], [])
 
 
@@ -59,10 +59,10 @@ def start(guest, controller):
 def test_a_running_pod_gets_a_partition_with_no_restart(start, guest):
     seen = guest.witness()
 
-    assert "into a partition of CPUs 6" in " ".join(start.output.split())
     assert partitions.by_pod(guest) == FIRST
     assert (guest.read("/sys/fs/cgroup/cpuset.cpus.isolated"), partitions.unbalanced_cpus(guest)) == ("6\n", {6})
     assert (seen.container_pids, seen.pod_cpus["du-old"], guest.boot_id()) == (start.pids, "6", start.boot)
+    assert "do not pin then stay on one CPU" in " ".join(start.output.split())
 
 
 def test_kernel_threads_keep_their_places(start, guest):

@@ -35,7 +35,7 @@ from .tree import EXCLUSIVE, PARTITION
 
 STAGE, _PAUSE_STAGE = "partitions", "pause-partitions"
 _OLDEST_KERNEL = (6, 7)
-_UNBALANCED = "threads that it does not pin then stay on one CPU"
+_UNBALANCED = "unpinned threads then stay on one CPU"
 _KUBELET_PATIENCE = 25  # A kubelet that has just started gives containers their CPUs within about ten seconds.
 
 
@@ -59,8 +59,8 @@ class Partitions(Concern):
             if path.count("/") == 1 or contains_pods(path):
                 for name in (EXCLUSIVE, PARTITION):
                     machine.read(f"{MOUNT}{path}/{name}")  # A kernel file is kept by being read.
-        paths = (settings.PATH, partitions.PATH)
-        return {path: text for path in paths if machine.exists(path) and (text := machine.read(path))}
+        paths = (settings.PATH, *([partitions.PATH] if partitions.load(machine) else []))
+        return {path: text for path in paths if (text := machine.read(path))}
 
     def unset_values(self, settings: Mapping[str, Any]) -> Mapping[str, object]:
         return {OPTION: []}
@@ -152,6 +152,7 @@ def _step(context: PlanContext, isolation: Isolation) -> Step:
         *idle_functions(context.declaration, context.prefix),
     )
     summary = f"Make a cpuset partition for each pod that has {' or '.join(isolation.functions)} CPUs to itself"
+    summary += ". Threads that those pods do not pin then stay on one CPU" if moved else ""
     needs = (POD_MOVE,) if moved else ()
     return Step(STAGE, OWN_MODULE, summary, isolation.plain(), needs, moved, changes, warnings)
 
