@@ -118,7 +118,7 @@ def put_in_force(session: Session, isolation: Isolation) -> None:
     _wait_for_kubelet(machine, isolation, stored)
     with contextlib.nullcontext() if session.check_mode else writing.locked(machine):
         survey, texts = take_survey(machine, isolation, stored), {settings.PATH: isolation.text()}
-        # They have no originals to record: undo knows what is ours.
+        # Not begun, since the record is to have no originals of these: the holdings say what to undo.
         session.changes += [*files.file_changes(machine, texts), *survey.changes]
         if session.check_mode:
             return
