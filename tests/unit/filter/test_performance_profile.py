@@ -81,7 +81,8 @@ def test_the_ran_du_reference_converts():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_it_plans_on_a_two_socket_capture_with_room_for_a_du(tree, tmp_path):
+@pytest.mark.parametrize("balancing", ["", "balanceIsolated: false, "], ids=["balanced", "unbalanced"])
+def test_it_plans_on_a_two_socket_capture_with_room_for_a_du(tree, tmp_path, balancing):
     """The CPUs are a real machine's where those are at hand, and otherwise numbered as on that machine."""
     if folder := os.environ.get("CORESPLIT_TOPOLOGIES"):
         with tarfile.open(Path(folder) / "x86-2socket-80cpu.tar.xz") as archive:
@@ -102,7 +103,8 @@ def test_it_plans_on_a_two_socket_capture_with_room_for_a_du(tree, tmp_path):
     Debian(kubeadm(tree, "", on="0-79"))
     (tmp_path / "du.tar.gz").write_bytes(capture(tree.root))
 
-    result = audit(tmp_path / "du.tar.gz", **parts(from_performance_profile(RAN_DU))[0])
+    options, _ = parts(from_performance_profile(RAN_DU.replace("cpu: {", "cpu: {" + balancing)))
+    result = audit(tmp_path / "du.tar.gz", **options)
 
     steps = {step["stage"]: step for step in result["steps"]}
     assert all(steps[stage]["diff"] for stage in ("kubelet", "quiet_kernel", "power", "boot_arguments"))
