@@ -10,6 +10,7 @@ action_groups:
     - cpu_power
     - cpu_split_info
     - cpu_split_state
+    - cpu_usage_info
     - hugepages
     - irq_affinity
     - kubelet_reserved

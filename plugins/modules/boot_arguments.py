@@ -41,7 +41,8 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
+       platform_overload, tracing]
     default: []
   timeout:
     description: Seconds from the start of a trial boot until it reboots unconfirmed. The kubelet gets half of them.

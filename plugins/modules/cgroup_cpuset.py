@@ -93,7 +93,8 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
+       platform_overload, tracing]
     version_added: 2.0.0
 """
 

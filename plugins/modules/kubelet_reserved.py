@@ -72,7 +72,8 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages]
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
+       platform_overload, tracing]
     default: [kubelet_restart]
   timeout:
     description: Seconds for the kubelet to become stable before it is rolled back.
@@ -127,7 +128,7 @@ staged:
   type: bool
 restarted:
   description: Whether the kubelet was restarted, or would be.
-  returned: success
+  returned: success, and when a change that was begun failed
   type: bool
 needs:
   description: The consents that the change needs.

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,17 @@ from ..module_utils._core.errors import Refusal, SplitError
 from ..module_utils._core.status import Report
 from ..module_utils._core.steps import DEGRADED_PEER
 from ..module_utils._core.wording import plain
-from ._fleet import PEERS, PLAN, SCHEDULE, WAVE, Fleet
+from ._fleet import PEERS, PLAN, TURN, Fleet
+from ._holds import PeerCheck, live_hold, peer_problems
+from ._plan_text import diff_lines, plan_lines
+from ._reports import plan as plan_report
 from ._reports.files import save
 from ._reports.report import unpack
+from ._reports.stored import Render, locked, merged
+from ._summary import alike
 from ._terminal import wrapped
-from ._variables import PREFIX
-from ._waves import Member, PeerCheck, layout_warning, live_hold, peer_problems
+from ._variables import GROUP, PREFIX
+from ._waves import Member, layout_warning
 
 Result = dict[str, Any]
 _MOST_IN_FULL = 3
@@ -58,18 +63,32 @@ class Action(ActionBase):  # type: ignore[misc]
         is_fleet = len(self.vars["ansible_play_hosts_all"]) > _MOST_IN_FULL
         return self.in_step and (output == "brief" or (output == "auto" and is_fleet))
 
-    def require_turn(self) -> None:
-        """The last check before a host is disrupted: the run's failures so far, and its peers as just read."""
-        name, variables = self.host, self.vars
+    def is_brief_run(self) -> bool:
+        return any(self.fleet.plan(name).get("brief") for name in self.fleet.targeted)
+
+    def show_plans(self) -> None:
+        """Those that were left to be shown once for all hosts that are alike."""
+        plans = (self.fleet.plan(name) for name in self.fleet.running)
+        reports = (plan["report"] for plan in plans if plan.get("brief") and "report" in plan)
+        for first, *rest in alike(reports, plan_report.likeness):
+            plan = plan_report.as_plan(self.fleet.plan(first["name"]))
+            self.show(plan_lines(first["name"], plan, [each["name"] for each in rest]))
+            self.show(diff_lines(first["name"], plan) if self._task.diff and self._task.check_mode else [])
+
+    def require_turn(self) -> list[str]:
+        """The last check before a host is changed. Returns the hosts on which this run has claimed its pair."""
+        name, variables, turn = self.host, self.vars, self.vars[TURN]
         member = Member(name, **variables[PLAN]["member"])
-        has_peers = name in variables[SCHEDULE]["peers"]
-        checks = [PeerCheck(**result["check"]) for result in variables[PEERS]["results"]] if has_peers else []
-        if reason := variables[WAVE]["holds"].get(name) or live_hold(member, checks):
+        has_claimed = turn["hosts"][name] == "pair.yml"
+        checks = [PeerCheck(**result["check"]) for result in variables[PEERS]["results"]] if has_claimed else []
+        if reason := turn["holds"].get(name) or (member.disruptive and live_hold(member, checks)):
             raise Refusal(f"Held, with nothing changed: {reason}", held=variables[PLAN]["run"])
-        self.warn(f"{name} goes ahead on {DEGRADED_PEER}: {problem}." for problem in peer_problems(member, checks))
+        problems = peer_problems(member, checks) if member.disruptive else []
+        self.warn(f"{name} goes ahead on {DEGRADED_PEER}: {problem}." for problem in problems)
         # The summary compares the hosts of the play. Only this check reads one outside it.
         outside = (check for check in checks if check.name not in variables["ansible_play_hosts_all"])
         self.warn(filter(None, (layout_warning(member, Member(each.name, layout=each.layout)) for each in outside)))
+        return [check.name for check in checks]
 
     def gather(self, variable: str, time: str) -> dict[str | None, list[Report]]:
         """The report that each host of the play has registered, by its coresplit_report_dir."""
@@ -80,6 +99,22 @@ class Action(ActionBase):  # type: ignore[misc]
             by_folder.setdefault(self.fleet.report_dir(name, registered), []).append(report)
         return by_folder
 
+    def publish(self, folder: str, name: str, version: int, reports: Sequence[Report], render: Render) -> None:
+        """Write the files that `render` makes. Hosts that this run left out keep their entries of the JSON `name`."""
+        path = Path(str(folder)).absolute()
+        with locked(path):
+            texts, warnings = merged(path / name, version, reports, self._left_out(), render)
+            self.warn(warnings)
+            self.write_reports(folder, texts)
+
+    def _left_out(self) -> set[str]:
+        """None after a run of the whole group, so that a host which has left the group leaves the reports too."""
+        group, targeted = self.vars["groups"].get(GROUP), set(self.fleet.targeted)
+        is_whole = group and targeted.issuperset(group) and not self.vars.get("ansible_limit")
+        if not self.in_step:  # Each host reports for itself.
+            return set(self.fleet.inventory)
+        return set() if is_whole else set(self.fleet.inventory) - targeted
+
     def write_reports(self, folder: str, texts: Mapping[str, str]) -> None:
         path = Path(str(folder)).absolute()
         for name, text in texts.items():
@@ -87,9 +122,7 @@ class Action(ActionBase):  # type: ignore[misc]
         self.show(wrapped(f"{', '.join(texts)} in {path}", "Reports: "))
 
     def show(self, lines: Sequence[str]) -> None:
-        """For people, since the default callback would print a result as JSON. The result has the same facts."""
-        if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not self._task.no_log:
-            self._display.display("\n".join(lines))
+        show(self, lines)
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -97,9 +130,16 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def read(self, options: Mapping[str, object] | None, root: str | None = None, run: str = "read") -> Result:
         """cpu_split_info's result, from the host or a capture of it. With no options, the steps of a reset."""
-        if root and options is not None:
-            return _read_capture(options, root)
-        module, args = ("cpu_split_state", {"state": "absent"}) if options is None else ("cpu_split_info", options)
+        if options is None:
+            return self.read_undo(root, run=run)
+        return read_capture(options, root) if root else self._ask("cpu_split_info", options, run)
+
+    def read_undo(self, root: str | None, unrecorded: Mapping[str, object] | None = None, run: str = "read") -> Result:
+        """`unrecorded` has the options of a run that stopped before it recorded them."""
+        args = {"state": "absent", **({} if unrecorded is None else {"declaration": unrecorded})}
+        return read_capture(args, root, _undo_in_capture) if root else self._ask("cpu_split_state", args, run)
+
+    def _ask(self, module: str, args: Mapping[str, object], run: str) -> Result:
         task = self._task
         before = task.check_mode, task.environment
         # With CORESPLIT_RUN set, a module's messages name variables instead of options.
@@ -114,11 +154,22 @@ class Action(ActionBase):  # type: ignore[misc]
     def run_action(self, name: str, options: Mapping[str, object]) -> Result:
         """Run one of Ansible's own actions, as part of this task."""
         task, shared = self._task.copy(), self._shared_loader_obj
-        task.args = dict(options)
+        task.action, task.args = name, dict(options)
         action = shared.action_loader.get(
             name, task, self._connection, self._play_context, self._loader, self._templar, shared
         )
         return dict(action.run(task_vars=self.vars))
+
+
+def show(action: ActionBase, lines: Sequence[str], stderr: bool = False) -> None:
+    """For people, since the default callback would print a result as JSON. The result has the same facts."""
+    if lines and "json" not in constants.DEFAULT_STDOUT_CALLBACK and not action._task.no_log:
+        action._display.display("\n".join(lines), stderr=stderr)
+
+
+def show_at_once(action: ActionBase, lines: Sequence[str]) -> None:
+    """Into a pipe or a CI log, Ansible holds its standard output back until the next task."""
+    show(action, lines, stderr=True)
 
 
 def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Result:
@@ -127,7 +178,8 @@ def carried(result: Mapping[str, Any], layout: Mapping[str, str] | None) -> Resu
     return {"ansible_facts": facts, **{key: result[key] for key in ("warnings", "deprecations") if key in result}}
 
 
-def _read_capture(options: Mapping[str, object], root: str) -> Result:
+def read_capture(options: Mapping[str, object], root: str, operation: Callable[..., Any] | None = None) -> Result:
+    """A module's result from a copy of a host. `operation` is its job in the engine, by default cpu_split_info's."""
     # Imported here, since a run against live hosts needs none of it on the controller.
     from ..module_utils._ansible import reportable
     from ..module_utils._engine import info
@@ -136,7 +188,7 @@ def _read_capture(options: Mapping[str, object], root: str) -> Result:
 
     session = Session(Machine(root), check_mode=True)
     try:
-        result = dict(info.run(session, {**options, "root": root, "_prefix": PREFIX}))
+        result = dict((operation or info.run)(session, {**options, "root": root, "_prefix": PREFIX}))
     except SplitError as error:
         result = {**error.details, "failed": True, "msg": str(error)}
     except OSError as error:
@@ -144,3 +196,9 @@ def _read_capture(options: Mapping[str, object], root: str) -> Result:
     if session.warnings:
         result["warnings"] = session.warnings
     return dict(reportable(result))
+
+
+def _undo_in_capture(session: Any, params: Mapping[str, Any]) -> Mapping[str, object]:
+    from ..module_utils._engine import captured_reset
+
+    return captured_reset.run(params["root"], params)

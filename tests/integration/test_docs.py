@@ -26,6 +26,11 @@ def blocks(*languages):
     return [text for page in PAGES for language, text in FENCE.findall(page.read_text()) if language in languages]
 
 
+def commands():
+    lines = (line for text in blocks("sh") for line in text.replace("\\\n", "").splitlines())
+    return sorted({line for line in lines if line and not line.startswith("#")})
+
+
 def check_variables(variables):
     read = read_variables(variables, Untemplated())
     read_rules(read.ignore_findings, read.fail_when, finding_ids())
@@ -56,7 +61,7 @@ def test_task_and_play_examples_pass_ansibles_syntax_check(tmp_path):
     assert "Traceback" not in done.stdout
 
 
-@pytest.mark.parametrize("line", sorted({line for text in blocks("sh") for line in text.splitlines() if line}))
+@pytest.mark.parametrize("line", commands())
 def test_a_command_names_things_that_exist(line):
     program, *words = shlex.split(line, comments=True)
     assert program in ("make", "ansible-playbook", "ansible-galaxy")
@@ -94,7 +99,7 @@ def test_the_maps_and_the_plan_are_what_the_bundled_capture_gives(tmp_path):
 
 def test_every_variable_is_documented_and_no_other_is_named():
     named = {name for page in PAGES for name in re.findall(r"(?<![\w-])coresplit_[a-z_]+", page.read_text())}
-    metrics = (CHECKOUT / "plugins/module_utils/_core/metrics.py").read_text()
+    metrics = "".join(path.read_text() for path in CHECKOUT.glob("plugins/**/metrics.py"))
     assert [name for name in NAMES if f"`{name}`" not in (CHECKOUT / "docs/variables.md").read_text()] == []
     assert [name for name in named - set(NAMES) if name.removeprefix("coresplit_") not in metrics] == []
 

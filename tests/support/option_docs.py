@@ -12,7 +12,8 @@ from ansible_collections.coresplit.aio.plugins.plugin_utils._variables import PR
 
 VARIABLES = {**OPTIONS, **{name: replace(each, default=getattr(Variables, name)) for name, each in RUN_OPTIONS.items()}}
 
-_ROLLOUT = ("allow", "site", "wave_sizes", "max_failed_sites", "before_disruption", "after_disruption")
+_HOOKS = ("before_disruption", "after_disruption", "hook_seconds")
+_ROLLOUT = ("allow", "site", "wave_sizes", "max_failed_sites", "soak_seconds", "approved_plan", *_HOOKS)
 _READING = ("output", "root", "report_dir", "ignore_findings")
 _WIDTH = 120
 
@@ -41,11 +42,12 @@ options:
 
 def files(checkout):
     fragment = "".join(_entry(name, option, 2, in_module=True) for name, option in OPTIONS.items())
-    page = checkout / "docs/variables.md"
+    page, tasks = checkout / "docs/variables.md", checkout / "roles/measure/tasks/main.yml"
     return {
         **dict(_spec(checkout / "roles" / role / "meta", names) for role, names in names_by_role().items()),
         checkout / "plugins/doc_fragments/declaration.py": _FRAGMENT.format(fragment),
         page: _with_tables(page.read_text()),
+        tasks: _with_declaration(tasks.read_text()),
     }
 
 
@@ -54,6 +56,7 @@ def names_by_role():
         "converge": {*OPTIONS, *_ROLLOUT, *_READING},
         **{area: {*_used_by(area), "manage", *_ROLLOUT, *_READING} for area in AREAS},
         "audit": {*OPTIONS, *_READING, "fail_when", "sample_seconds"},
+        "measure": {*OPTIONS, "allow", "output", "root", "report_dir", "measure_seconds", "measure_trace", "baseline"},
         "reset": {*_ROLLOUT, "reset_to", "output"},
         "capture": {"capture_dir"},
     }
@@ -114,10 +117,16 @@ def _default(option):
     return f"`[{', '.join(value)}]`" if isinstance(value, (list, tuple)) else f"`{str(value).lower()}`"
 
 
+def _with_declaration(tasks):
+    """Each option is passed by itself, since Ansible warns of a template that stands for all of a task's."""
+    lines = "".join(f'    {name}: "{{{{ _coresplit_request.options.{name} | default(omit) }}}}"\n' for name in OPTIONS)
+    return re.sub(r"(?<=Written by tests/generate.py.\n)(?:    .*\n)*", lines, tasks)
+
+
 def _with_tables(page):
     """A variable goes under the first of these headings that has it. The last takes those of any new concern."""
     tables = {
-        "The split": declaration.OPTIONS,
+        "The split": (*declaration.OPTIONS, "protect_platform_memory"),
         "Converge and reset": (*_ROLLOUT, "reset_to"),
         "Hosts, audit and capture": RUN_OPTIONS,
         "The kubelet's managers": _used_by("kubelet"),

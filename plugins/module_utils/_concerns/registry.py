@@ -22,8 +22,11 @@ from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
+from .placement.overload.concern import Overload
 from .placement.partitions.concern import Partitions, PartitionUndo
 from .placement.pods.concern import Pods, open_pods
+from .placement.protection.concern import MemoryProtection
+from .placement.sizing.concern import Sizing
 from .placement.watcher.concern import Watcher
 from .power.concern import Power
 from .quiet_kernel.concern import QuietKernel
@@ -39,6 +42,8 @@ CONCERNS: list[Concern] = [
     Masks(),  # Before daemons: a runtime's pin to the platform CPUs cannot be seen once it is confined to them.
     Daemons(),
     Vswitch(),  # After pods and daemons have left its CPUs.
+    MemoryProtection(),
+    Overload(),
     Quota(),
     NicQueues(),  # Before IRQs, since a driver sets its IRQs up anew.
     KernelThreads(),
@@ -47,6 +52,7 @@ CONCERNS: list[Concern] = [
     Power(),
     Partitions(),  # After all that records a mask, since a partition takes its CPUs out of each.
     Watcher(),
+    Sizing(),
     BootArguments(),
 ]
 # `manage` chooses among the default areas. Any other is managed once an option of its own is set.

@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
+from .._core.cpuset import CpuSet
 from .._core.declaration import Declaration
+from .._core.demand import Usage
 from .._core.findings import Unchecked
 from .._core.layout import Layout
 from .._core.masks import InheritedMask, inherited_masks
@@ -21,6 +23,7 @@ from .._core.tuning import Assignment, Tuning
 from .host import KUBELET_CONFIG, Host
 from .kubelet.allocatable import Allocatable
 from .kubelet.state import Settings
+from .sizing.roster import Roster
 
 # The parts that a check can need, with why each is missing when the host's gaps do not say.
 PARTS = {
@@ -49,6 +52,9 @@ class AuditContext:
     wanted: Settings | None = None  # The kubelet's settings, as the declaration would leave them.
     planned_memory: Memory | None = None  # With the declared huge pages.
     platform_pods: frozenset[str] = frozenset()  # The UIDs of the pods that a platform pattern matches.
+    assigned_cpus: Mapping[str, CpuSet] = field(default_factory=dict)  # By pod UID: its vswitch and isolated CPUs.
+    roster: Roster | None = None  # Whose use counts as the platform's.
+    usage: Usage | None = None  # Theirs. With no sample, it has only their memory.
 
     def require(self, part: str) -> object:
         if part not in PARTS:  # A concern's own facts.
@@ -115,6 +121,6 @@ class AuditContext:
             platform_pods=self.platform_pods,
         )
 
-    def _knows(self, field: str) -> bool:
+    def _knows(self, name: str) -> bool:
         kubelet = self.host.kubelet
-        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and field in kubelet.settings.values)
+        return KUBELET_CONFIG not in self.host.gaps or (kubelet is not None and name in kubelet.settings.values)

@@ -94,6 +94,10 @@ argument_specs:
         description: Whether Open vSwitch's C(pmd-cpu-mask) is kept equal to the vswitch CPUs.
         type: bool
         version_added: 1.1.0
+      coresplit_protect_platform_memory:
+        description: Whether the daemons are shielded from reclaim, up to the platform memory.
+        type: bool
+        version_added: 2.0.0
       coresplit_nic_queues:
         description: A map of NIC to its number of queues, or to a function for one on each of its CPUs.
         type: dict
@@ -151,7 +155,7 @@ argument_specs:
         description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path
       coresplit_fail_when:
         description: >-

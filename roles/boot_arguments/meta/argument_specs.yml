@@ -55,25 +55,37 @@ argument_specs:
       coresplit_allow:
         description: >-
           The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(link_reset), C(reboot),
-          C(override_owner), C(degraded_peer), C(install_packages).
+          C(override_owner), C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
         type: list
         elements: str
       coresplit_site:
         description: The name that the two hosts of an AIO-DX pair share.
         type: str
       coresplit_wave_sizes:
-        description: "How many hosts with no site go in each wave: counts or percentages."
+        description: "How many sites go in each wave: counts or percentages."
         type: list
         elements: raw
       coresplit_max_failed_sites:
-        description: No further wave starts once more sites than this have failed.
+        description: No further host starts once more sites than this have failed, been refused or been unreachable.
         type: int
+      coresplit_soak_seconds:
+        description: Whole seconds to wait after a wave before its hosts are examined again.
+        type: int
+        version_added: 2.0.0
+      coresplit_approved_plan:
+        description: The C(plan.json) that was approved.
+        type: path
+        version_added: 2.0.0
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
         type: path
       coresplit_after_disruption:
         description: A task file to run once a disrupted host has been verified.
         type: path
+      coresplit_hook_seconds:
+        description: The longest that a hook may take.
+        type: int
+        version_added: 2.0.0
       coresplit_output:
         description: How much is printed. One of C(auto), C(full), C(brief).
         type: str
@@ -81,5 +93,5 @@ argument_specs:
         description: A capture on the controller for C(audit) or check mode to read in place of the host.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path

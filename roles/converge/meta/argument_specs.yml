@@ -119,6 +119,12 @@ argument_specs:
           C(false).
         type: bool
         version_added: 1.1.0
+      coresplit_protect_platform_memory:
+        description: >-
+          Whether the daemons are shielded from reclaim, up to the platform memory. It never caps them. Needs cgroup v2.
+          Default: C(false).
+        type: bool
+        version_added: 2.0.0
       coresplit_nic_queues:
         description: >-
           A map of NIC to its number of queues, or to a function for one on each of its CPUs. A change needs the consent
@@ -183,8 +189,8 @@ argument_specs:
       coresplit_allow:
         description: >-
           The consents given. A list replaces the default. Any of C(kubelet_restart), C(pod_move), C(pod_disruption),
-          C(link_reset), C(reboot), C(override_owner), C(degraded_peer), C(install_packages). Default:
-          C([kubelet_restart]).
+          C(link_reset), C(reboot), C(override_owner), C(degraded_peer), C(install_packages), C(platform_overload),
+          C(tracing). Default: C([kubelet_restart]).
         type: list
         elements: str
       coresplit_site:
@@ -194,20 +200,35 @@ argument_specs:
         type: str
       coresplit_wave_sizes:
         description: >-
-          How many hosts with no site go in each wave: counts or percentages. The last repeats. Default: C([1]).
+          How many sites go in each wave: counts or percentages. The last repeats. Default: C([1, "10%", "100%"]), but
+          hosts with no site are disrupted one at a time.
         type: list
         elements: raw
         version_added: 1.1.0
       coresplit_max_failed_sites:
         description: >-
-          No further wave starts once more sites than this have failed. 0 stops at the first. Default: no limit.
+          No further host starts once more sites than this have failed, been refused or been unreachable. Default: stop
+          at the first site that fails while it is changed or soaked.
         type: int
+      coresplit_soak_seconds:
+        description: >-
+          Whole seconds to wait after a wave before its hosts are examined again. 0 skips both. Default: C(0).
+        type: int
+        version_added: 2.0.0
+      coresplit_approved_plan:
+        description: The C(plan.json) that was approved. A host whose plan now goes beyond it is held.
+        type: path
+        version_added: 2.0.0
       coresplit_before_disruption:
         description: A task file to run just before a host is disrupted.
         type: path
       coresplit_after_disruption:
         description: A task file to run once a disrupted host has been verified.
         type: path
+      coresplit_hook_seconds:
+        description: "The longest that a hook may take. A pair's claim is made to last through it. Default: C(900)."
+        type: int
+        version_added: 2.0.0
       coresplit_output:
         description: >-
           How much is printed. C(brief) shows hosts that are alike once. C(auto) is C(full) for up to three hosts. One
@@ -220,5 +241,5 @@ argument_specs:
           folder, or an unpacked sosreport.
         type: path
       coresplit_report_dir:
-        description: A folder on the controller for the audit's reports, and for the plan that check mode makes.
+        description: A folder on the controller for the reports of a plan, a run, C(audit) and C(measure).
         type: path

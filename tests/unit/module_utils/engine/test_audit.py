@@ -256,7 +256,10 @@ def test_every_finding_is_tested_both_ways():
         *("kernel-not-quiet", "quiet-kernel-rival", "same-page-merging-on"),
         *("nic-queues-differ", "nic-queues-rival", "power-differs", "power-rival"),
         *("live-isolation-idle", "partition-blocked", "partition-missing"),
+        "platform-memory-unprotected",
         "ovs-pmd-mask-differs",
+        "platform-too-large",
+        "platform-too-small",
         "reboot-pending",
         "vswitch-far-from-nic",
     )

@@ -43,6 +43,7 @@ def test_every_option_has_a_way_back(tree):
         "ignore_findings": ["competing-writer"],
         "hugepages": {"2Mi": 8},
         "ovs_pmd": False,
+        "protect_platform_memory": True,
         "irq_devices": {"ens2f0": "6"},
         "nic_queues": {"ens2f0": 2},
         "quiet_kernel": True,
