@@ -60,7 +60,7 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages,
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
        platform_overload, tracing]
 notes:
   - A pod or container that starts later gets its quota from the kubelet. To change that, set

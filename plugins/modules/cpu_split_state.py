@@ -43,7 +43,7 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages,
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
        platform_overload, tracing]
   only:
     description: Private to the roles, which name the areas of a narrow run with it.

@@ -29,7 +29,7 @@ options:
     type: list
     elements: str
     choices:
-      [kubelet_restart, pod_move, pod_disruption, reboot, override_owner, degraded_peer, install_packages,
+      [kubelet_restart, pod_move, pod_disruption, link_reset, reboot, override_owner, degraded_peer, install_packages,
        platform_overload, tracing]
     default: []
 notes:

@@ -19,6 +19,7 @@ MODULES = {
     "hugepages",
     "cgroup_cpuset",
     "cpu_affinity",
+    "cpu_power",
     "cpu_split_info",
     "cpu_split_state",
     "cpu_usage_info",

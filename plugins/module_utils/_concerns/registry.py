@@ -17,20 +17,25 @@ from .concern import Concern
 from .hugepages.concern import Hugepages
 from .irqs.concern import Irqs
 from .kubelet.concern import Kubelet
+from .nic_queues.concern import NicQueues
 from .placement.cpusets.concern import Cpusets
 from .placement.daemons.concern import Daemons
 from .placement.masks.concern import Masks
 from .placement.masks.kernel_threads import KernelThreads
 from .placement.overload.concern import Overload
+from .placement.partitions.concern import Partitions, PartitionUndo
 from .placement.pods.concern import Pods, open_pods
 from .placement.protection.concern import MemoryProtection
 from .placement.sizing.concern import Sizing
 from .placement.watcher.concern import Watcher
+from .power.concern import Power
+from .quiet_kernel.concern import QuietKernel
 from .quota.concern import Quota
 from .vswitch.concern import Vswitch
 
 CONCERNS: list[Concern] = [
     Hugepages(),  # Before the kubelet, which counts them only as it starts.
+    PartitionUndo(),
     Kubelet(open_pods),  # Before the rest, since its start resets cpusets.
     Cpusets(),  # Before masks: until Linux 6.2, a change to a cpuset erases them.
     Pods(),
@@ -40,8 +45,12 @@ CONCERNS: list[Concern] = [
     MemoryProtection(),
     Overload(),
     Quota(),
+    NicQueues(),  # Before IRQs, since a driver sets its IRQs up anew.
     KernelThreads(),
     Irqs(),
+    QuietKernel(),
+    Power(),
+    Partitions(),  # After all that records a mask, since a partition takes its CPUs out of each.
     Watcher(),
     Sizing(),
     BootArguments(),

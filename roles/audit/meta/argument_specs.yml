@@ -98,10 +98,29 @@ argument_specs:
         description: Whether the daemons are shielded from reclaim, up to the platform memory.
         type: bool
         version_added: 2.0.0
+      coresplit_nic_queues:
+        description: A map of NIC to its number of queues, or to a function for one on each of its CPUs.
+        type: dict
+        version_added: 2.0.0
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
         version_added: 1.1.0
+      coresplit_quiet_kernel:
+        description: Whether the kernel's housekeeping is kept off dedicated CPUs.
+        type: bool
+        version_added: 2.0.0
+      coresplit_power:
+        description: A map of function to its CPUs' power settings.
+        type: dict
+        version_added: 2.0.0
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. Any of C(isolated),
+          C(application).
+        type: list
+        elements: str
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool

@@ -88,9 +88,24 @@ argument_specs:
       coresplit_protect_platform_memory:
         description: Whether the daemons are shielded from reclaim, up to the platform memory.
         type: bool
+      coresplit_nic_queues:
+        description: A map of NIC to its number of queues, or to a function for one on each of its CPUs.
+        type: dict
       coresplit_irq_devices:
         description: A map of NIC, bond, VLAN, PCI address or name in C(/proc/interrupts) to the CPUs for its IRQs.
         type: dict
+      coresplit_quiet_kernel:
+        description: Whether the kernel's housekeeping is kept off dedicated CPUs.
+        type: bool
+      coresplit_power:
+        description: A map of function to its CPUs' power settings.
+        type: dict
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. Any of C(isolated),
+          C(application).
+        type: list
+        elements: str
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool
@@ -113,8 +128,8 @@ argument_specs:
         type: str
       coresplit_allow:
         description: >-
-          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
-          C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(link_reset), C(reboot),
+          C(override_owner), C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
         type: list
         elements: str
       coresplit_output:

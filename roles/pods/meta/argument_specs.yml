@@ -49,6 +49,13 @@ argument_specs:
       coresplit_isolated_pods:
         description: With pools, patterns of the pods for the isolated CPUs, or a map of pattern to some of those CPUs.
         type: raw
+      coresplit_live_isolation:
+        description: >-
+          The functions whose CPUs are isolated with no reboot while one pod has them to itself. Any of C(isolated),
+          C(application).
+        type: list
+        elements: str
+        version_added: 2.0.0
       coresplit_watch:
         description: Whether the watcher, a service on the host, keeps the split between runs.
         type: bool
@@ -62,8 +69,8 @@ argument_specs:
         version_added: 2.0.0
       coresplit_allow:
         description: >-
-          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(reboot), C(override_owner),
-          C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
+          The consents given. Any of C(kubelet_restart), C(pod_move), C(pod_disruption), C(link_reset), C(reboot),
+          C(override_owner), C(degraded_peer), C(install_packages), C(platform_overload), C(tracing).
         type: list
         elements: str
       coresplit_site:
