@@ -15,8 +15,8 @@ dependencies:
     - openssh-clients
   galaxy:
     collections:
-      - name: collection/coresplit-aio-2.0.0-dev.tar.gz
+      - name: collection/coresplit-aio-2.0.0.tar.gz
         type: file
 additional_build_files:
-  - src: coresplit-aio-2.0.0-dev.tar.gz
+  - src: coresplit-aio-2.0.0.tar.gz
     dest: collection

@@ -1,7 +1,7 @@
 ---
 namespace: coresplit
 name: aio
-version: 2.0.0-dev
+version: 2.0.0
 description: Split a Kubernetes host's cores between platform and applications, without a reboot, and prove it.
 readme: README.md
 authors:

@@ -16,16 +16,18 @@ from .threads import Activity
 
 SCHEDULING = "the scheduler"  # The purpose of an IPI that wakes a task, or has a CPU choose one again.
 TRACE = "It needs coresplit_measure_trace: true and the consent tracing."
-NMI = "Stop any perf session on this CPU, and take it out of the sysctl kernel.watchdog_cpumask."
 _CONVERGE = "Run coresplit.aio.converge"
+_QUIET = f"{_CONVERGE} with coresplit_quiet_kernel: true"
+_UNWATCHED = f"{_QUIET}, which takes the lockup detector off this CPU."
+NMI = f"Stop any perf session here. {_UNWATCHED}"
 # By the start of a kernel thread's name.
 _KERNEL_THREADS = {
     "ksoftirqd/|ktimers/": "It runs softirqs. Move the device IRQs and packet steering that raise them off this CPU.",
     "irq/|napi/": "It serves a device, and follows its IRQ. Give the device other CPUs in coresplit_irq_devices.",
     "migration/": "It moves tasks to and from this CPU. Keep other tasks off, and pin each of the owner's threads.",
-    "kcompactd": "Converge leaves it on its NUMA node. Set the sysctl vm.compaction_proactiveness to 0.",
+    "kcompactd": f"It stays on its NUMA node. {_QUIET}, so that it compacts memory only on demand.",
     "kswapd": "Converge leaves it on its NUMA node. It runs when that node is short of memory, so free some there.",
-    "watchdog/": "Take this CPU out of the sysctl kernel.watchdog_cpumask.",
+    "watchdog/": _UNWATCHED,
     "kworker/u": f"{_CONVERGE} with irqs in coresplit_manage, which keeps unbound workqueues on the platform CPUs.",
 }
 _BOUND = re.compile(r"kworker/[0-9]|[^/]+/[0-9]+$")
@@ -71,7 +73,7 @@ def for_ipis(sender: Party, sent: Activity) -> str:
     if sent.names == [SCHEDULING]:
         return "It wakes or reschedules tasks here. Keep other tasks off this CPU, and have the owner poll."
     if sender.name == "khugepaged":
-        return "Turn transparent huge pages off, with transparent_hugepage=never in coresplit_boot_arguments."
+        return f"{_QUIET}, which turns transparent huge pages off."
     if sender.kind == KERNEL_THREAD:
         return "The kernel sends these for work on every CPU. Look up the function, and stop what asks for that work."
     return (
@@ -117,4 +119,5 @@ def _for_kernel_thread(context: AuditContext, place: Dedicated, name: str) -> st
         return f"{_CONVERGE} with irqs in coresplit_manage, which moves kernel threads to the platform CPUs."
     if place.tickless:
         return "It is bound to this CPU, so it cannot move. Stop what asks for its work, which a trace names."
-    return f"It is bound to this CPU, and has less to do on a tickless one. {for_periodic_tick(context, place)}"
+    quiet = "" if context.declaration.settings.get("quiet_kernel") else f"{_QUIET}, which gives it less to do. "
+    return f"It is bound to this CPU. {quiet}It has least to do with no tick. {for_periodic_tick(context, place)}"

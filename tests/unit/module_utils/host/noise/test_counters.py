@@ -56,6 +56,15 @@ def test_intruders_are_named_worst_first(host):
     assert "add stray.service to coresplit_exempt_units" in found[3, "task", "stray.service"]["fix"]
 
 
+@pytest.mark.parametrize("quiet", [False, True])
+def test_a_quiet_kernel_is_advised_only_until_it_is_declared(host, quiet):
+    host.process(102, "kworker/2:1-events", "2", parent=2, flags=PF_KTHREAD | PF_NO_SETAFFINITY)
+
+    (found,) = host.measure(lambda: host.ran(102, run_ms=1, turns=2), quiet_kernel=quiet).found.values()
+
+    assert ("coresplit_quiet_kernel" in found["fix"], "coresplit_boot_isolation" in found["fix"]) == (not quiet, True)
+
+
 def test_of_two_pods_in_one_pool_the_less_busy_is_named(host):
     host.process(70, "server", "6", host.tree.read("/proc/70/cgroup")[3:].strip())
 
