@@ -48,8 +48,8 @@ _KEXEC_SECONDS = 6  # An SSH session that began before it would hang.
 
 def with_pods(lab):
     (guest,) = lab.use("modern")
-    pools.submit(guest, "shop/web", command=pools.stopped_workers(4))
-    pools.start(guest, {"ran/du-0": "besteffort"}, pools.stopped_workers(1))
+    pools.submit(guest, "shop/web", command=pools.stopped_workers(8))  # With a CPU idle, none would share.
+    pools.start(guest, {"ran/du-0": "large"}, pools.stopped_workers(1))
     pools.reports(guest, ["web"])
     return guest
 

@@ -32,8 +32,9 @@ FIXED = {
 PATHS = (*FIXED, WATCHDOG, STATISTICS)
 
 _STATISTICS_SECONDS = 10
-# From these releases on, the worker that gathers memory statistics skips such CPUs by itself.
-_SKIPS_BOOT_ISOLATED, _SKIPS_PARTITIONS = (6, 5), (6, 8)
+# From this release on, the worker that gathers memory statistics never starts on a CPU that booted isolated. A later
+# partition does not count: a worker that already runs there goes on.
+_SKIPS_BOOT_ISOLATED = (6, 5)
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,13 @@ class Kernel:
             rest = watched - dedicated
             wanted[WATCHDOG] = str(rest if rest & topology.online else layout.platform)
         is_frequent = seconds.isdecimal() and int(seconds) < _STATISTICS_SECONDS
-        if is_frequent and dedicated - self._without_statistics(declaration, layout, topology):
+        if is_frequent and dedicated - self._without_statistics(topology):
             wanted[STATISTICS] = str(_STATISTICS_SECONDS)
         return kernel_values.changes(self.machine, wanted, label)
 
-    def _without_statistics(self, declaration: Declaration, layout: Layout, topology: Topology) -> CpuSet:
+    def _without_statistics(self, topology: Topology) -> CpuSet:
         release = tuple(map(int, re.findall("[0-9]{1,4}", self.machine.value(RELEASE) or "")[:2]))
-        booted = topology.boot_isolated | topology.tickless if release >= _SKIPS_BOOT_ISOLATED else NO_CPUS
-        functions = declaration.settings.get("live_isolation", ()) if release >= _SKIPS_PARTITIONS else ()
-        return booted | CpuSet.union(getattr(layout, function) for function in functions)
+        return topology.boot_isolated | topology.tickless if release >= _SKIPS_BOOT_ISOLATED else NO_CPUS
 
 
 def label(path: str) -> str:

@@ -313,3 +313,11 @@ def test_kernel_threads_that_a_change_lets_loose_are_put_back(tree, monkeypatch)
             tree.process(pid, threads[pid][0], "0-5", flags=PF_KTHREAD)
 
     assert (put_back, tree.read(irq)) == ({10: "4-7"}, "6\n")
+
+
+def test_a_partition_does_not_stand_in_for_slower_statistics(kernel):
+    kernel.tree.write("/proc/sys/vm/stat_interval", "1\n")
+
+    step = steps(kernel, {**LIVE, "quiet_kernel": True})["quiet_kernel"]
+
+    assert step["args"]["values"] == {"/proc/sys/vm/stat_interval": "10"}
