@@ -320,4 +320,4 @@ def test_a_partition_does_not_stand_in_for_slower_statistics(kernel):
 
     step = steps(kernel, {**LIVE, "quiet_kernel": True})["quiet_kernel"]
 
-    assert step["args"]["values"] == {"/proc/sys/vm/stat_interval": "10"}
+    assert step["summary"].endswith("vm.stat_interval=10")
