@@ -48,8 +48,9 @@ _KEXEC_SECONDS = 6  # An SSH session that began before it would hang.
 
 def with_pods(lab):
     (guest,) = lab.use("modern")
-    pools.submit(guest, "shop/web", command=pools.stopped_workers(8))  # With a CPU idle, none would share.
-    pools.start(guest, {"ran/du-0": "large"}, pools.stopped_workers(1))
+    # Where a CPU is idle, or the poller outweighs its neighbours, the scheduler keeps them off its CPU unasked.
+    pools.submit(guest, "shop/web", "large", pools.stopped_workers(8))
+    pools.start(guest, {"ran/du-0": "small"}, pools.stopped_workers(1))
     pools.reports(guest, ["web"])
     return guest
 
@@ -85,10 +86,8 @@ def wait_for_partition(guest):
 
 def wait_for_tuned(guest):
     applied = f"grep -q 'static tuning from profile .cpu-partitioning. applied' {TUNED_LOG}"
-    try:
-        wait_until(lambda: guest.run(applied, check=False).rc == 0, "TuneD's profile", timeout=120, interval=2)
-    finally:
-        say(guest.run(f"grep -E 'ERROR|WARNING' {TUNED_LOG}; : > {TUNED_LOG}").stdout)
+    wait_until(lambda: guest.run(applied, check=False).rc == 0, "TuneD's profile", timeout=120, interval=2)
+    guest.run(f": > {TUNED_LOG}; sync")  # So that the line is not taken for the next boot's.
 
 
 def ours(guest):

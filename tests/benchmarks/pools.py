@@ -167,7 +167,7 @@ def run_queue_wait(guest):
     """
     controller = Controller(guest)
     pools.submit(guest, "shop/web", "large", pools.stopped_workers(12))
-    pools.start(guest, {"kube-system/server": "etcd"}, SERVER)
+    pools.start(guest, {"kube-system/server": "small"}, SERVER)
     pools.reports(guest, ["web"])
 
     def place(**options):

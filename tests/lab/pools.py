@@ -24,7 +24,7 @@ DECLARATION = {
 QOS: Mapping[str, Mapping[str, Mapping[str, str]]] = {
     "besteffort": {},
     "burstable": {"requests": {"cpu": "10m"}},
-    "etcd": {"requests": {"cpu": "100m"}},  # What kubeadm gives it.
+    "small": {"requests": {"cpu": "100m"}},  # What kubeadm gives etcd.
     "large": {"requests": {"cpu": "2"}},  # Burstable too.
     "guaranteed": {"limits": {"cpu": "200m", "memory": "32Mi"}},
     "whole": {"limits": {"cpu": "1", "memory": "32Mi"}},  # Guaranteed too, and exclusive under `static`.

@@ -15,7 +15,7 @@ WINDOW_SECONDS = 10
 def cgroups(guest, controller):
     """Those of the pod and the daemon. Each has a worker for each platform CPU."""
     pools.submit(guest, "shop/web", "burstable", pools.stopped_workers(4))
-    pools.start(guest, {"kube-system/etcd": "etcd"}, pools.stopped_workers(2))
+    pools.start(guest, {"kube-system/etcd": "small"}, pools.stopped_workers(2))
     pools.reports(guest, ["web"])
     controller.run("converge", {**pools.DECLARATION, "coresplit_isolated_cpus": "4-7"}).succeeded()
     guest.wait_for_boot_service()
