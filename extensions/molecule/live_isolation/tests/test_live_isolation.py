@@ -71,6 +71,13 @@ def test_kernel_threads_keep_their_places(start, guest):
     assert kernel_masks(guest) == {**{name: mask - {6} for name, mask in start.masks.items()}, **on_platform}
 
 
+def test_a_measurement_finds_the_owner_and_no_stranger_in_the_partition(start, controller):
+    result = controller.module("cpu_usage_info", {"seconds": 5})
+
+    assert {each["cpu"]: each["owner"] for each in result["dedicated_cpus"]} == {6: "ran/du-old", 7: None}
+    assert [each for each in result["disturbances"] if each["cpu"] == 6 and each["kind"] in ("task", "pod")] == []
+
+
 def test_new_pods_of_each_class_get_one_and_a_pod_that_ends_never_blocks_the_next(start, guest):
     last = []
     for number in range(ROUNDS):
