@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -40,13 +40,15 @@ class ActionModule(Action):
         self.warn(_waves.lone_site_warnings(members))
         queue, peers = _schedule.slots(members), _waves.peers(members)
         includes = _schedule.includes(queue, fleet.running)
+        # Every run claims a pair's hosts in the same order, so one of two that start together gets both.
+        pairs = {name: sorted([name, *(each.name for each in peers[name])]) for name in includes if peers[name]}
+        plain = [each.name for each in members if each.name in includes and self._tasks(each, pairs) == "steps.yml"]
         return {
             "id": self.vars[PLAN]["run"],
             "throttle": self._task.throttle,
-            "slots": list(map(vars, queue)),
+            "slots": list(map(vars, _schedule.with_plain_turns(queue, includes, plain))),
             "includes": includes,
-            # Every run claims a pair's hosts in the same order, so one of two that start together gets both.
-            "pairs": {name: sorted([name, *(each.name for each in peers[name])]) for name in includes if peers[name]},
+            "pairs": pairs,
             "misspelt_sites": _waves.misspelt_sites(members),
             "failed_hosts": [each.name for each in members if each.failed],
         }
@@ -60,7 +62,8 @@ class ActionModule(Action):
         holds = self._holds(members, ended)
         if names and len(schedule["includes"]) > 1:
             self.show(turn_lines(slot.wave, schedule["slots"][-1]["wave"], names, ended.values()))
-        tasks = {each.name: "steps.yml" if each.name in holds else self._tasks(each) for each in members}
+        pairs = schedule["pairs"]
+        tasks = {each.name: "steps.yml" if each.name in holds else self._tasks(each, pairs) for each in members}
         return {"schedule": schedule["id"], "ended": ended, "hosts": tasks, "holds": holds, **self._rounds(tasks)}
 
     def claim(self) -> Result:
@@ -147,8 +150,8 @@ class ActionModule(Action):
         }
         return {name: reason for name, reason in reasons.items() if reason}
 
-    def _tasks(self, member: Member) -> str:
-        if member.disruptive and member.name in self.vars[SCHEDULE]["pairs"]:
+    def _tasks(self, member: Member, paired: Collection[str]) -> str:
+        if member.disruptive and member.name in paired:
             return "pair.yml"
         return "hooks.yml" if self.fleet.plan(member.name)["hooks"] else "steps.yml"
 

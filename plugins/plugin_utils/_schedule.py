@@ -5,21 +5,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
 from . import _waves
 from ._waves import Member, Site
 
-TURN, SOAK = "turn.yml", "soak.yml"
+TURN, PLAIN_TURN, SOAK = "turn.yml", "plain-turn.yml", "soak.yml"
 CLAIM_SECONDS = 120  # Far longer than the gap between two of a host's tasks.
 _SPARE_CANARIES = 3
 
 
 @dataclass(frozen=True)
 class Slot:
-    tasks: str  # TURN or SOAK.
+    tasks: str  # One of those files.
     wave: int
     hosts: Sequence[str]
     spare: Sequence[str] = ()  # All hosts of a site that goes early, if no other has been changed by then.
@@ -71,6 +71,20 @@ def includes(queue: Sequence[Slot], hosts: Iterable[str]) -> dict[str, list[int]
         named[name] = sorted({*own[name], *range(unnamed, own[name][-1])})
         unnamed = max(unnamed, own[name][-1] + 1)
     return named
+
+
+def with_plain_turns(queue: Sequence[Slot], named: Mapping[str, Sequence[int]], plain: Collection[str]) -> list[Slot]:
+    """Where every host that includes a turn is sure to go in it with only its steps, nothing need be chosen for each.
+
+    `named` is what `includes` gave. `plain` are the hosts with no hooks and no pair to claim.
+    """
+    sure = set(plain) - {name for slot in queue for name in slot.spare}
+    own = [set(slot.hosts) & sure for slot in queue]
+    mixed = {number for name, numbers in named.items() for number in numbers if name not in own[number]}
+    return [
+        replace(slot, tasks=PLAIN_TURN) if slot.tasks == TURN and number not in mixed else slot
+        for number, slot in enumerate(queue)
+    ]
 
 
 def rounds(kinds: Mapping[str, Hashable], forks: int) -> int:

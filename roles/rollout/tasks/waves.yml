@@ -10,7 +10,8 @@
   block:
     - name: Queue the waves
       ansible.builtin.include_tasks:
-        file: "{{ _coresplit_schedule.slots[_coresplit_slot].tasks }}" # turn.yml or soak.yml.
+        # turn.yml, plain-turn.yml or soak.yml. To find an import, ansible-core before 2.19 reads this with no host.
+        file: "{{ _coresplit_schedule.slots[_coresplit_slot].tasks | default('turn.yml') }}"
         apply:
           throttle: "{{ _coresplit_schedule.throttle }}" # The caller's own again.
       loop: "{{ _coresplit_schedule.includes[inventory_hostname] }}"

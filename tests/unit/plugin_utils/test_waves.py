@@ -110,6 +110,24 @@ def test_slots_are_first_included_in_order_and_at_little_cost(rows):
     assert len(seen) <= sum(len(slot.hosts) + 1 for slot in queued)
 
 
+@given(ROWS, st.data())
+def test_a_plain_turn_is_included_only_by_hosts_that_go_in_it_and_in_no_other(rows, data):
+    members = drawn(rows)
+    names, queued = [each.name for each in members], _schedule.slots(members)
+    included, plain = _schedule.includes(queued, names), [name for name in names if data.draw(st.booleans())]
+    turns = [name for slot in queued if slot.tasks == _schedule.TURN for name in slot.hosts]
+    for number, slot in enumerate(_schedule.with_plain_turns(queued, included, plain)):
+        if slot.tasks == _schedule.PLAIN_TURN:
+            assert {name for name in included if number in included[name]} == set(slot.hosts) <= set(plain)
+            assert {turns.count(name) for name in slot.hosts} == {1}
+
+
+def test_only_the_turn_of_a_host_with_hooks_chooses_for_each():
+    queued = _schedule.slots([disruptive(name, wave_sizes=["1"]) for name in "abc"])
+    found = _schedule.with_plain_turns(queued, _schedule.includes(queued, "abc"), plain="ac")
+    assert [slot.tasks for slot in found] == [_schedule.PLAIN_TURN, _schedule.TURN, _schedule.PLAIN_TURN]
+
+
 def test_a_claim_lasts_longer_where_hosts_wait_for_each_other():
     assert _schedule.rounds({**dict.fromkeys("abcdef", "restart"), "g": "reboot"}, forks=5) == 3
 
