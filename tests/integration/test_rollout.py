@@ -208,7 +208,7 @@ def only(run):
     ("arguments", "areas"),
     [
         (["--tags", "irqs,daemons"], [["daemons", "irqs"]]),
-        (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs", "hugepages", "boot_arguments"]]),
+        (["--skip-tags", "kubelet"], [["daemons", "pods", "quota", "irqs", "hugepages", "power", "boot_arguments"]]),
         (["--tags", "irqs", "--skip-tags", "always"], [["irqs"]]),
     ],
 )
@@ -219,7 +219,10 @@ def test_tags_choose_the_areas(fleet, arguments, areas):
 
 @pytest.mark.parametrize(
     ("playbook", "advice"),
-    [(CONVERGE, "Its tags are: daemons, pods, kubelet, quota, irqs, hugepages, boot_arguments."), (RESET, "no tags")],
+    [
+        (CONVERGE, "Its tags are: daemons, pods, kubelet, quota, irqs, hugepages, power, boot_arguments."),
+        (RESET, "no tags"),
+    ],
 )
 def test_tags_that_select_nothing_fail_the_run(fleet, playbook, advice):
     run = fleet.add("a", survey()).run(playbook, "--tags", "kublet")
