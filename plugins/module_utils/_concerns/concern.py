@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -41,6 +41,11 @@ class PlanContext:
 def not_in_copy(what: str) -> str:
     """For an older capture or a sosreport: a step's warning, and why a finding is unchecked."""
     return f"This copy of the host does not show {what}, so they were not checked. Make a new capture."
+
+
+def presumed(step: Step, what: str) -> Step:
+    """The step for a copy that does not show `what` it would change."""
+    return replace(step, warnings=(not_in_copy(what),), is_presumed=True)
 
 
 class Concern:

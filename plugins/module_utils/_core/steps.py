@@ -72,6 +72,7 @@ class Step:
     changes: tuple[Change, ...] = ()
     warnings: tuple[str, ...] = ()  # Harm that it may do, and that needs no consent.
     needed_by: str = ""  # With no change of its own, it is kept only in a plan that runs this module.
+    is_presumed: bool = False  # A copy of the host does not show whether it has work, so it is no finding.
     concern: str = ""  # The engine fills in these two.
     area: str = ""
     overload: tuple[str, ...] = ()  # What would not fit on the platform. These figures differ from run to run.

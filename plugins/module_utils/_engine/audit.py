@@ -63,8 +63,9 @@ def examine(
 
 
 def _pending(context: AuditContext, steps: Sequence[Step], explained: set[str]) -> Iterator[tuple[str, Problem]]:
-    # A step with no change of its own only follows up another.
-    working = [step for step in steps if step.area and step.changes] or [step for step in steps if step.area]
+    # A step with no change of its own only follows up another, which may itself be only presumed.
+    others = [] if any(step.is_presumed for step in steps) else [step for step in steps if step.area]
+    working = [step for step in steps if step.area and step.changes] or others
     for area in dict.fromkeys(step.area for step in working if step.area not in explained):
         own = [step for step in working if step.area == area]
         message = f"Converge has work to do: {'; '.join(step.summary[0].lower() + step.summary[1:] for step in own)}."

@@ -17,7 +17,7 @@ from ..._host.host import Host
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, boot_id, load
 from ..._system.session import Session
-from ..concern import Concern, PlanContext, not_in_copy
+from ..concern import Concern, PlanContext, presumed
 from . import declared, ethtool, findings
 from .declared import CONCERN, OPTION
 from .ethtool import Nics
@@ -58,7 +58,7 @@ class NicQueues(Concern):
             return
         if given and not nics.is_known:
             summary = f"Set the queues of {', '.join(given)}"
-            yield Step(CONCERN, OWN_MODULE, summary, needs=(LINK_RESET,), warnings=(not_in_copy("the NICs' queues"),))
+            yield presumed(Step(CONCERN, OWN_MODULE, summary, needs=(LINK_RESET,)), "the NICs' queues")
             return
         entries = _entries(context.machine, load(context.machine))
         wanted = declared.wanted(nics, given, context.layout, context.prefix + OPTION, at_boot=context.at_boot)

@@ -15,7 +15,7 @@ from ..._system import kernel_values
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, load
 from ..._system.session import Session
-from ..concern import Concern, PlanContext, not_in_copy
+from ..concern import Concern, PlanContext, presumed
 from . import findings, module
 from .cpus import FILES, Cpus, path
 from .deciding import decide
@@ -57,7 +57,7 @@ class Power(Concern):
         args = {"groups": [{"cpus": str(group.cpus), **group.settings} for group in groups], "exclusive": True}
         summary = f"Set power on {'; '.join(map(_describe, groups))}" if groups else self.undo_summary
         if groups and not cpus.is_known:
-            yield Step(CONCERN, module.NAME, summary, args, warnings=(not_in_copy("the CPUs' power settings"),))
+            yield presumed(Step(CONCERN, module.NAME, summary, args), "the CPUs' power settings")
         elif changes := decide(cpus, groups, kernel_values.originals(machine, load(machine), CONCERN)):
             yield Step(CONCERN, module.NAME, summary, args, changes=tuple(changes))
 

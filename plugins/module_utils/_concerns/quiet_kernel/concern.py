@@ -17,7 +17,7 @@ from ..._system import kernel_values
 from ..._system.machine import Machine
 from ..._system.record import Original, Record, load
 from ..._system.session import Session
-from ..concern import Concern, PlanContext, not_in_copy
+from ..concern import Concern, PlanContext, presumed
 from . import findings
 from .settings import CONCERN, OPTION, PATHS, RELEASE, SAME_PAGE_MERGING, Kernel, label
 
@@ -58,7 +58,7 @@ class QuietKernel(Concern):
             if changes := kernel_values.changes(machine, originals, label):
                 yield _step(self.undo_summary, changes)
         elif not kernel.is_known:
-            yield Step(CONCERN, OWN_MODULE, _SUMMARY, warnings=(not_in_copy("the kernel's settings"),))
+            yield presumed(Step(CONCERN, OWN_MODULE, _SUMMARY), "the kernel's settings")
         elif changes := kernel.changes(context.declaration, context.layout, context.host.topology, originals):
             yield _step(f"{_SUMMARY}: {', '.join(f'{each.label}={each.after}' for each in changes)}", changes)
 

@@ -38,9 +38,17 @@ def test_one_narrow_cpuset_is_enough(tree, hierarchy, path):
 
 
 def test_a_bare_topology_passes_nothing(tree):
-    result = audit(tree.cpus().root, pod_placement="pools")
+    pools = {"pod_placement": "pools", "isolated_cpus": "6-7", "isolated_pods": ["ran"], "live_isolation": ["isolated"]}
+    quiet = {"quiet_kernel": True, "power": {"isolated": {"resume_latency_us": 0}}, "nic_queues": {"eth0": 2}}
+    result = audit(tree.cpus().root, **pools, **quiet)
     assert not result["findings"]
-    needing_no_more = {"cpu-offline", "pools-not-in-effect"}
+    needing_no_more = {
+        "cpu-offline",
+        "pools-not-in-effect",
+        "live-isolation-idle",
+        "quiet-kernel-rival",
+        "nic-queues-rival",
+    }
     undeclared = {"hugepages-differ", "ovs-pmd-mask-differs", "vswitch-far-from-nic", "reboot-pending"}
     assert {check.id for check in checks()} - unchecked_ids(result) == needing_no_more | undeclared
 

@@ -82,5 +82,8 @@ def describe_blocked(claim: Claim, reason: str) -> str:
 
 
 def _facts(context: AuditContext) -> Facts | None:
+    if not context.declaration.settings.get(OPTION):
+        return None
+    context.require("cgroups")
     facts: Facts | None = context.host.facts.get(CONCERN)
-    return facts if context.declaration.settings.get(OPTION) else None
+    return facts
