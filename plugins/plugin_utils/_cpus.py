@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils._core.cpuset import CpuSet
-from ..module_utils._core.layout import ALL_FUNCTIONS as ALL_FUNCTIONS
+from ..module_utils._core.layout import ALL_FUNCTIONS
 from ..module_utils._core.wording import counted
 
 # The keys of `usage`, and what each is called in a map.

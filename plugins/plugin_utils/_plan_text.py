@@ -12,10 +12,10 @@ from typing import Any
 from ..module_utils._concerns.registry import CONSENTS
 from ..module_utils._core.changes import LIVE
 from ..module_utils._core.cpuset import CpuSet
+from ..module_utils._core.layout import ALL_FUNCTIONS
 from ..module_utils._core.steps import missing_consents
 from ..module_utils._core.wording import counted, plain, some
 from ._aftermath import Casualty
-from ._cpus import ALL_FUNCTIONS
 from ._plan import Plan, affected_pods, settled_state
 from ._terminal import allocatable_lines, cpu_map, declared_text, finding_lines, wrapped
 from ._waves import ERRORS_REMAIN

@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 
 from ...module_utils._core.cpuset import CpuSet
+from ...module_utils._core.layout import ALL_FUNCTIONS
 from ...module_utils._core.status import STATUSES, Report, count, was_examined
 from ...module_utils._core.wording import counted, plain, some
 from .. import _cpus
@@ -104,4 +105,4 @@ def environment() -> jinja2.Environment:
 
 
 def _shares(layout: Mapping[str, str]) -> dict[str, int]:
-    return {function: len(CpuSet.parse(layout[function])) for function in _cpus.ALL_FUNCTIONS if layout[function]}
+    return {function: len(CpuSet.parse(layout[function])) for function in ALL_FUNCTIONS if layout[function]}
